@@ -1,0 +1,104 @@
+"""Taking a label out of its container and putting the result back, importing no framework that is not loaded."""
+
+from __future__ import annotations
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.errors import LabelShapeError
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """isinstance for a class that may not be imported, in which case nothing is one."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_tensor(value: object) -> bool:
+    return is_a(value, "torch", "Tensor")
+
+
+def is_picture(value: object) -> bool:
+    return is_a(value, "PIL.Image", "Image")
+
+
+def is_lone_label(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(isinstance(item, int | float | np.number) or type(item) is list for item in value)
+    return isinstance(value, int | float) or hasattr(value, "__array__") or is_picture(value)
+
+
+def file_name(label: Any) -> str | None:
+    meta = getattr(label, "meta", None)
+    name = meta.get("filename_or_obj") if isinstance(meta, dict) else getattr(label, "filename", None)
+    return str(name) if name else None
+
+
+def palette_of(label: Any) -> Array | None:
+    """The colours of a palette image or file, as rows of RGB."""
+    if is_picture(label):
+        return np.array(label.getpalette(), np.uint8).reshape(-1, 3) if label.mode in ("P", "PA") else None
+    return getattr(label, "palette", None)
+
+
+def in_color(indices: Array, palette: Array) -> Array:
+    if indices.max(initial=0) >= len(palette):
+        raise LabelShapeError(f"index {indices.max()} has no colour in the image's palette of {len(palette)}")
+    return palette.take(indices, axis=0)
+
+
+def unwrap(label: Any, *, colors: bool = False) -> Any:
+    """A NumPy array, or else a tensor that is on another device, or a Dask array."""
+    if is_tensor(label):
+        torch = sys.modules["torch"]
+        with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
+            if label.requires_grad:
+                label = label.detach()
+            if label.dtype == torch.bfloat16:
+                label = label.float()
+            return torch.Tensor.numpy(label) if label.is_cpu else label.as_subclass(torch.Tensor)
+    if is_a(label, "dask.array", "Array"):
+        return label
+    if is_picture(label):
+        if label.mode == "LA" or (colors and label.mode in ("P", "PA")):
+            label = label.convert("RGBA")
+        return np.array(label, np.uint8 if label.mode == "1" else None)
+    palette = palette_of(label) if colors else None
+    return np.asarray(label) if palette is None else in_color(np.asarray(label), palette)
+
+
+def as_numpy(label: Any) -> Array:
+    array = unwrap(label)
+    return np.asarray(array.cpu().numpy() if is_tensor(array) else array)
+
+
+def rewrap(result: Any, like: Any) -> Any:
+    if is_tensor(like):
+        return _rewrap_tensor(result, like)
+    if isinstance(like, np.ma.MaskedArray):
+        if result.shape != like.shape:
+            raise LabelShapeError("a masked array cannot gain or lose an axis: call .filled(ignore_value) first")
+        return np.ma.MaskedArray(result, like.mask.copy())
+    if isinstance(like, np.generic):
+        return result[()]
+    return result.item() if isinstance(like, int | float) and result.ndim == 0 else result
+
+
+def _rewrap_tensor(result: Any, like: Any) -> Any:
+    torch = sys.modules["torch"]
+    if isinstance(result, np.ndarray):
+        result = torch.from_numpy(result)
+    if type(like) is torch.Tensor:
+        return result
+    if is_a(like, "monai.data.meta_tensor", "MetaTensor"):
+        wrapped = result.as_subclass(type(like))
+        wrapped.copy_meta_from(like)
+        with torch._C.DisableTorchFunctionSubclass():
+            lost_axis = result.ndim < like.ndim
+        if lost_axis and "original_channel_dim" in wrapped.meta:
+            wrapped.meta["original_channel_dim"] = math.nan  # or EnsureChannelFirst would move an axis of space
+        return wrapped
+    return result.as_subclass(type(like)) if is_a(like, "torchvision.tv_tensors", "Mask") else result

@@ -1,0 +1,125 @@
+"""Finding the first step of a pass that rejects a label, and wording its error.
+
+All of it works on a census, so one code serves an array, a sample and a file that is read in pieces.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.errors import LabelError, LabelFractionError, LabelShapeError
+from remaplabels.explain import causes
+from remaplabels.explain.causes import Cause
+from remaplabels.kernels import numpy_engine
+from remaplabels.kernels.blocks import Piece
+from remaplabels.kernels.census import Census, first_position, matches, tally
+from remaplabels.kernels.cpu import above, masked
+from remaplabels.plan import Plan
+from remaplabels.table import REJECT
+from remaplabels.text import counted, listed
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    error: type[LabelError]
+    part: int  # which of the plans rejected
+    noun: str
+    verdict: str
+    bad: Array  # the source's distinct pixels that are at fault
+    lead: Array  # those of them that hold the commonest offender
+    offenders: Array  # as the failing step saw them, commonest first
+    counts: Array
+    cause: Cause
+
+    def position(self, pieces: Iterable[Piece]) -> tuple[int, ...]:
+        return first_position(pieces, self.lead)
+
+    def headline(self, position: Sequence[int], unit: str) -> str:
+        where = f" ({counted(int(self.counts[0]), unit)}, first at {tuple(position)})" if position else ""
+        return f"{self.noun} {shown(self.offenders[0])} {self.verdict}{where}"
+
+    def others(self, unit: str) -> str:
+        if len(self.offenders) == 1:
+            return ""
+        rest = [f"{shown(v)} x {n:,}" for v, n in zip(self.offenders[1:5], self.counts[1:5], strict=True)]
+        return f"also {listed(rest, total=len(self.offenders) - 1)}: {counted(int(self.counts.sum()), unit)} in all"
+
+    def as_error(self, position: Sequence[int], unit: str) -> LabelError:
+        return self.error("\n".join([self.headline(position, unit), self.others(unit), self.cause.text]))
+
+
+def shown(value: Array) -> str:
+    if np.ndim(value):
+        return f"({', '.join(map(shown, value))})"
+    return str(int(value)) if np.isfinite(value) and value == int(value) and abs(int(value)) < 2**64 else f"{value:.7g}"
+
+
+def spatial_dims(shape: Sequence[int]) -> int:
+    return sum(length > 1 for length in shape)
+
+
+def unit_for(shape: Sequence[int]) -> str:
+    return "voxel" if spatial_dims(shape) > 2 else "pixel" if len(shape) > 1 else "element"
+
+
+def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
+    """What each of the census's values becomes through the plans of one pass, or the first fault."""
+    first = parts[0]
+
+    def fault(error: type[LabelError], verdict: str, bad: Array, seen: Array, cause: Cause, part: int = 0) -> Fault:
+        offenders, counts = tally(seen[bad], census.counts[bad])
+        order = np.argsort(-counts, kind="stable")
+        noun = "value" if error is LabelFractionError else "colour" if seen.ndim > 1 else "label"
+        lead = census.values[bad][matches(seen[bad], offenders[order[:1]])]
+        return Fault(error, part, noun, verdict, census.values[bad], lead, offenders[order], counts[order], cause)
+
+    numbers, fine = whole_numbers(census.values, first)
+    if not fine.all():
+        cause = causes.of_fraction(census, census.values[~fine])
+        return fault(LabelFractionError, "is not a whole number", ~fine, census.values, cause)
+    keys = numbers
+    if first.merge:
+        keys, sound, opaque = numpy_engine.merged(list(numbers.T), first.merge, first.key_dtype)
+        if not sound.all():
+            verdict, cause = _channel_fault(first, census)
+            return fault(LabelShapeError, verdict, ~sound, numbers, cause)
+        if not opaque.all():
+            cause = Cause("alpha", 'The mask may be drawn in the alpha channel. If it is not, pass alpha="ignore".')
+            return fault(LabelShapeError, "has an alpha that is not opaque", ~opaque, numbers, cause)
+    if first.bits is not None:
+        keys = masked(keys, first.bits)
+    for index, part in enumerate(parts):
+        actions, results = part.table.at(keys)
+        if (bad := actions == REJECT).any():
+            if part.rule.colors is not None:
+                keys = numbers[:, :3]
+                cause = causes.of_color(census, keys[bad][census.counts[bad].argmax()], part.rule)
+            else:
+                values, counts = tally(keys, census.counts)
+                cause = causes.of_value(replace(census, values=values, counts=counts), keys[bad], part.rule, dims)
+            return fault(part.rule.error, part.rule.verdict, bad, keys, cause, index)
+        keys = results
+    return keys
+
+
+def whole_numbers(values: Array, plan: Plan) -> tuple[Array, Array]:
+    """A census's values as the plan reads them, and which of them it accepts."""
+    if values.dtype.kind != "f":
+        return values, np.ones(len(values), bool)
+    if plan.threshold is None:
+        numbers, fine = numpy_engine.rounded(values, plan.tolerance)
+    else:
+        numbers, fine = above(values, plan.threshold), np.isfinite(values)
+    return numbers, fine.reshape(len(values), -1).all(axis=1)
+
+
+def _channel_fault(plan: Plan, census: Census) -> tuple[str, Cause]:
+    assert plan.merge is not None
+    if plan.merge.shifts is None:
+        text = "These are colours or separate layers, not one grey mask. For colours, use RGBToClassIndex(palette)."
+        return "has channels that differ", causes.SCAN if causes.looks_like_scan(census) else Cause("channels", text)
+    return f"has a channel outside 0..{plan.merge.limit}", Cause("channels", plan.rule.fix)

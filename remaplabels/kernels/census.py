@@ -1,0 +1,134 @@
+"""Count the values of a label, piece by piece.
+
+Masks are long runs, so one vectorised comparison finds the runs and all else works on those alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.errors import LabelError
+from remaplabels.kernels.blocks import Piece, memory_order
+
+MAX_DISTINCT = 2**25
+MAX_FRACTIONS = 2**16  # distinct ones, past which the rest are counted under one value
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    values: Array  # distinct and sorted: shape (n,), or (n, channels)
+    counts: Array
+    boundaries: int = 0  # neighbours in a row that differ
+    singles: int = 0  # pixels that differ from both neighbours
+    steps: int = 0  # singles whose value lies between their neighbours'
+
+    @property
+    def pixels(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def step_share(self) -> float:
+        """Near 0 in a drawn mask, and high once it has been interpolated."""
+        return self.steps / max(1, self.boundaries)
+
+
+def take_census(pieces: Iterable[Piece], channels: bool = False) -> Census:
+    values: list[Array] = []
+    counts: list[Array] = []
+    boundaries = singles = steps = waiting = 0
+    for _, piece in pieces:
+        runs, starts, row = _runs(piece, channels)
+        lengths = np.diff(starts, append=piece.size // (piece.shape[-1] if channels else 1))
+        inside = starts % row != 0
+        boundaries += int(np.count_nonzero(inside))
+        single = np.flatnonzero((lengths[1:-1] == 1) & inside[1:-1] & inside[2:]) + 1
+        singles += len(single)
+        if not channels:
+            here = runs[single]
+            steps += int(np.count_nonzero((runs[single - 1] < here) == (here < runs[single + 1])))
+        values.append(runs)
+        counts.append(lengths)
+        waiting += len(runs)
+        if waiting > max(2**18, len(values[0])):  # tally ever less often, so that the cost stays n log n
+            tallied = _capped(*tally(np.concatenate(values), np.concatenate(counts)))
+            values, counts, waiting = [tallied[0]], [tallied[1]], 0
+    return Census(*tally(np.concatenate(values), np.concatenate(counts)), boundaries, singles, steps)
+
+
+def tally(values: Array, counts: Array) -> tuple[Array, Array]:
+    """Add up the counts of equal values."""
+    if values.ndim == 1 and values.dtype.kind == "u" and values.itemsize <= 2:
+        totals = np.bincount(values, counts)
+        present = np.flatnonzero(totals)
+        return present.astype(values.dtype), totals[present].astype(np.int64)
+    keys = values if values.ndim == 1 else identities(values)
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return values[first], np.bincount(inverse, counts).astype(np.int64)
+
+
+def identities(pixels: Array) -> Array:
+    """One sortable item for each row of channels."""
+    if pixels.dtype.kind == "u" and pixels.itemsize * pixels.shape[1] <= 8:
+        packed = np.zeros(len(pixels), np.uint64)
+        for channel in pixels.T:
+            packed = packed << np.uint64(8 * pixels.itemsize) | channel
+        return packed
+    return np.ascontiguousarray(pixels).view(f"V{pixels.itemsize * pixels.shape[1]}").ravel()
+
+
+def matches(pixels: Array, wanted: Array) -> Array:
+    """Where ``pixels`` holds one of a census's values."""
+    if wanted.ndim == 2:
+        rows = pixels.reshape(-1, wanted.shape[1]).astype(wanted.dtype, copy=False)
+        return np.isin(identities(rows), identities(wanted)).reshape(pixels.shape[:-1])
+    found = pixels == wanted[0] if len(wanted) == 1 else np.isin(pixels, wanted)
+    return np.asarray(found | np.isnan(pixels) if np.isnan(wanted).any() else found)
+
+
+def first_position(pieces: Iterable[Piece], wanted: Array) -> tuple[int, ...]:
+    """The first pixel, in C order, that holds one of a census's values."""
+    firsts = []
+    for offset, piece in pieces:
+        found = matches(piece, wanted)
+        if found.any():
+            within = []
+            while found.ndim:  # an axis at a time, as argmax would copy a Fortran-ordered piece
+                within.append(int(found.any(axis=tuple(range(1, found.ndim))).argmax()))
+                found = found[within[-1]]
+            firsts.append(tuple(a + b for a, b in zip(offset, within, strict=True)))
+    return min(firsts)
+
+
+def _runs(piece: Array, channels: bool) -> tuple[Array, Array, int]:
+    """The value and start of each run in memory order, and the length of a row."""
+    space = piece.ndim - channels
+    order = memory_order(piece.strides[:space])
+    row = next((piece.shape[axis] for axis in reversed(order) if piece.shape[axis] > 1), 1)
+    flat = piece.transpose(order + [space] * channels).ravel()
+    flat = flat.astype(np.uint8 if flat.dtype.kind == "b" else flat.dtype.newbyteorder("="), copy=False)
+    width = piece.shape[-1] if channels else 1
+    changed = np.ones(len(flat), bool)
+    np.not_equal(flat[width:], flat[:-width], out=changed[width:])
+    starts = np.flatnonzero(changed)
+    if not channels:
+        return flat[starts], starts, row
+    starts //= width
+    starts = starts[np.diff(starts, prepend=-1) != 0]
+    return flat.reshape(-1, width)[starts], starts, row
+
+
+def _capped(values: Array, counts: Array) -> tuple[Array, Array]:
+    """Bound the memory that a float image, taken for a label, can use."""
+    if values.dtype.kind == "f" and len(values) > MAX_FRACTIONS:
+        broken = (values != np.rint(values)).reshape(len(values), -1).any(axis=1)
+        rare = np.flatnonzero(broken)[np.argsort(-counts[broken], kind="stable")][MAX_FRACTIONS:]
+        if len(rare) > 1:
+            counts[rare[0]] = counts[rare].sum()
+            values, counts = np.delete(values, rare[1:], axis=0), np.delete(counts, rare[1:])
+    if len(values) > MAX_DISTINCT:
+        raise LabelError(f"more than {MAX_DISTINCT:,} distinct values, which is the limit for labels")
+    return values, counts

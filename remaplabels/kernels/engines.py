@@ -1,0 +1,52 @@
+"""When to leave NumPy for Numba, and how many threads to use."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+from typing import Any
+
+import numpy as np
+
+from remaplabels.kernels import numpy_engine
+
+# Loading Numba takes about half a second. The main process pays that once, and forked workers inherit it, so
+# it loads as soon as work repeats. A worker would pay again each epoch, so it waits until the load is repaid.
+PIXELS_BEFORE_LOADING = 2**21
+PIXELS_THAT_REPAY = 2**29
+
+compiled: Any = None
+_pixels_seen = 0
+
+
+def load_kernels() -> None:
+    """Load the compiled kernels now, so that every later call and forked worker runs at full speed."""
+    global compiled
+    from remaplabels.kernels import numba_engine
+
+    numba_engine.exact(np.zeros(1, np.float32), np.zeros(1, np.uint8))  # the first call starts the compiler
+    compiled = numba_engine
+
+
+def engine_for(pixels: int) -> Any:
+    global _pixels_seen
+    if compiled is None:
+        repeats = _pixels_seen >= PIXELS_BEFORE_LOADING and not in_worker()
+        _pixels_seen += pixels
+        if not repeats and _pixels_seen < PIXELS_THAT_REPAY:
+            return numpy_engine
+        load_kernels()
+    return compiled
+
+
+def in_worker() -> bool:
+    return multiprocessing.parent_process() is not None
+
+
+def thread_count() -> int:
+    """Up to 8, as memory is the limit past that. Workers already share out the cores."""
+    if in_worker():
+        return 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(8, cores, int(asked) if asked.isdigit() else cores))

@@ -1,0 +1,1 @@
+"""The transforms, each of which only extends a plan, and the code that fuses and runs them."""

@@ -1,0 +1,118 @@
+"""What every transform shares: the ways to call it, and how it prints, compares and pickles."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from remaplabels import containers, samples
+from remaplabels.dtypes import Array
+from remaplabels.errors import LabelError
+from remaplabels.plan import TOLERANCE, Plan
+from remaplabels.transforms import elsewhere
+from remaplabels.transforms.passes import Fused, placed
+
+
+class LabelCallable:
+    """Takes a lone label, or a torchvision sample in which it changes each Mask."""
+
+    def apply(self, label: Any, *, channel_first: bool = False, name: str | None = None) -> Any:
+        """Transform one label. Adapters say here that the first axis is channels, and which file it is from."""
+        raise NotImplementedError
+
+    def __call__(self, *inputs: Any, **named: Any) -> Any:
+        if len(inputs) == 1 and not named:
+            label = inputs[0]
+            if type(label) is np.ndarray or samples.is_mask(label) or _is_unmarked_label(label):
+                return self.apply(label)
+        return samples.map_masks(self.apply, named or (inputs[0] if len(inputs) == 1 else inputs))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "available_keys":  # the first thing that albumentations asks of a step
+            raise TypeError("in albumentations, wrap this step: remaplabels.albumentations.MaskOnly(transform)")
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+def _is_unmarked_label(value: object) -> bool:
+    return containers.is_lone_label(value) and not containers.is_a(value, "torchvision.tv_tensors", "TVTensor")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelTransform(LabelCallable):
+    """A step that says what it means by extending a plan, and never touches an array.
+
+    ``tolerance`` is how far a float may lie from a whole number.
+    """
+
+    tolerance: float = field(default=TOLERANCE, kw_only=True)
+    reads_shape: ClassVar[bool] = False  # whether its plan depends on the lengths of the axes
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tolerance < 0.5:
+            raise ValueError(f"tolerance must be at least 0 and below 0.5, not {self.tolerance}")
+        for name, value in self.check_arguments().items():
+            object.__setattr__(self, name, value)
+
+    def check_arguments(self) -> dict[str, Any]:
+        """Raise for a mistake, and return arguments in their plain form, which JSON can hold."""
+        return {}
+
+    def extend(self, plan: Plan) -> Plan:
+        """Given the plan that does nothing to a label of some dtype and shape, return this step's."""
+        raise NotImplementedError
+
+    def wants_colors(self, palette: Array) -> bool:
+        """As a chain's first step, whether to be given a palette image's colours in place of its indices."""
+        return False
+
+    def apply(self, label: Any, *, channel_first: bool = False, name: str | None = None) -> Any:
+        return run_fused(self._fused, label, channel_first, name)
+
+    @cached_property
+    def _fused(self) -> Fused:
+        return Fused([self], ["step: "])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the arguments, so that a hash of the pickle is the same before and after a call."""
+        return {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self.__getstate__() == other.__getstate__()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    def __repr__(self) -> str:
+        given = [f for f in dataclasses.fields(self) if f.repr and getattr(self, f.name) != f.default]
+        shown = [f"{f.name}={_brief(getattr(self, f.name))}" for f in sorted(given, key=lambda f: bool(f.kw_only))]
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def run_fused(fused: Fused, label: Any, channel_first: bool, name: str | None) -> Any:
+    if type(label) is np.ndarray:
+        return fused.run(label, channel_first, name)
+    name = name or containers.file_name(label)
+    palette = containers.palette_of(label)
+    first: Any = fused.steps[0]
+    try:
+        colors = palette is not None and first.wants_colors(palette)
+    except LabelError as error:
+        raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
+    array = containers.unwrap(label, colors=colors)
+    if isinstance(array, np.ndarray):
+        return containers.rewrap(fused.run(array, channel_first, name), label)
+    if containers.is_tensor(array):
+        return containers.rewrap(elsewhere.run_on_device(fused, array, channel_first, name), label)
+    return elsewhere.run_lazily(fused, array, channel_first)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, Mapping) and len(value) > 6:
+        return f"{repr(dict(itertools.islice(value.items(), 3)))[:-1]}, ... {len(value):,} entries}}"
+    return repr(value)

@@ -1,0 +1,57 @@
+"""A chain of steps."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from remaplabels import containers
+from remaplabels.transforms.base import LabelCallable, LabelTransform, run_fused
+from remaplabels.transforms.passes import Fused
+
+
+class Compose(LabelCallable):
+    """Run steps in order. Neighbouring label transforms fuse into one pass; any other callable is given the label.
+
+    >>> from remaplabels import AssertLabelRange, CastLabelDtype, RemapLabels
+    >>> Compose([RemapLabels({4: 3}), AssertLabelRange(4), CastLabelDtype("int64")])([0, 1, 4]).tolist()
+    [0, 1, 3]
+    """
+
+    def __init__(self, steps: Iterable[Callable[[Any], Any]]) -> None:
+        self.steps: tuple[Any, ...] = tuple(
+            inner for step in steps for inner in (step.steps if isinstance(step, Compose) else [step])
+        )
+        for step in self.steps:
+            if not callable(step) or (isinstance(step, type) and issubclass(step, LabelCallable)):
+                raise TypeError(f"each step must be a transform or a function, not {step!r}")
+        self._stages: list[Any] = []
+        numbered = [(step, f"step {i} of {len(self.steps)}: ") for i, step in enumerate(self.steps, 1)]
+        for fuses, group in itertools.groupby(numbered, lambda pair: isinstance(pair[0], LabelTransform)):
+            members, numbers = zip(*group, strict=True)
+            self._stages += [Fused(members, numbers)] if fuses else members
+
+    def apply(self, label: Any, *, channel_first: bool = False, name: str | None = None) -> Any:
+        if len(self._stages) > 1:
+            name = name or containers.file_name(label)  # a plain callable may drop it
+        for stage in self._stages:
+            label = run_fused(stage, label, channel_first, name) if type(stage) is Fused else stage(label)
+        return label
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compose, (self.steps,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Compose) and self.steps == other.steps
+
+    def __hash__(self) -> int:
+        return hash(len(self.steps))
+
+    def __repr__(self) -> str:
+        return f"Compose({list(self.steps)!r})"
+
+
+def as_chain(transform: Any) -> Compose:
+    """A transform, a function or a list of them, as adapters accept."""
+    return Compose(transform if isinstance(transform, list | tuple) else [transform])

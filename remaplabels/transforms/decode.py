@@ -1,0 +1,106 @@
+"""The steps that a convention's chains are made of."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from remaplabels.dtypes import Array, smallest
+from remaplabels.errors import LabelError, UnknownLabelError
+from remaplabels.plan import Merge, Plan, Rule
+from remaplabels.table import REJECT
+from remaplabels.text import printable
+from remaplabels.transforms.arguments import axis_in, choice, optional_whole, whole_mapping
+from remaplabels.transforms.base import LabelTransform
+from remaplabels.transforms.channels import squeezed
+from remaplabels.transforms.colors import RGBToClassIndex, color_axis, packed
+from remaplabels.transforms.values import target_range
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DecodeLabels(LabelTransform):
+    """Strictly map what a convention stores. It holds the whole table, so a saved pipeline needs no registry.
+
+    ``stored`` and ``bits`` are as in the convention's file.
+    """
+
+    convention: str
+    _: KW_ONLY
+    values: Mapping[Any, int] = field(repr=False)
+    colors: Mapping[str, int] = field(default_factory=dict, repr=False)
+    num_classes: int | None = field(default=None, repr=False)
+    stored: str = field(default="index", repr=False)
+    bits: int | None = field(default=None, repr=False)
+    binary: bool = field(default=False, repr=False)
+    unmapped: str | int = "error"
+    channel_axis: int | None = None
+    order: str = "rgb"
+    alpha: str = "error"
+    reads_shape: ClassVar[bool] = True
+
+    def check_arguments(self) -> dict[str, Any]:
+        nearest = ["nearest"] * bool(self.colors and not self.bits)
+        return {
+            "values": whole_mapping(self.values),
+            "unmapped": choice(self.unmapped, "unmapped", "error", *nearest, number=True),
+            "channel_axis": optional_whole(self.channel_axis, "channel_axis"),
+            "order": choice(self.order, "order", "rgb", *["bgr"] * (self.stored != "red")),
+            "alpha": choice(self.alpha, "alpha", "error", "ignore"),
+        }
+
+    def wants_colors(self, palette: Array) -> bool:
+        brightness = palette[:2, :3].sum(axis=1, dtype=np.int64).tolist()
+        if self.binary and brightness[0] > (brightness[1] if len(brightness) > 1 else 3 * 127):
+            raise LabelError(
+                f"index 0 is the brighter colour, {tuple(palette[0].tolist())}, of a two-class palette image\n"
+                'Its indices may be inverted. If white is the foreground, pass image.convert("L").'
+            )
+        return self.stored == "rgb"
+
+    def extend(self, plan: Plan) -> Plan:
+        fix = 'Check the dataset and its edition. To train without such pixels, pass unmapped="ignore".'
+        verdict = f"is not declared by {printable(self.convention)}"
+        rule = Rule(UnknownLabelError, verdict, fix, self.num_classes, self.convention)
+        axis, shape = self.channel_axis, plan.source_shape
+        colored = axis is not None or (len(shape) > 2 and shape[0 if plan.channel_first else -1] in (3, 4))
+        if self.stored == "rgb" or (self.stored == "index_or_rgb" and colored):
+            return self._from_colors(plan, rule)
+        if self.stored == "grey":
+            plan = squeezed(plan, axis, self.alpha, keep_first=plan.channel_first)
+        elif self.stored == "red" and len(shape) > 2:
+            axis = color_axis(plan) if axis is None else axis_in(axis, len(shape))
+            if axis is not None:
+                plan = plan.merged(Merge(axis, 1), keep=plan.channel_first and axis == 0)
+        dtype = smallest(*target_range(self.values, self.unmapped))
+        return replace(plan, bits=self.bits).remap(self.values, self.unmapped, dtype, rule)
+
+    def _from_colors(self, plan: Plan, rule: Rule) -> Plan:
+        options: Any = {"channel_axis": self.channel_axis, "order": self.order, "alpha": self.alpha}
+        plan = RGBToClassIndex(self.colors, unknown=self.unmapped, **options).extend(plan)
+        plan = replace(plan, rule=replace(rule, colors=plan.rule.colors))
+        if self.bits is None:
+            return plan
+        assert plan.rule.colors is not None
+        bits = packed((self.bits,) * 3)
+        mapping = {packed(color) & bits: index for color, index in plan.rule.colors.items()}
+        return replace(plan, bits=bits).remap(mapping, self.unmapped, plan.dtype)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RefuseLabels(LabelTransform):
+    """Raise for classes that have nowhere to go. ``reasons`` has a sentence for each of their values."""
+
+    verdict: str
+    reasons: Mapping[Any, str] = field(repr=False)
+
+    def check_arguments(self) -> dict[str, Any]:
+        return {"reasons": {int(value): reason for value, reason in self.reasons.items()}}
+
+    def extend(self, plan: Plan) -> Plan:
+        table = plan.table
+        for value in self.reasons:
+            table = table.with_range(value, value, REJECT)
+        return plan.require(table, Rule(UnknownLabelError, self.verdict, reasons=self.reasons))

@@ -1,0 +1,58 @@
+"""Running passes on arrays that are not in this process's memory: tensors on a device, and Dask arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from remaplabels.dtypes import Array, DType, as_dtype
+from remaplabels.plan import Shape
+from remaplabels.transforms.passes import Fused
+
+
+def run_on_device(fused: Fused, tensor: Any, channel_first: bool, name: str | None) -> Any:
+    import torch
+
+    result, flags = tensor, []
+    for one in fused.passes(as_dtype(tensor.dtype), tuple(tensor.shape), channel_first, name):
+        result, flag = one.device(result)
+        if flag is not None:
+            flags.append(flag)
+    if flags and not tensor.is_meta and (flags[0] if len(flags) == 1 else torch.stack(flags).any()).item():
+        return torch.from_numpy(fused.run(tensor.cpu().numpy(), channel_first, name)).to(tensor.device)
+    return result
+
+
+def run_lazily(fused: Fused, array: Any, channel_first: bool) -> Any:
+    """Each chunk runs the plan that was made for the whole, as a chunk's own shape might look like channels."""
+    whole = array.dtype, array.shape, channel_first
+    for index, one in enumerate(fused.passes(*whole)):
+        plan = one.plan
+        if plan.merge:
+            array = array.rechunk({plan.merge.axis: -1})
+        lengths = plan.shape_for(array.shape)
+        array = array.map_blocks(
+            _Chunk(fused, whole, index),
+            chunks=tuple(array.chunks[a] if a >= 0 else (n,) for a, n in zip(plan.axes, lengths, strict=True)),
+            drop_axis=[axis for axis in range(array.ndim) if axis not in plan.axes],
+            new_axis=[place for place, axis in enumerate(plan.axes) if axis < 0] or None,
+            meta=np.empty((0,) * len(lengths), plan.dtype),
+            dtype=plan.dtype,
+        )
+    return array
+
+
+@dataclass
+class _Chunk:
+    fused: Fused
+    whole: tuple[DType, Shape, bool]
+    index: int
+
+    def __call__(self, chunk: Array, block_info: Any = None) -> Array:
+        one = self.fused.passes(*self.whole)[self.index]
+        if (result := one.cpu(chunk := np.asarray(chunk))) is not None:
+            return result
+        start = tuple(int(low) for low, _ in block_info[0]["array-location"])
+        return one.recover(chunk, f"the chunk that starts at {start}", start)

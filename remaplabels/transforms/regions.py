@@ -1,0 +1,167 @@
+"""From labels to one channel for each class or region, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar
+
+from remaplabels.dtypes import INT64, DType, as_dtype, smallest
+from remaplabels.errors import LabelShapeError
+from remaplabels.plan import MAX_REGIONS, Merge, Plan, Rule, Split
+from remaplabels.table import SET
+from remaplabels.transforms.arguments import axis_in, classes_and_ignore, optional_whole, whole
+from remaplabels.transforms.base import LabelTransform
+from remaplabels.transforms.values import AssertLabelRange
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneHotLabels(LabelTransform):
+    """One channel of 0 and 1 for each class, first or on ``axis``. Ignored pixels are 0 in every channel.
+
+    ``valid_channel=True`` adds a last channel that is 0 at ignored pixels and 1 elsewhere.
+
+    >>> OneHotLabels(2, ignore_index=255, valid_channel=True)([0, 1, 255]).tolist()
+    [[1, 0, 0], [0, 1, 0], [1, 1, 0]]
+    """
+
+    num_classes: int
+    _: KW_ONLY
+    ignore_index: int | None = None
+    axis: int | None = None
+    dtype: Any = "uint8"
+    valid_channel: bool = False
+    reads_shape: ClassVar[bool] = True
+
+    def check_arguments(self) -> dict[str, Any]:
+        count, ignore = classes_and_ignore(self.num_classes, self.ignore_index)
+        return {"num_classes": count, "ignore_index": ignore, **_output_arguments(self)}
+
+    def extend(self, plan: Plan) -> Plan:
+        count = self.num_classes
+        plan = AssertLabelRange(count, ignore_index=self.ignore_index).extend(plan)
+        ignored = {} if self.ignore_index is None else {self.ignore_index: count}
+        plan = plan.look_up(plan.table.with_mapping(ignored), INT64)
+        split = Split(tuple(range(count)), valid=count if self.valid_channel else None)
+        return spread(plan, split, self.axis, as_dtype(self.dtype))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LabelsToRegions(LabelTransform):
+    """One channel of 0 and 1 for each region, a group of labels. Other labels are 0 in every channel.
+
+    ``regions`` is ``{name: labels}`` or a list of groups. The options are those of ``OneHotLabels``.
+
+    >>> LabelsToRegions({"whole": [1, 2], "core": [2]})([0, 1, 2]).tolist()
+    [[0, 1, 1], [0, 0, 1]]
+    """
+
+    regions: Any
+    _: KW_ONLY
+    ignore_index: int | None = None
+    axis: int | None = None
+    dtype: Any = "uint8"
+    valid_channel: bool = False
+    reads_shape: ClassVar[bool] = True
+
+    def check_arguments(self) -> dict[str, Any]:
+        regions, ignore = _named_groups(self.regions), optional_whole(self.ignore_index, "ignore_index")
+        if any(ignore in group for group in regions.values()):
+            raise ValueError(f"ignore_index={ignore} is also in a region")
+        return {"regions": regions, "ignore_index": ignore, **_output_arguments(self)}
+
+    def extend(self, plan: Plan) -> Plan:
+        groups = list(self.regions.values())
+        labels = {label for group in groups for label in group}
+        bits = {label: sum(1 << i for i, group in enumerate(groups) if label in group) for label in labels}
+        ignored = 1 << len(groups)
+        if self.ignore_index is not None:
+            bits[self.ignore_index] = ignored
+        split = Split(tuple(range(len(groups))), 1, ignored if self.valid_channel else None)
+        return spread(plan.remap(bits, 0, INT64), split, self.axis, as_dtype(self.dtype))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegionsToLabels(LabelTransform):
+    """Paint the channels of ``regions`` back into labels, the largest region first, over ``background``.
+
+    Each region paints the label that no smaller region holds; where there are several, name one in ``values``.
+    The channels must be 0 and 1, or scores that count from ``threshold`` up.
+
+    >>> RegionsToLabels({"whole": [1, 2], "core": [2]})([[0, 1, 1], [0, 0, 1]]).tolist()
+    [0, 1, 2]
+    """
+
+    regions: Any
+    _: KW_ONLY
+    values: Any = None
+    background: int = 0
+    axis: int = 0
+    threshold: float | None = None
+    reads_shape: ClassVar[bool] = True
+
+    def check_arguments(self) -> dict[str, Any]:
+        regions = _named_groups(self.regions)
+        given = self.values or {}
+        given = dict(given if isinstance(given, Mapping) else zip(regions, given, strict=True))
+        if unknown := given.keys() - regions.keys():
+            raise ValueError(f"values names {sorted(unknown)}, and the regions are {list(regions)}")
+        values, covered = {}, set[int]()
+        for name in reversed(_paint_order(regions)):
+            own = sorted(set(regions[name]) - covered)
+            if len(own) > 1 and name not in given:
+                raise ValueError(f"region {name!r} could be any of {own}: say which, as in values={{{name!r}: {own[0]}}}")
+            # A region that smaller ones cover shows only where they disagree with it: take its least shared label.
+            rarest = min(own or regions[name], key=lambda label: sum(label in group for group in regions.values()))
+            values[name] = whole(given.get(name, rarest), "a region's value")
+            covered |= set(own)
+        return {
+            "regions": regions,
+            "values": values,
+            "background": whole(self.background, "background"),
+            "axis": whole(self.axis, "axis"),
+            "threshold": None if self.threshold is None else float(self.threshold),
+        }
+
+    def extend(self, plan: Plan) -> Plan:
+        axis, order = axis_in(self.axis, len(plan.axes)), _paint_order(self.regions)
+        if plan.source_shape[axis] != len(order):
+            raise LabelShapeError(
+                f"axis {axis} of shape {plan.source_shape} does not hold the {len(order)} regions\nIn a batch, pass axis=1."
+            )
+        if plan.source.kind == "f":
+            plan = replace(plan, threshold=self.threshold)
+        merge = Merge(axis, len(order), tuple(map(order.index, self.regions)), limit=1)
+        plan = plan.merged(merge, keep=plan.channel_first and axis == 0)
+        labels = [self.background, *self.values.values()]
+        dtype = smallest(min(labels), max(labels))
+        table = plan.new_table(dtype, SET, self.background)
+        for bit, name in enumerate(order):  # the highest bit that is set decides
+            table = table.with_range(1 << bit, 2**64, SET, self.values[name])
+        return plan.look_up(table, dtype, Rule(fix="Regions must be 0 or 1. For float scores, pass threshold=0.5."))
+
+
+def spread(plan: Plan, split: Split, axis: int | None, dtype: DType) -> Plan:
+    """Write the channels on a new ``axis``; in a channel-first host, in place of the single channel."""
+    if plan.channel_first and not axis and plan.source_shape[:1] == (1,):
+        plan = plan.without_axis(0)
+    return replace(plan.with_axis(axis_in(axis or 0, len(plan.axes) + 1), split), dtype=dtype)
+
+
+def _output_arguments(step: OneHotLabels | LabelsToRegions) -> dict[str, Any]:
+    return {"axis": optional_whole(step.axis, "axis"), "dtype": as_dtype(step.dtype).name}
+
+
+def _named_groups(regions: Any) -> dict[str, list[int]]:
+    pairs = regions.items() if isinstance(regions, Mapping) else enumerate(regions)
+    groups = {
+        str(name): sorted({whole(label, "a label") for label in (group if hasattr(group, "__iter__") else [group])})
+        for name, group in pairs
+    }
+    if not 0 < len(groups) <= MAX_REGIONS or not all(groups.values()):
+        raise ValueError(f"give 1 to {MAX_REGIONS} regions, each with at least one label")
+    return groups
+
+
+def _paint_order(regions: Mapping[str, list[int]]) -> list[str]:
+    return sorted(regions, key=lambda name: -len(regions[name]))

@@ -1,0 +1,40 @@
+"""Chains as plain data, for the hosts that save pipelines."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from remaplabels.transforms import channels, colors, decode, regions, values
+from remaplabels.transforms.base import LabelTransform
+from remaplabels.transforms.compose import Compose
+
+FORMAT = 1
+TRANSFORMS: dict[str, type[LabelTransform]] = {
+    name: item
+    for module in (channels, colors, decode, regions, values)
+    for name, item in vars(module).items()
+    if isinstance(item, type) and issubclass(item, LabelTransform) and item is not LabelTransform
+}
+
+
+def to_data(chain: Compose) -> dict[str, Any]:
+    """A step that is not one of ours stays an object: it replays, and the host refuses to write it to a file."""
+    steps = [
+        {"type": type(step).__name__, **copy.deepcopy(step.__getstate__())} if type(step) in TRANSFORMS.values() else step
+        for step in chain.steps
+    ]
+    return {"format": FORMAT, "steps": steps}
+
+
+def from_data(data: Mapping[str, Any]) -> Compose:
+    if data.get("format") != FORMAT:
+        raise ValueError(f"the chain has format {data.get('format')!r}, and this release reads {FORMAT}")
+    return Compose(_step(dict(step)) if isinstance(step, Mapping) else step for step in data["steps"])
+
+
+def _step(arguments: dict[str, Any]) -> LabelTransform:
+    if (name := arguments.pop("type", None)) not in TRANSFORMS:
+        raise ValueError(f"the chain has a step of type {name!r}, which this release does not know")
+    return TRANSFORMS[name](**arguments)

@@ -1,0 +1,89 @@
+"""Catching a step that invents labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+from remaplabels import containers, samples
+from remaplabels.dtypes import Array
+from remaplabels.errors import UnknownLabelError
+from remaplabels.explain.causes import NEAREST
+from remaplabels.explain.faults import shown, unit_for
+from remaplabels.kernels.blocks import pieces
+from remaplabels.kernels.census import first_position, take_census
+from remaplabels.plan import TOLERANCE
+from remaplabels.text import counted, listed
+from remaplabels.transforms.passes import placed
+
+
+class AssertNoNewLabels:
+    """Wrap a resize or warp, and raise if its output holds a label that its input did not.
+
+    It is called like ``step``: with a label, a sample, or albumentations' keywords. In a sample, the labels are
+    under ``keys``, or else are the masks and the fields named like labels. ``allow`` lists values for padding.
+
+    >>> AssertNoNewLabels(lambda mask: mask[::2])(np.array([0, 0, 2, 2])).tolist()
+    [0, 2]
+    """
+
+    def __init__(
+        self, step: Callable[..., Any], *, keys: str | Collection[Any] | None = None, allow: int | Iterable[int] = ()
+    ) -> None:
+        if not callable(step):
+            raise TypeError(f"step must be callable, not {step!r}")
+        self.step = step
+        self.keys = [keys] if isinstance(keys, str) else keys
+        self.allow = list(allow) if isinstance(allow, Iterable) else [allow]
+
+    def __call__(self, *inputs: Any, **named: Any) -> Any:
+        sample = (inputs[0] if len(inputs) == 1 else inputs) if inputs else named
+        return self.watch(sample, lambda: self.step(*inputs, **named))
+
+    def watch(self, sample: Any, run: Callable[[], Any]) -> Any:
+        """Compare the labels of ``sample`` with those that ``run`` returns."""
+        before = self._labels(sample)
+        known = [take_census(pieces(containers.as_numpy(label))).values for label in before]
+        result = run()
+        for label in self._labels(result):
+            self._compare(containers.as_numpy(label), np.concatenate(known), containers.file_name(before[0]))
+        return result
+
+    def _labels(self, sample: Any) -> list[Any]:
+        if isinstance(sample, list) and sample and not isinstance(sample[0], int | float | list):
+            crops = [crop for crop in sample if isinstance(crop, dict)] or [tuple(sample)]
+            return [label for crop in crops for label in self._labels(crop)]
+        if containers.is_lone_label(sample):
+            return [sample]
+        paths = samples.label_paths(sample, self.keys)
+        if not paths:
+            raise TypeError(f"found no label in the {type(sample).__name__}: name it, as in keys='label'")
+        return [value for path, value in samples.fields(sample) if path in paths]
+
+    def _compare(self, label: Array, known: Array, name: str | None) -> None:
+        census = take_census(pieces(label))
+        values = census.values
+        if values.dtype.kind == "f":
+            values = np.where(np.abs(values - np.rint(values)) <= TOLERANCE, np.rint(values), values)
+        new = ~(np.isin(census.values, known) | np.isin(values, known) | np.isin(values, self.allow))
+        if new.any():
+            lead = census.values[new][[census.counts[new].argmax()]]
+            count, unit = int(census.counts[new].max()), unit_for(label.shape)
+            message = (
+                f"label {shown(lead[0])} was not in the step's input "
+                f"({counted(count, unit)}, first at {first_position(pieces(label), lead)})\n"
+                f"The input held {listed([shown(v) for v in known[:8]], total=len(known))}. "
+                f"{NEAREST}. If the new value is padding, pass allow={shown(lead[0])}."
+            )
+            raise placed(UnknownLabelError(message), name, f"step: {self!r}")
+
+    def __getattr__(self, name: str) -> Any:
+        """Hosts see the step's own attributes, such as albumentations' targets and seeds."""
+        if name == "step" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.step, name)
+
+    def __repr__(self) -> str:
+        return f"AssertNoNewLabels({repr(self.step)[:120]})"
