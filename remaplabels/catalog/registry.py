@@ -1,0 +1,80 @@
+"""Finding a table by the name that people type."""
+
+from __future__ import annotations
+
+import functools
+import json
+import warnings
+from pathlib import Path
+
+from remaplabels.catalog.legend import Legend, slug, suggest
+from remaplabels.errors import ConventionError
+
+DATA = Path(__file__).parent / "data"
+ENTRY_POINTS = "remaplabels.conventions"
+
+_registered: dict[str, Legend] = {}
+
+
+def _key(name: str) -> str:
+    return slug(name).replace("_", "")
+
+
+def _names(legend: Legend) -> set[str]:
+    return {_key(name) for name in (legend.name, *legend.aliases)}
+
+
+@functools.cache
+def _built_in() -> tuple[Legend, ...]:
+    return tuple(Legend.from_dict(json.loads(path.read_bytes())) for path in sorted(DATA.glob("*.json")))
+
+
+@functools.cache
+def _load_plug_ins() -> None:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            found = entry.load()
+            for legend in [found] if isinstance(found, Legend) else found:
+                register_convention(legend)
+        except Exception as error:  # another package's fault must not take the registry down
+            warnings.warn(f"the conventions of {entry.value!r} did not load: {error!r}", stacklevel=2)
+
+
+def all_legends() -> list[Legend]:
+    _load_plug_ins()
+    return [*_built_in(), *_registered.values()]
+
+
+def list_conventions() -> list[str]:
+    """The names of all conventions: built in, registered, and from other packages."""
+    return sorted(legend.name for legend in all_legends())
+
+
+def register_convention(convention: Legend) -> None:
+    """Let ``get_convention`` find a convention by its name. A name that is taken keeps its meaning."""
+    if not isinstance(convention, Legend):
+        raise TypeError(f"expected a Convention, not {convention!r}: make one with Convention.from_file(path)")
+    for other in (*_built_in(), *_registered.values()):
+        if _names(other) & _names(convention) and other != convention:
+            raise ConventionError(f"the name {convention.name!r} is taken by {other.name}: choose another")
+    _registered[convention.name] = convention
+
+
+def find_legend(name: str) -> Legend:
+    """Look up ``name`` or ``name:order``."""
+    base, _, order = name.partition(":")
+    for legends in (_built_in, all_legends):  # other packages are imported only when needed
+        for legend in legends():
+            if _key(name) in _names(legend):
+                return legend
+            if _key(base) in _names(legend):
+                return legend.in_order(order)
+    known = all_legends()
+    editions = [x for x in known if _key(base) and (_key(base) == x.family or _key(x.name).startswith(_key(base)))]
+    if len(editions) > 1:
+        rows = "".join(f"\n  {legend.short_name}: {legend.title}" for legend in editions)
+        raise ConventionError(f"{base!r} has several editions, whose values differ in meaning. Name one:{rows}")
+    names = [text for legend in editions or known for text in (legend.name, *legend.aliases)]
+    raise ConventionError(f"no convention is named {base!r}. {suggest(base, names)} 'remaplabels list' shows all.")
