@@ -1,0 +1,106 @@
+"""MONAI's dictionary form of any chain, and a ``d`` form of each transform.
+
+>>> import numpy as np
+>>> RemapLabelsd("label", {4: 3})({"label": np.array([[0, 4]])})["label"].tolist()
+[[0, 3]]
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, ClassVar
+
+from monai.transforms import Compose, MapTransform
+
+from remaplabels.errors import LabelError
+from remaplabels.transforms import channels, colors, regions, values
+from remaplabels.transforms.base import LabelTransform
+from remaplabels.transforms.compose import as_chain
+from remaplabels.transforms.watch import AssertNoNewLabels
+
+
+class LabelTransformd(MapTransform):
+    """Run a transform, a chain or a list of steps on each of ``keys``, whose first axis is taken as channels."""
+
+    def __init__(self, keys: Any, transform: Any, allow_missing_keys: bool = False) -> None:
+        super().__init__(keys, allow_missing_keys)
+        self.transform = as_chain(transform)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        sample = dict(data)
+        for key in self.key_iterator(sample):
+            name = sample.get(f"{key}_meta_dict", {}).get("filename_or_obj")
+            sample[key] = self.transform.apply(sample[key], channel_first=True, name=name)
+        return sample
+
+    def __repr__(self) -> str:
+        # MONAI's Compose hides an error behind "applying transform <repr>", the last line that a user reads.
+        error = sys.exc_info()[1]
+        cause = f"\n{type(error).__name__}: {error}" if isinstance(error, LabelError) else ""
+        return f"{type(self).__name__}({list(self.keys)}, {self.transform!r}){cause}"
+
+
+class _Twin(LabelTransformd):
+    """Takes ``keys``, then the arguments of the transform that it is named after."""
+
+    wraps: ClassVar[type[LabelTransform]]
+
+    def __init__(self, keys: Any, *args: Any, allow_missing_keys: bool = False, **kwargs: Any) -> None:
+        super().__init__(keys, self.wraps(*args, **kwargs), allow_missing_keys)
+
+
+class RemapLabelsd(_Twin):
+    wraps = values.RemapLabels
+
+
+class CastLabelDtyped(_Twin):
+    wraps = values.CastLabelDtype
+
+
+class AssertLabelRanged(_Twin):
+    wraps = values.AssertLabelRange
+
+
+class BinarizeLabelsd(_Twin):
+    wraps = values.BinarizeLabels
+
+
+class SqueezeLabelChanneld(_Twin):
+    wraps = channels.SqueezeLabelChannel
+
+
+class AddLabelChanneld(_Twin):
+    wraps = channels.AddLabelChannel
+
+
+class RGBToClassIndexd(_Twin):
+    wraps = colors.RGBToClassIndex
+
+
+class ClassIndexToRGBd(_Twin):
+    wraps = colors.ClassIndexToRGB
+
+
+class OneHotLabelsd(_Twin):
+    wraps = regions.OneHotLabels
+
+
+class LabelsToRegionsd(_Twin):
+    wraps = regions.LabelsToRegions
+
+
+class RegionsToLabelsd(_Twin):
+    wraps = regions.RegionsToLabels
+
+
+class AssertNoNewLabelsd(Compose):
+    """``AssertNoNewLabels`` around a MONAI step. Being a Compose, it passes on seeds and inverses."""
+
+    def __init__(self, keys: Any, step: Any, *, allow: int | Iterable[int] = ()) -> None:
+        super().__init__([step])
+        self.check = AssertNoNewLabels(step, keys=keys, allow=allow)
+
+    def __call__(self, data: Any, *args: Any, **kwargs: Any) -> Any:
+        run = super().__call__
+        return self.check.watch(data, lambda: run(data, *args, **kwargs))
