@@ -37,6 +37,10 @@ class Merge:
     limit: int = 255
     opaque: tuple[int, int] | None = None
 
+    @property
+    def read(self) -> int:
+        return self.used + bool(self.opaque)
+
 
 @dataclass(frozen=True)
 class Split:
@@ -101,6 +105,8 @@ class Plan:
         if self.merge and self.merge.shifts:
             top = self.merge.limit << max(self.merge.shifts)
             return np.dtype("uint8" if top < 2**8 else "uint32" if top < 2**32 else "int64")
+        if self.bits is not None:
+            return np.min_scalar_type(self.bits) if self.bits < 2**32 else INT64
         if self.source.kind == "b" or self.threshold is not None:
             return np.dtype("uint8")
         return INT64 if self.source.kind == "f" else self.source.newbyteorder("=")

@@ -10,7 +10,7 @@ os.environ["MPLBACKEND"] = "agg"
 
 import torch
 
-from remaplabels.kernels import engines, numpy_engine
+from remaplabels.kernels import engines
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -35,5 +35,5 @@ def engine(request, monkeypatch):
         engines.load_kernels()
     else:
         monkeypatch.setattr(engines, "compiled", None)
-        monkeypatch.setattr(engines, "engine_for", lambda pixels: numpy_engine)
+        monkeypatch.setattr(engines, "engine_for", lambda pixels: None)
     return request.param

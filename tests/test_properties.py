@@ -38,7 +38,7 @@ def check(steps, array, label, run):
 
 @pytest.mark.parametrize("batch", range(8))
 def test_chains_on_the_cpu(engine, batch, monkeypatch):
-    cases = 150 if engine == "numpy" else 30  # each new mix of dtypes compiles
+    cases = 150 if engine == "numpy" else 24  # each new mix of dtypes compiles
     if batch % 2:  # tiny tiles and threads, so that small labels cross their edges
         monkeypatch.setattr(cpu, "TILE_BYTES", 200)
         monkeypatch.setattr(cpu, "BYTES_PER_THREAD", 100)

@@ -14,10 +14,9 @@ from remaplabels.dtypes import Array
 from remaplabels.errors import LabelError, LabelFractionError, LabelShapeError
 from remaplabels.explain import causes
 from remaplabels.explain.causes import Cause
-from remaplabels.kernels import numpy_engine
 from remaplabels.kernels.blocks import Piece
 from remaplabels.kernels.census import Census, first_position, matches, tally
-from remaplabels.kernels.cpu import above, masked
+from remaplabels.kernels.numpy_engine import keys_of, whole_numbers
 from remaplabels.plan import Plan
 from remaplabels.table import REJECT
 from remaplabels.text import counted, listed
@@ -77,21 +76,17 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
         lead = census.values[bad][matches(seen[bad], offenders[order[:1]])]
         return Fault(error, part, noun, verdict, census.values[bad], lead, offenders[order], counts[order], cause)
 
-    numbers, fine = whole_numbers(census.values, first)
-    if not fine.all():
-        cause = causes.of_fraction(census, census.values[~fine])
-        return fault(LabelFractionError, "is not a whole number", ~fine, census.values, cause)
-    keys = numbers
-    if first.merge:
-        keys, sound, opaque = numpy_engine.merged(list(numbers.T), first.merge, first.key_dtype)
-        if not sound.all():
-            verdict, cause = _channel_fault(first, census)
-            return fault(LabelShapeError, verdict, ~sound, numbers, cause)
-        if not opaque.all():
-            cause = Cause("alpha", 'The mask may be drawn in the alpha channel. If it is not, pass alpha="ignore".')
-            return fault(LabelShapeError, "has an alpha that is not opaque", ~opaque, numbers, cause)
-    if first.bits is not None:
-        keys = masked(keys, first.bits)
+    numbers, fine = whole_numbers(census.values.reshape(len(census.values), -1), first)
+    if (bad := ~fine.all(axis=1)).any():
+        cause = causes.of_fraction(census, census.values[bad])
+        return fault(LabelFractionError, "is not a whole number", bad, census.values, cause)
+    keys, sound, opaque = keys_of(numbers, first)
+    if not sound.all():
+        verdict, cause = _channel_fault(first, census)
+        return fault(LabelShapeError, verdict, ~sound, numbers, cause)
+    if not opaque.all():
+        cause = Cause("alpha", 'The mask may be drawn in the alpha channel. If it is not, pass alpha="ignore".')
+        return fault(LabelShapeError, "has an alpha that is not opaque", ~opaque, numbers, cause)
     for index, part in enumerate(parts):
         actions, results = part.table.at(keys)
         if (bad := actions == REJECT).any():
@@ -104,17 +99,6 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
             return fault(part.rule.error, part.rule.verdict, bad, keys, cause, index)
         keys = results
     return keys
-
-
-def whole_numbers(values: Array, plan: Plan) -> tuple[Array, Array]:
-    """A census's values as the plan reads them, and which of them it accepts."""
-    if values.dtype.kind != "f":
-        return values, np.ones(len(values), bool)
-    if plan.threshold is None:
-        numbers, fine = numpy_engine.rounded(values, plan.tolerance)
-    else:
-        numbers, fine = above(values, plan.threshold), np.isfinite(values)
-    return numbers, fine.reshape(len(values), -1).all(axis=1)
 
 
 def _channel_fault(plan: Plan, census: Census) -> tuple[str, Cause]:

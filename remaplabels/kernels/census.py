@@ -13,6 +13,7 @@ import numpy as np
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelError
 from remaplabels.kernels.blocks import Piece, memory_order
+from remaplabels.kernels.numpy_engine import runs
 
 MAX_DISTINCT = 2**25
 MAX_FRACTIONS = 2**16  # distinct ones, past which the rest are counted under one value
@@ -41,18 +42,18 @@ def take_census(pieces: Iterable[Piece], channels: bool = False) -> Census:
     counts: list[Array] = []
     boundaries = singles = steps = waiting = 0
     for _, piece in pieces:
-        runs, starts, row = _runs(piece, channels)
+        found, starts, row = _runs(piece, channels)
         lengths = np.diff(starts, append=piece.size // (piece.shape[-1] if channels else 1))
         inside = starts % row != 0
         boundaries += int(np.count_nonzero(inside))
         single = np.flatnonzero((lengths[1:-1] == 1) & inside[1:-1] & inside[2:]) + 1
         singles += len(single)
         if not channels:
-            here = runs[single]
-            steps += int(np.count_nonzero((runs[single - 1] < here) == (here < runs[single + 1])))
-        values.append(runs)
+            here = found[single]
+            steps += int(np.count_nonzero((found[single - 1] < here) == (here < found[single + 1])))
+        values.append(found)
         counts.append(lengths)
-        waiting += len(runs)
+        waiting += len(found)
         if waiting > max(2**18, len(values[0])):  # tally ever less often, so that the cost stays n log n
             tallied = _capped(*tally(np.concatenate(values), np.concatenate(counts)))
             values, counts, waiting = [tallied[0]], [tallied[1]], 0
@@ -111,14 +112,8 @@ def _runs(piece: Array, channels: bool) -> tuple[Array, Array, int]:
     flat = piece.transpose(order + [space] * channels).ravel()
     flat = flat.astype(np.uint8 if flat.dtype.kind == "b" else flat.dtype.newbyteorder("="), copy=False)
     width = piece.shape[-1] if channels else 1
-    changed = np.ones(len(flat), bool)
-    np.not_equal(flat[width:], flat[:-width], out=changed[width:])
-    starts = np.flatnonzero(changed)
-    if not channels:
-        return flat[starts], starts, row
-    starts //= width
-    starts = starts[np.diff(starts, prepend=-1) != 0]
-    return flat.reshape(-1, width)[starts], starts, row
+    starts = runs(flat, width)
+    return (flat.reshape(-1, width) if channels else flat)[starts], starts, row
 
 
 def _capped(values: Array, counts: Array) -> tuple[Array, Array]:

@@ -1,186 +1,151 @@
-"""Run a plan over a NumPy array of any layout, in memory order, a cache-sized tile at a time."""
+"""Run a plan over a NumPy array of any layout, in memory order, with no copy where the kernel can walk it."""
 
 from __future__ import annotations
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from remaplabels.dtypes import INT32, INT64, UINT8, Array, DType, bounds
+from remaplabels.dtypes import UINT8, Array, DType
 from remaplabels.kernels import engines, numpy_engine
 from remaplabels.kernels.blocks import blocks, memory_order
-from remaplabels.kernels.forms import Forms
-from remaplabels.plan import Plan
+from remaplabels.plan import Plan, Shape
 
+MIN_ROW = 32  # pixels: one vector
 TILE_BYTES = 2**18
-BYTES_PER_THREAD = 2**24  # of input and output, below which starting a thread does not pay
-COMPILED_FLOATS = np.dtype("float32"), np.dtype("float64")
+BYTES_PER_THREAD = 2**23  # of input and output, below which starting a thread does not pay
+MAX_LAYOUTS = 256
 
 
-def _compiled(dtype: DType) -> bool:
-    return dtype.isnative and (dtype.kind in "iu" or dtype in COMPILED_FLOATS)
+def kernel_dtype(dtype: DType) -> DType:
+    """The nearest dtype that the engines take."""
+    if dtype.kind == "f":
+        return np.dtype("float32" if dtype.itemsize <= 4 else "float64")
+    return UINT8 if dtype.kind == "b" else dtype.newbyteorder("=")
+
+
+class Layout:
+    """How to lay out the output like an input of some shape and strides, and see both as pixels, then channels."""
+
+    def __init__(self, plan: Plan, array: Array) -> None:
+        merge, split = plan.merge, plan.split
+        space = [axis for axis in range(array.ndim) if not merge or axis != merge.axis]
+        order = list(range(len(space)))
+        if not array.flags.c_contiguous:
+            order = memory_order([array.strides[axis] for axis in space])
+        back = [order.index(axis) for axis in range(len(order))]
+        shape = [array.shape[space[axis]] for axis in order]
+        self.source_axes = [space[axis] for axis in order] + ([merge.axis] if merge else [])
+        self.memory_shape, self.target_axes, self.out_axes = shape, list(range(len(shape))), back
+        if split:
+            axis = plan.split_axis
+            at = axis if axis == len(shape) or back == sorted(back) else 0
+            self.memory_shape = [*shape[:at], split.channels, *shape[at:]]
+            self.target_axes = [*range(at), *range(at + 1, len(shape) + 1), at]
+            self.out_axes = [self.target_axes[i] for i in (*back[:axis], len(shape), *back[axis:])]
+        self.out_shape = plan.shape_for(array.shape)
+        self.shape, self.pixels = tuple(shape), math.prod(shape)
+        self.channels = array.shape[merge.axis] if merge else 1, split.channels if split else 1
+        self.work = array.nbytes + self.pixels * self.channels[1] * plan.dtype.itemsize * plan.writes
+        self.permutes = any(axes != sorted(axes) for axes in (self.source_axes, self.target_axes, self.out_axes))
+        rows = self._rows(plan, array)
+        self.rows = rows and [(*rows, channels) for channels in self.channels]
+        self.whole = [(*shape, channels) for channels in self.channels]
+
+    def _rows(self, plan: Plan, array: Array) -> Shape | None:
+        """The pixels as (planes, rows, length), where each row lies evenly in both input and output."""
+        if array.dtype != kernel_dtype(array.dtype) or plan.dtype != kernel_dtype(plan.dtype) or not self.pixels:
+            return None
+        strides = array.transpose(self.source_axes).strides
+        step = array.itemsize * (self.channels[0] if strides[-1:] == (array.itemsize,) else 1)
+        if step > 4 * array.itemsize:
+            return None
+        first = self.target_axes[-1] if plan.split else 0  # a row cannot span the output's channel axis
+        if plan.split and (plan.split.mask == 255) != (first == len(self.shape)):
+            return None  # the kernel writes colours interleaved, and other channels as planes
+        axis, length = len(self.shape), 1
+        while axis > first % max(1, len(self.shape)) and (strides[axis - 1] == step * length or self.shape[axis - 1] == 1):
+            axis, length = axis - 1, length * self.shape[axis - 1]
+        outer = [n for n in self.shape[:axis] if n > 1]
+        return (*[1, 1, *outer][-2:], length) if length >= MIN_ROW and len(outer) <= 2 else None
 
 
 class CpuPass:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.idle = not plan.writes and not plan.can_fail
-        self.direct = _compiled(plan.dtype) and not plan.split  # the lookup writes the output itself
-        # A plain plan is one lookup, so a contiguous array needs no tiles.
-        self.plain = (
-            plan.source.kind in "iu" and plan.source.isnative and self.direct and not plan.merge and not plan.bits
-        )
-        self.reshapes = plan.axes != tuple(range(len(plan.source_shape)))
-        self.pixel_bytes = plan.source.itemsize + plan.dtype.itemsize * (plan.split.channels if plan.split else 1)
-        self._forms: dict[DType, Forms] = {}
+        self._layouts: dict[tuple[Shape, Shape], Layout] = {}
 
     def __call__(self, array: Array) -> Array | None:
         """The result, or None if any pixel is rejected."""
-        plan, size, out = self.plan, array.size, array
-        if not self.idle:
-            engine = engines.compiled or engines.engine_for(size)
-            small = size * self.pixel_bytes < 2 * BYTES_PER_THREAD if engine is not numpy_engine else size <= 2**15
-            if self.plain and small and (array.flags.forc or size * array.itemsize <= TILE_BYTES):
-                order: Any = "F" if array.flags.fnc else "C"
-                if plan.writes:
-                    out = np.empty(array.shape, plan.dtype, order)
-                flat = out.ravel(order) if plan.writes else None
-                if not engine.look_up(array.ravel(order), flat, self.forms(array.dtype)):
-                    return None
-            elif (tiled := self._tiled(array, engine)) is None:
+        if (layout := self._layouts.get(key := (array.shape, array.strides))) is None:
+            if len(self._layouts) >= MAX_LAYOUTS:
+                self._layouts.clear()
+            layout = self._layouts[key] = Layout(self.plan, array)
+        source, out, target = array, array, None
+        if layout.permutes:
+            source = array.transpose(layout.source_axes)
+        if self.plan.writes:
+            out = target = np.empty(layout.memory_shape, self.plan.dtype)
+            if layout.permutes:
+                out, target = out.transpose(layout.out_axes), out.transpose(layout.target_axes)
+        if not self.idle and layout.pixels:
+            compiled = engines.compiled or engines.engine_for(layout.pixels)
+            run, shapes = (self._compiled, layout.rows) if compiled and layout.rows else (self._in_tiles, layout.whole)
+            source, target = source.reshape(shapes[0]), None if target is None else target.reshape(shapes[1])
+            if not (run(source, target) if layout.work < 2 * BYTES_PER_THREAD else _shared(run, source, target, layout)):
                 return None
+        return out if out.shape == layout.out_shape else out.reshape(layout.out_shape)
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return engines.compiled.Program(self.plan, kernel_dtype(self.plan.source))
+
+    @cached_property
+    def _numpy(self) -> numpy_engine.Program:
+        return numpy_engine.Program(self.plan)
+
+    def _in_tiles(self, source: Array, target: Array | None) -> bool:
+        """Copy a tile at a time to a plain layout and dtype."""
+        dtype, written = kernel_dtype(source.dtype), kernel_dtype(self.plan.dtype)
+        width = source.shape[-1] * dtype.itemsize + (0 if target is None else target.shape[-1] * written.itemsize)
+        limit = max(MIN_ROW, TILE_BYTES // width) if engines.compiled else self._numpy.tile_pixels
+        for index in blocks(source.shape[:-1], limit) if source.size > limit else [()]:
+            tile = source[index].astype(dtype, "C", copy=False).reshape(-1, source.shape[-1])
+            part = None if target is None else target[index]
+            out = part if part is None else part.reshape(len(tile), -1)  # a copy, if the part is scattered
+            if engines.compiled and len(tile) >= MIN_ROW:
+                out = None if out is None else self._plain(out, written)
+                planes = np.asfortranarray(tile) if tile.shape[1] > 4 else tile
+                fine = self._compiled(planes[None, None], None if out is None else out[None, None])
             else:
-                out = tiled
-        return out.reshape(plan.shape_for(array.shape)) if self.reshapes else out
-
-    def forms(self, keys: DType) -> Forms:
-        if (forms := self._forms.get(keys)) is None:
-            forms = self._forms[keys] = Forms(self.plan.table, keys, self.plan.dtype if self.direct else None)
-        return forms
-
-    def _tiled(self, array: Array, engine: Any) -> Array | None:
-        plan = self.plan
-        space = [axis for axis in range(array.ndim) if not plan.merge or axis != plan.merge.axis]
-        order = list(range(len(space)))
-        if not array.flags.c_contiguous:
-            order = memory_order([array.strides[axis] for axis in space])
-        source = array.transpose([space[i] for i in order] + ([plan.merge.axis] if plan.merge else []))
-        shape = source.shape[: len(space)]
-        out, target = self._allocate(shape, order) if plan.writes else (array, None)
-        if not array.size:
-            return out
-
-        def run(indices: list[tuple[slice, ...]]) -> bool:
-            for index in indices:
-                at = (*index, ...)
-                if not self._tile(source[at], None if target is None else target[at], engine):
-                    return False
-            return True
-
-        pixels = math.prod(shape)
-        threads = pixels * self.pixel_bytes // BYTES_PER_THREAD
-        threads = min(threads, engines.thread_count()) if threads > 1 else 1
-        if engine is numpy_engine:
-            limit = 2**17 if self.plain and plan.source == self.forms(plan.source).narrow == UINT8 else 2**14
-        elif self.plain and source.flags.c_contiguous:
-            limit = max(2**16, pixels // (8 * threads))
-        else:
-            limit = TILE_BYTES // (4 if plan.source.kind == "f" else plan.key_dtype.itemsize)
-        tiles = list(blocks(shape, limit))
-        if threads == 1:
-            return out if run(tiles) else None
-        share = -(-len(tiles) // threads)
-        with ThreadPoolExecutor(threads) as pool:  # gone on return, so that no forked worker inherits it
-            return out if all(pool.map(run, [tiles[i : i + share] for i in range(0, len(tiles), share)])) else None
-
-    def _allocate(self, shape: tuple[int, ...], order: list[int]) -> tuple[Array, Array]:
-        """The output, laid out like the input, and a view of it in memory order with any channels last."""
-        plan = self.plan
-        back = [order.index(axis) for axis in range(len(order))]
-        if not plan.split:
-            target = np.empty(shape, plan.dtype)
-            return target.transpose(back), target
-        axis = plan.split_axis
-        at = axis if axis == len(shape) or back == sorted(back) else 0
-        memory = np.empty((*shape[:at], plan.split.channels, *shape[at:]), plan.dtype)
-        target = memory.transpose([*range(at), *range(at + 1, memory.ndim), at])
-        return target.transpose([*back[:axis], len(shape), *back[axis:]]), target
-
-    def _tile(self, tile: Array, target: Array | None, engine: Any) -> bool:
-        keys = self._keys(tile, engine)
-        if keys is None:
-            return False
-        forms = self.forms(keys.dtype)
-        if target is None or self.direct:
-            return bool(engine.look_up(keys, None if target is None else target.ravel(), forms))
-        values = np.empty(len(keys), forms.narrow)
-        if not engine.look_up(keys, values, forms):
-            return False
-        if self.plan.split:
-            self._split(values, target, engine if _compiled(target.dtype) else numpy_engine)
-        else:
-            target.ravel()[:] = values
+                fine = self._numpy(tile, out)
+            if not fine:
+                return False
+            if part is not None and out is not None and not np.may_share_memory(part, out):
+                part[...] = out.reshape(part.shape)
         return True
 
-    def _keys(self, tile: Array, engine: Any) -> Array | None:
-        """One whole number for each pixel."""
-        plan = self.plan
-        planar = plan.merge and not tile.flags.c_contiguous and tile.strides[-1] != tile.itemsize
-        parts = []
-        for part in [tile[..., channel] for channel in range(tile.shape[-1])] if planar else [tile]:
-            if (numbers := self._numbers(part.ravel(), engine)) is None:
-                return None
-            parts.append(numbers)
-        keys = parts[0]
-        if plan.merge:
-            dtype = np.result_type(*parts)
-            keys = np.empty(tile.size // tile.shape[-1], plan.key_dtype if plan.merge.shifts else dtype)
-            if not engine.merge([part.astype(dtype, copy=False) for part in parts], keys, plan.merge):
-                return None
-        return keys if plan.bits is None else masked(keys, plan.bits)
-
-    def _numbers(self, values: Array, engine: Any) -> Array | None:
-        plan = self.plan
-        if values.dtype.kind != "f":
-            return values if _compiled(values.dtype) else values.astype(native_integer(values.dtype))
-        if not _compiled(values.dtype):
-            values = values.astype("float32" if values.itemsize <= 4 else "float64")
-        if plan.threshold is not None:
-            return above(values, plan.threshold) if np.isfinite(values).all() else None
-        for dtype in (UINT8, INT32):  # nearly all float labels are exact and small, and narrow keys are fastest
-            if engine.exact(values, numbers := np.empty(len(values), dtype)):
-                return numbers
-        return numbers if engine.whole(values, numbers := np.empty(len(values), INT64), plan.tolerance) else None
-
-    def _split(self, values: Array, target: Array, engine: Any) -> None:
-        split = self.plan.split
-        assert split is not None
-        if split.mask == 255 and target.flags.c_contiguous:
-            engine.interleave(values.astype(INT32, copy=False), target.ravel(), split.fields, split.mask)
-            return
-        least, most = bounds(values.dtype)
-        for channel, number in enumerate(split.fields if split.valid is None else (*split.fields, split.valid)):
-            plane = target[..., channel]
-            flat, wanted = plane.ravel(), channel < len(split.fields)  # a copy, unless the plane is contiguous
-            if wanted and split.mask and 1 << number <= most:
-                engine.field(values, flat, number, split.mask)
-            elif (wanted and split.mask) or not least <= number <= most:
-                flat[:] = not wanted  # no value of this tile's dtype reaches the channel
-            else:
-                engine.equal(values, flat, number, wanted)
-            if not plane.flags.c_contiguous:
-                plane[...] = flat.reshape(plane.shape)
+    def _plain(self, out: Array, dtype: DType) -> Array:
+        """``out`` if the kernel can write it, and else a buffer that it can."""
+        colors = bool(self.plan.split and self.plan.split.mask == 255)
+        if out.dtype == bool:
+            out = out.view(UINT8)
+        if out.dtype == dtype and out.strides[colors] == dtype.itemsize:
+            return out
+        return np.empty(out.shape, dtype, "C" if colors else "F")
 
 
-def native_integer(dtype: DType) -> DType:
-    return UINT8 if dtype.kind == "b" else dtype.newbyteorder("=")
-
-
-def above(values: Array, threshold: float) -> Array:
-    return np.asarray(values >= values.dtype.type(threshold)).view(UINT8)
-
-
-def masked(keys: Array, bits: int) -> Array:
-    return keys & keys.dtype.type(bits) if bits <= bounds(keys.dtype)[1] else keys.astype(INT64) & bits
+def _shared(run: Any, source: Array, target: Array | None, layout: Layout) -> bool:
+    """Give each thread a slab. They are gone on return, so that no forked worker inherits a pool."""
+    axis = int(np.argmax(source.shape[:-1])) if source.shape[0] < 8 else 0
+    room = source.shape[axis] // (MIN_ROW if axis == source.ndim - 2 else 1)
+    threads = min(layout.work // BYTES_PER_THREAD, engines.thread_count(), room) if engines.compiled else 1
+    if threads <= 1:
+        return bool(run(source, target))
+    targets = [None] * threads if target is None else np.array_split(target, threads, axis)
+    with ThreadPoolExecutor(threads) as pool:
+        return all(pool.map(run, np.array_split(source, threads, axis), targets))

@@ -96,6 +96,8 @@ class DevicePass:
 
     def _keys(self, tensor: Any) -> tuple[Any, list[Any]]:
         plan, wrong = self.plan, []
+        if plan.merge:
+            tensor = tensor.narrow(plan.merge.axis, 0, plan.merge.read)
         if tensor.is_floating_point():
             tensor = tensor if tensor.dtype == torch.float64 else tensor.float()
             if plan.threshold is None:

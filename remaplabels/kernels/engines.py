@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from remaplabels.kernels import numpy_engine
+from remaplabels.plan import Plan
 
 # Loading Numba takes about half a second. The main process pays that once, and forked workers inherit it, so
 # it loads as soon as work repeats. A worker would pay again each epoch, so it waits until the load is repaid.
@@ -24,17 +24,17 @@ def load_kernels() -> None:
     global compiled
     from remaplabels.kernels import numba_engine
 
-    numba_engine.exact(np.zeros(1, np.float32), np.zeros(1, np.uint8))  # the first call starts the compiler
+    tile = np.zeros((1, 1, numba_engine.LANES, 1), np.uint8)
+    numba_engine.Program(Plan.identity(tile.dtype, (), False), tile.dtype)(tile, None)  # starts the compiler
     compiled = numba_engine
 
 
 def engine_for(pixels: int) -> Any:
+    """The compiled engine, or None while NumPy should serve."""
     global _pixels_seen
-    if compiled is None:
-        repeats = _pixels_seen >= PIXELS_BEFORE_LOADING and not in_worker()
-        _pixels_seen += pixels
-        if not repeats and _pixels_seen < PIXELS_THAT_REPAY:
-            return numpy_engine
+    repeats = _pixels_seen >= PIXELS_BEFORE_LOADING and not in_worker()
+    _pixels_seen += pixels
+    if compiled is None and (repeats or _pixels_seen >= PIXELS_THAT_REPAY):
         load_kernels()
     return compiled
 

@@ -1,94 +1,103 @@
-"""The stages of a pass in plain NumPy, for use until Numba's load is worth paying.
+"""A pass in plain NumPy, for use until Numba's load is worth paying.
 
-Each takes flat arrays and returns whether every pixel was accepted. The per-pixel tests also serve the
-slow path, which has to say which pixels failed.
+The per-pixel tests also serve the slow path, which has to say which pixels failed.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from remaplabels.dtypes import Array, DType
+from remaplabels.dtypes import INT64, UINT8, Array, bounds
 from remaplabels.kernels.forms import Forms
-from remaplabels.plan import Merge
+from remaplabels.plan import Plan
 from remaplabels.table import REJECT
 
 
-def rounded(values: Array, tolerance: float) -> tuple[Array, Array]:
-    """The nearest whole numbers, and where that is what the value means."""
+def whole_numbers(values: Array, plan: Plan) -> tuple[Array, Array]:
+    """Rows of channels as the plan reads them, and where it accepts them."""
+    values = values[:, : plan.merge.read if plan.merge else 1]
+    if values.dtype.kind != "f":
+        return values, np.ones(values.shape, bool)
     with np.errstate(all="ignore"):
+        if plan.threshold is not None:
+            values = values.astype(np.float32 if values.itemsize <= 4 else np.float64)
+            return (values >= values.dtype.type(plan.threshold)).view(UINT8), np.isfinite(values)
         values = values.astype(np.float64)
         nearest = np.rint(values)
-        fine = (np.abs(values - nearest) <= tolerance) & (np.abs(nearest) < 2.0**63)
+        fine = (np.abs(values - nearest) <= plan.tolerance) & (np.abs(nearest) < 2.0**63)
         fine &= (nearest != 0) | (values == 0)
         return np.where(fine, nearest, 0).astype(np.int64), fine
 
 
-def merged(channels: Sequence[Array], merge: Merge, dtype: DType) -> tuple[Array, Array, Array]:
-    """Each pixel's number, where its channels are sound, and where it is opaque."""
-    sound = np.ones(channels[0].shape, bool)
-    if merge.shifts is None:
-        keys = channels[0]
+def keys_of(numbers: Array, plan: Plan) -> tuple[Array, Array, Array]:
+    """For rows of channels: each pixel's key, where its channels are sound, and where it is opaque."""
+    merge, channels = plan.merge, list(numbers.T)
+    keys, sound, opaque = channels[0], np.ones(len(numbers), bool), np.ones(len(numbers), bool)
+    if merge and merge.shifts:
+        keys = np.zeros(len(numbers), plan.key_dtype)
+        for channel, shift in zip(channels, merge.shifts, strict=False):
+            sound &= (channel >= 0) & (channel <= merge.limit)
+            keys |= channel.astype(keys.dtype) << keys.dtype.type(shift)
+    elif merge:
         for channel in channels[1 : merge.used]:
             sound &= channel == keys
-    else:
-        keys = np.zeros(sound.shape, dtype)
-        for channel, shift in zip(channels, merge.shifts, strict=False):
-            if channel.dtype != np.uint8 or merge.limit != 255:
-                sound &= (channel >= 0) & (channel <= merge.limit)
-            keys |= channel.astype(dtype) << dtype.type(shift)
-    if merge.opaque is None:
-        return keys, sound, np.ones(sound.shape, bool)
-    return keys, sound, (channels[merge.used] == merge.opaque[0]) | (channels[merge.used] == merge.opaque[1])
+    if merge and merge.opaque:
+        opaque = (channels[merge.used] == merge.opaque[0]) | (channels[merge.used] == merge.opaque[1])
+    return keys if plan.bits is None else keys.astype(INT64) & plan.bits, sound, opaque
 
 
-def exact(values: Array, out: Array) -> bool:
-    with np.errstate(all="ignore"):
-        out[:] = values
-    return bool((out == values).all())
+def runs(flat: Array, width: int) -> Array:
+    """Where each run of equal pixels starts, in a flat array of ``width`` channels a pixel."""
+    changed = np.ones(len(flat), bool)
+    np.not_equal(flat[width:], flat[:-width], out=changed[width:])
+    starts = np.flatnonzero(changed)
+    if width == 1:
+        return starts
+    starts //= width
+    return starts[np.diff(starts, prepend=-1) != 0]
 
 
-def whole(values: Array, out: Array, tolerance: float) -> bool:
-    out[:], fine = rounded(values, tolerance)
-    return bool(fine.all())
+class Program:
+    """Takes C-contiguous tiles of shape (pixels, channels), and returns whether every pixel was accepted."""
 
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.forms = plan, Forms(plan.table, plan.key_dtype)
+        plain = plan.source.kind != "f" and not plan.merge and plan.bits is None
+        self.table, self.marker = (plain and self.forms.translation) or (None, None)
+        self.bytes = None if self.table is None else self.table.tobytes()
+        self.tile_pixels = 2**17 if self.bytes and not plan.split else 2**13
 
-def merge(parts: Sequence[Array], out: Array, spec: Merge) -> bool:
-    channels = parts if len(parts) > 1 else list(parts[0].reshape(len(out), -1).T)
-    out[:], sound, opaque = merged(channels, spec, out.dtype)
-    return bool(sound.all() and opaque.all())
-
-
-def look_up(keys: Array, out: Array | None, forms: Forms) -> bool:
-    if keys.size == 0:
-        return True
-    if keys.itemsize == 1 and forms.narrow == np.uint8:
-        # bytes.translate looks up without widening the indices, as NumPy would.
-        table, accepted, marker = forms.translation
-        raw = keys.tobytes()
-        result = raw.translate(table)
+    def __call__(self, tile: Array, out: Array | None) -> bool:
+        if self.bytes:  # bytes.translate does not widen the indices, as NumPy would
+            result = tile.tobytes().translate(self.bytes)
+            if self.marker is not None and self.marker in result:
+                return False
+            values = np.frombuffer(result, self.forms.narrow)
+        elif (found := self._by_runs(tile)) is None:
+            return False
+        else:
+            values = found
         if out is not None:
-            out[:] = np.frombuffer(result, np.uint8)
-        return marker not in result if marker is not None else not raw.translate(None, accepted)
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))  # masks are long runs
-    actions, values = forms.table.at(keys[starts])
-    if REJECT in actions:
-        return False
-    if out is not None:
-        out[:] = np.repeat(values.astype(forms.narrow), np.diff(starts, append=len(keys)))
-    return True
+            self._write(values, out)
+        return True
 
+    def _by_runs(self, tile: Array) -> Array | None:
+        starts = runs(tile.ravel(), tile.shape[1])
+        numbers, fine = whole_numbers(tile[starts], self.plan)
+        keys, sound, opaque = keys_of(numbers, self.plan)
+        actions, values = self.forms.table.at(keys)
+        if not (fine.all() and sound.all() and opaque.all()) or REJECT in actions:
+            return None
+        return np.repeat(values.astype(self.forms.narrow), np.diff(starts, append=len(tile)))
 
-def field(values: Array, out: Array, shift: int, mask: int) -> None:
-    out[:] = (values >> shift) & mask
-
-
-def interleave(values: Array, out: Array, shifts: tuple[int, ...], mask: int) -> None:
-    for channel, shift in enumerate(shifts):
-        field(values, out[channel :: len(shifts)], shift, mask)
-
-
-def equal(values: Array, out: Array, value: int, wanted: bool) -> None:
-    out[:] = values == value if wanted else values != value
+    def _write(self, values: Array, out: Array) -> None:
+        split = self.plan.split
+        if split is None:
+            out[:, 0] = values
+            return
+        if split.mask and (split.mask << split.fields[-1]) > bounds(values.dtype)[1]:
+            values = values.astype(INT64)
+        for channel, number in enumerate(split.fields):
+            out[:, channel] = (values >> number) & split.mask if split.mask else values == number
+        if split.valid is not None:
+            out[:, -1] = values != split.valid

@@ -1,72 +1,232 @@
-"""The few operations that Numba's vectoriser does not find by itself, as portable LLVM vector code."""
+"""A vector of 32 pixels as a Numba type, with NumPy's operators.
+
+Numba widens all integer arithmetic to 64 bits, so loops that it vectorises by itself run four pixels at a time.
+These vectors keep their width. LLVM lowers them for any processor; only ``shuffle_bytes`` needs AVX2.
+"""
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, overload, register_model
 
-BLOCK = 32  # pixels
-
-
-def _block(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(array_type.dtype), BLOCK)
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+LANES = 32
+I32 = ir.IntType(32)
+HAS_SHUFFLE = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, BLOCK), ir.Undefined)
-    first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None))
+class Vector(types.Type):
+    def __init__(self, item: Any) -> None:
+        self.dtype = item
+        super().__init__(f"Vector({item})")
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
+    lanes = list(lanes)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(lanes)), lanes))
+
+
+def _call(builder: Any, name: str, *args: Any) -> Any:
+    kind = ir.FunctionType(args[0].type, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, item: Any) -> Any:
+    """A scalar or a vector as a vector of ``item``. Integers wrap."""
+    target = context.get_value_type(Vector(item))
+    if not isinstance(source, Vector):
+        one = builder.insert_element(target(ir.Undefined), context.cast(builder, value, source, item), I32(0))
+        return _shuffle(builder, one, one, [0] * LANES)
+    old, signed = source.dtype, getattr(source.dtype, "signed", False)
+    grows = getattr(old, "bitwidth", 1) < item.bitwidth
+    if value.type == target:
+        return value
+    if isinstance(old, types.Float):
+        if isinstance(item, types.Float):
+            return (builder.fpext if grows else builder.fptrunc)(value, target)
+        number = builder.fptosi(value, target)
+        frozen = ir.instructions.Instruction(builder.block, target, "freeze", [number])  # out of range is any number
+        builder._insert(frozen)
+        return frozen
+    if isinstance(item, types.Float):
+        return (builder.sitofp if signed else builder.uitofp)(value, target)
+    return (builder.trunc if not grows else builder.sext if signed else builder.zext)(value, target)
+
+
+def _define(function: Any, emit: Callable[[Any, Any, Any, Any], Any], compares: bool = False) -> None:
+    @intrinsic
+    def operate(typing: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            other = args[1] if right == left else _convert(context, builder, args[1], right, left.dtype)
+            return emit(builder, left.dtype, args[0], other)
+
+        return (Vector(types.boolean) if compares else left)(left, right), build
+
+    @overload(function, jit_options={"forceinline": True}, strict=False)
+    def on_vectors(left: Any, right: Any) -> Any:
+        return (lambda left, right: operate(left, right)) if isinstance(left, Vector) else None
+
+
+def _comparison(symbol: str) -> Callable[[Any, Any, Any, Any], Any]:
+    def emit(builder: Any, item: Any, left: Any, right: Any) -> Any:
+        if isinstance(item, types.Float):
+            return (builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered)(symbol, left, right)
+        return (builder.icmp_signed if item.signed else builder.icmp_unsigned)(symbol, left, right)
+
+    return emit
+
+
+for _name, _symbol in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _define(getattr(operator, _name), _comparison(_symbol), compares=True)
+_define(operator.add, lambda builder, item, a, b: builder.add(a, b))
+_define(operator.sub, lambda builder, item, a, b: (builder.fsub if item in types.real_domain else builder.sub)(a, b))
+_define(operator.and_, lambda builder, item, a, b: builder.and_(a, b))
+_define(operator.or_, lambda builder, item, a, b: builder.or_(a, b))
+_define(operator.xor, lambda builder, item, a, b: builder.xor(a, b))
+_define(operator.lshift, lambda builder, item, a, b: builder.shl(a, b))
+_define(operator.rshift, lambda builder, item, a, b: builder.lshr(a, b))
 
 
 @intrinsic
-def changes(typing: Any, array: Any, start: Any) -> Any:
-    """One bit for each pixel of the block at ``start``: whether it differs from the pixel before it."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        here, before = (
-            builder.load(_block(context, builder, array, args[0], at), align=1)
-            for at in (args[1], builder.sub(args[1], args[1].type(1)))
-        )
-        return builder.bitcast(builder.icmp_unsigned("!=", here, before), ir.IntType(BLOCK))
-
-    return types.uint32(array, types.uint64), build
+def cast(typing: Any, value: Any, like: Any) -> Any:
+    """A scalar or vector as a vector of the items of ``like``: a vector, an array or a number type."""
+    item = like.instance_type if isinstance(like, types.NumberClass) else like.dtype
+    return Vector(item)(value, like), lambda context, builder, _, args: _convert(context, builder, args[0], value, item)
 
 
 @intrinsic
-def fill(typing: Any, array: Any, start: Any, value: Any) -> Any:
-    """Set the block at ``start`` to ``value``."""
+def unsigned(typing: Any, vector: Any) -> Any:
+    item = types.Integer.from_bitwidth(vector.dtype.bitwidth, signed=False)
+    return Vector(item)(vector), lambda context, builder, _, args: args[0]
 
+
+@intrinsic
+def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(_splat(builder, args[2]), _block(context, builder, array, args[0], args[1]), align=1)
+        return builder.select(args[0], _convert(context, builder, args[1], yes, no.dtype), args[2])
 
-    return types.void(array, types.uint64, array.dtype), build
+    return no(mask, yes, no), build
+
+
+@intrinsic
+def rint(typing: Any, vector: Any) -> Any:
+    name = f"llvm.rint.v{LANES}f{vector.dtype.bitwidth}"
+    return vector(vector), lambda context, builder, _, args: _call(builder, name, args[0])
+
+
+@intrinsic
+def no_lanes(typing: Any) -> Any:
+    return Vector(types.boolean)(), lambda context, builder, _, args: ir.VectorType(ir.IntType(1), LANES)(None)
+
+
+@intrinsic
+def lanes_from(typing: Any, first: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _convert(context, builder, args[0], first, types.int8)
+        return builder.icmp_signed(">=", start.type(list(range(LANES))), start)
+
+    return Vector(types.boolean)(first), build
+
+
+@intrinsic
+def previous(typing: Any, vector: Any) -> Any:
+    """Each lane's left neighbour."""
+    lanes = [0, *range(LANES - 1)]
+    return vector(vector), lambda context, builder, _, args: _shuffle(builder, args[0], args[0], lanes)
+
+
+@intrinsic
+def last_lane(typing: Any, vector: Any) -> Any:
+    """The last lane, in every lane."""
+    return vector(vector), lambda context, builder, _, args: _shuffle(builder, args[0], args[0], [LANES - 1] * LANES)
+
+
+@intrinsic
+def as_bits(typing: Any, mask: Any) -> Any:
+    return types.uint32(mask), lambda context, builder, _, args: builder.bitcast(args[0], I32)
 
 
 @intrinsic
 def count_bits(typing: Any, bits: Any) -> Any:
-    return bits(bits), lambda context, builder, signature, args: builder.ctpop(args[0])
+    return bits(bits), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
-    """The index of the lowest set bit."""
-    return bits(bits), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(1))
+    return bits(bits), lambda context, builder, _, args: builder.cttz(args[0], ir.IntType(1)(1))
+
+
+def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, lanes: int) -> Any:
+    """A pointer to ``lanes`` items from an index on."""
+    fields = context.make_array(array)(context, builder, value)
+    address = builder.bitcast(fields.data, ir.IntType(8).as_pointer())
+    for place, stride in zip(*(cgutils.unpack_tuple(builder, t) for t in (index, fields.strides)), strict=True):
+        address = builder.gep(address, [builder.mul(place, stride)])
+    return builder.bitcast(address, ir.VectorType(context.get_data_type(array.dtype), lanes).as_pointer())
 
 
 @intrinsic
-def as_unsigned(typing: Any, like: Any, value: Any) -> Any:
-    """``value`` wrapped to the width of ``like``'s items. Numba widens all sums to 64 bits, four to a vector."""
-    narrow = types.Integer.from_bitwidth(like.dtype.bitwidth, signed=False)
-    return narrow(like, value), lambda context, builder, _, args: context.cast(builder, args[1], value, narrow)
+def load(typing: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, args[0], args[1], LANES), align=1)
+
+    return Vector(array.dtype)(array, types.UniTuple(types.int64, array.ndim)), build
 
 
 @intrinsic
-def as_item(typing: Any, like: Any, value: Any) -> Any:
-    """``value`` cast to the type of ``like``'s items."""
-    item = like.dtype
-    return item(like, value), lambda context, builder, _, args: context.cast(builder, args[1], value, item)
+def load_interleaved(typing: Any, array: Any, index: Any, channels: Any) -> Any:
+    """A tuple of vectors, one for each item of the tuple ``channels``."""
+    count = len(channels)
+    result = types.UniTuple(Vector(array.dtype), count)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        both = builder.load(_address(context, builder, array, args[0], args[1], LANES * count), align=1)
+        planes = [_shuffle(builder, both, both, range(channel, LANES * count, count)) for channel in range(count)]
+        return context.make_tuple(builder, result, planes)
+
+    return result(array, types.UniTuple(types.int64, array.ndim), channels), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        items = _convert(context, builder, args[2], vector, array.dtype)
+        builder.store(items, _address(context, builder, array, args[0], args[1], LANES), align=1)
+
+    return types.void(array, types.UniTuple(types.int64, array.ndim), vector), build
+
+
+@intrinsic
+def store_three_bytes(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """The three low bytes of each item, one after another."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        items = _convert(context, builder, args[2], vector, types.uint32)
+        raw = builder.bitcast(items, ir.VectorType(ir.IntType(8), 4 * LANES))
+        low = _shuffle(builder, raw, raw, (i for i in range(4 * LANES) if i % 4 < 3))
+        builder.store(low, _address(context, builder, array, args[0], args[1], 3 * LANES), align=1)
+
+    return types.void(array, types.UniTuple(types.int64, array.ndim), vector), build
+
+
+@intrinsic
+def shuffle_bytes(typing: Any, table: Any, indices: Any) -> Any:
+    """``table[index]`` where the index is below 16, and else 0. The table holds its 16 entries twice."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        marked = _call(builder, f"llvm.uadd.sat.v{LANES}i8", args[1], args[1].type([0x70] * LANES))
+        return _call(builder, "llvm.x86.avx2.pshuf.b", args[0], marked)
+
+    return table(table, indices), build

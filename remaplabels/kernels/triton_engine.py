@@ -107,7 +107,7 @@ def _run(
     at = source + (pixel if STORED == 1 else pixel + pixel // source_plane * source_plane * (STORED - 1))
     first, wrong = _read(at, inside, KIND, TOLERANCE, THRESHOLD)
     key = first & 0 if LIMIT > 0 else first
-    for channel in tl.static_range(STORED):
+    for channel in tl.static_range(USED + (OPAQUE > 0)):
         sample, broken = _read(at, inside, KIND, TOLERANCE, THRESHOLD)
         at += source_plane
         wrong |= broken
@@ -117,7 +117,7 @@ def _run(
                 key |= (sample & LIMIT) << tl.load(shifts + channel)
             else:
                 wrong |= sample != first
-        elif OPAQUE > 0:
+        else:
             wrong |= (sample != OPAQUE) & (sample != ALSO_OPAQUE)
     if BITS > 0:
         key &= BITS

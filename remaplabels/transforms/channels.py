@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
+from remaplabels.dtypes import bounds
 from remaplabels.errors import LabelShapeError
 from remaplabels.plan import Merge, Plan
 from remaplabels.transforms.arguments import axis_in, choice, optional_whole, whole
@@ -81,7 +82,9 @@ def _grey_axis(plan: Plan) -> int | None:
 def opaque_values(plan: Plan, axis: int, alpha: str) -> tuple[int, int] | None:
     if alpha == "ignore" or plan.source_shape[axis] < 4:
         return None
-    return 255, 1 if plan.source.kind in "bf" else 65535 if plan.source.itemsize > 1 else 255
+    if plan.source.kind in "bf":
+        return 255, 1
+    return min(255, top := bounds(plan.source)[1]), 65535 if top >= 65535 else min(255, top)
 
 
 def ambiguous(shape: tuple[int, ...], axes: list[int], argument: str) -> LabelShapeError:

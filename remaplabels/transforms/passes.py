@@ -13,6 +13,7 @@ from remaplabels.dtypes import Array, DType
 from remaplabels.errors import LabelError
 from remaplabels.kernels.blocks import pieces
 from remaplabels.kernels.cpu import CpuPass
+from remaplabels.kernels.numpy_engine import keys_of, whole_numbers
 from remaplabels.plan import MAX_REGIONS, Plan, Shape
 from remaplabels.text import printable
 
@@ -94,11 +95,15 @@ class Fused:
         return array
 
     def passes(self, dtype: DType, shape: Shape, channel_first: bool, name: str | None = None) -> list[Pass]:
-        form = tuple([min(n, LONG_AXIS) for n in shape]) if self._reads_shape else len(shape)
+        if found := self._cache.get((dtype, shape, channel_first)):
+            return found
+        form = tuple(min(n, LONG_AXIS) for n in shape) if self._reads_shape else len(shape)
         if (found := self._cache.get(key := (dtype, form, channel_first))) is None:
-            if len(self._cache) >= MAX_CACHED:
+            if len(self._cache) >= 2 * MAX_CACHED:
                 self._cache.clear()
             found = self._cache[key] = self._plan(dtype, shape, channel_first, name)
+        if len(self._cache) < MAX_CACHED:
+            self._cache[dtype, shape, channel_first] = found
         return found
 
     def _plan(self, dtype: DType, shape: Shape, channel_first: bool, name: str | None) -> list[Pass]:
@@ -131,12 +136,9 @@ def _fused(parts: Sequence[Plan]) -> Plan:
 
 def _snapped(plan: Plan, pixels: Array) -> Plan:
     """The plan, with an entry for each of these colours: that of the nearest colour in the palette."""
-    from remaplabels.explain.faults import whole_numbers
-    from remaplabels.kernels.numpy_engine import merged
-
-    assert plan.merge is not None and plan.rule.colors is not None
+    assert plan.rule.colors is not None
     colors = whole_numbers(pixels, plan)[0]
-    keys = merged(list(colors.T), plan.merge, plan.key_dtype)[0]
+    keys = keys_of(colors, plan)[0]
     channels = colors[:, :3].T.astype(np.int32)
     least, targets = np.full(len(keys), 2**30), np.zeros(len(keys), plan.table.values.dtype)
     for color, target in plan.rule.colors.items():
