@@ -218,10 +218,16 @@ class Convention(Legend):
             rows = sorted((x for index in members for x in self._members[index]), key=lambda x: x is not written)
             labels += [replace(x, name=name, train_id=train_id, means=written and written.means) for x in rows]
         grouped = {index for members in groups.values() for index in members}
-        labels += [x if x.train_id is None else replace(x, name=DROPPED, train_id=None, means=None) for x in self.labels if x.train_id not in grouped]
+        labels += [
+            x if x.train_id is None else replace(x, name=DROPPED, train_id=None, means=None)
+            for x in self.labels
+            if x.train_id not in grouped
+        ]
         void = self.written_for(None)
         cleared: Any = {"aliases": (), "classes": (), "orders": {}, "regions": {}, "region_values": {}}
-        return replace(self, name=f"{self.name}.{how}", labels=tuple(labels), back=(void.name,) if void else (), **cleared)
+        return replace(
+            self, name=f"{self.name}.{how}", labels=tuple(labels), back=(void.name,) if void else (), **cleared
+        )
 
 
 def get_convention(name: str, *, order: str | None = None) -> Convention:

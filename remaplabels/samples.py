@@ -26,7 +26,9 @@ def is_mask(value: object) -> bool:
 def map_masks(function: Callable[[Any], Any], sample: Any) -> Any:
     """A copy of a torchvision sample with ``function`` applied to each Mask. It must hold one."""
     if not any(is_mask(value) for _, value in fields(sample)):
-        raise TypeError(f"nothing in this {type(sample).__name__} is marked as a label. Use your host's form:{ADAPTERS}")
+        raise TypeError(
+            f"nothing in this {type(sample).__name__} is marked as a label. Use your host's form:{ADAPTERS}"
+        )
 
     def visit(node: Any) -> Any:
         if isinstance(node, Mapping):
@@ -55,12 +57,20 @@ def fields(sample: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, sample
 
 
+def crops(sample: Any) -> list[Any]:
+    """The samples in a list of crops, or else the one sample."""
+    many = isinstance(sample, list) and all(isinstance(item, Mapping | tuple) for item in sample)
+    return sample if many else [sample]
+
+
 def label_paths(sample: Any, keys: Collection[Any] | None = None) -> list[Path]:
     """Where the labels are: under ``keys``, or else marked as masks, named like labels, or second in a pair."""
     found = list(fields(sample))
     if keys is not None:
         return [path for path, _ in found if path and (path[-1] in keys or set(map(str, keys)) & set(path))]
-    maps = [key for key, value in sample.items() if is_a(value, "torchio", "LabelMap")] if isinstance(sample, dict) else []
+    maps = (
+        [key for key, value in sample.items() if is_a(value, "torchio", "LabelMap")] if isinstance(sample, dict) else []
+    )
     return (
         [path for path, value in found if is_mask(value) or (path and path[0] in maps)]
         or [path for path, _ in found if any(isinstance(key, str) and LABEL_KEY.fullmatch(key) for key in path)]

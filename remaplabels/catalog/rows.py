@@ -45,7 +45,9 @@ def fields_from_rows(rows: list[Row]) -> dict[str, Any]:
         key = row.color if by_color else row.value
         if (first := seen.setdefault(key, row)) is not row:
             what = f"colour {key}" if by_color else f"id {key}"
-            raise ConventionError(f"line {row.line}: {row.name!r} repeats the {what} of {first.name!r} (line {first.line})")
+            raise ConventionError(
+                f"line {row.line}: {row.name!r} repeats the {what} of {first.name!r} (line {first.line})"
+            )
     if not by_color:
         rows = sorted(rows, key=lambda row: row.value or 0)
     indices: dict[object, int] = {}

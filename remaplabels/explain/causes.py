@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,11 @@ class Cause:
 
 
 SCAN = Cause("scan", "This looks like an image or scan, not a label: check which file or key is passed.")
+SMEARED = Cause(
+    "noise",
+    "A black and white mask with greys at its edges was saved as JPEG or interpolated. "
+    "Use the lossless original, or BinarizeLabels(128).",
+)
 INTERPOLATION = Cause("interpolation", f"Values between two classes come from interpolation. {NEAREST}.")
 
 
@@ -96,8 +102,7 @@ def of_value(census: Census, bad: Array, rule: Rule, dims: int) -> Cause:
     if looks_like_scan(census):
         return SCAN
     if is_smeared_binary(census):
-        text = "A black and white mask with greys at its edges was saved as JPEG or interpolated."
-        return Cause("noise", f"{text} Use the lossless original, or BinarizeLabels(128).")
+        return SMEARED
     if len(census.values) > 4096:
         return Cause("undeclared", rule.fix)
     values, strays, count = set(census.values.tolist()), set(bad.tolist()), rule.num_classes
@@ -118,10 +123,14 @@ def of_value(census: Census, bad: Array, rule: Rule, dims: int) -> Cause:
     return Cause("undeclared", f"{fit}\n{rule.fix}".strip())
 
 
-def fitting(values: set[int], dims: int | None) -> list[Legend]:
-    """The conventions that declare all of ``values``, the tightest first."""
-    fits = [x for x in all_legends() if x.dims in (dims, None) and not x.jpeg and values <= x.by_value.keys()]
-    return sorted(fits, key=lambda legend: len(legend.by_value))
+def fitting(values: set[Any], dims: int | None) -> list[Legend]:
+    """The conventions that declare all of these values or colours, the tightest first."""
+    fits = [x for x in all_legends() if x.dims in (dims, None) and not x.jpeg and values <= _declared(x)]
+    return sorted(fits, key=lambda legend: (len(_declared(legend)), legend.dims is not None))
+
+
+def _declared(legend: Legend) -> set[Any]:
+    return {*legend.by_value, *(label.color for label in legend.labels if legend.has_colors)}
 
 
 def _registry(values: set[int], num_classes: int, dims: int, declared: str | None) -> str:
@@ -138,14 +147,20 @@ def _registry(values: set[int], num_classes: int, dims: int, declared: str | Non
 
 def _brats(values: set[int], strays: set[int], rule: Rule) -> Cause | None:
     declared = rule.convention or ""
-    if rule.num_classes != 4 or not values <= {0, 1, 2, 3, 4} or not (declared == "" or "brats" in declared or "task01" in declared):
+    if (
+        rule.num_classes != 4
+        or not values <= {0, 1, 2, 3, 4}
+        or not (declared == "" or "brats" in declared or "task01" in declared)
+    ):
         return None
     if strays == {3} and 4 not in values:
         text = "A 3 is enhancing tumour in BraTS 2023, and in a mask that was converted before"
         return Cause("edition", f"{text}. If so, use brats2023 for it, or leave it as it is.")
     if 3 in values and 4 in values:
         text = "Labels 0..4 are five classes, so the class count may be one short (num_classes=5)."
-        return Cause("edition", f"{text}\nBraTS 2024 and 2013-2016 have all five: there, 4 -> 3 would merge two classes.")
+        return Cause(
+            "edition", f"{text}\nBraTS 2024 and 2013-2016 have all five: there, 4 -> 3 would merge two classes."
+        )
     if strays != {4}:
         return None
     return Cause(
@@ -160,11 +175,15 @@ def _special_values(values: set[int], strays: set[int], rule: Rule) -> Cause | N
     if len(strays) == 1 and strays < {255, 65535} and values <= {0, *strays}:
         fix = 'get_convention("binary255").to_train()' if 255 in strays else "RemapLabels({65535: 1})"
         text = f"A mask of 0 and {max(strays)} is black and white, and white must become 1: {fix}."
-        return Cause("binary255", f"{text}\nDo not ignore {max(strays)} if it is the foreground: nothing would be learnt.")
+        return Cause(
+            "binary255", f"{text}\nDo not ignore {max(strays)} if it is the foreground: nothing would be learnt."
+        )
     if len(strays) == 1 and strays < {255, 65535, -1, -100}:
         (value,) = strays
         fix = 'pass unmapped="ignore"' if rule.convention else f"pass ignore_index={value}, to the loss as well"
-        return Cause("ignore_value", f"{value} usually marks pixels to ignore, such as borders or padding. If so, {fix}.")
+        return Cause(
+            "ignore_value", f"{value} usually marks pixels to ignore, such as borders or padding. If so, {fix}."
+        )
     colors = [label.color for label in find_legend("pascal_voc").labels if label.color]
     if len(values) > 2 and values <= {round(0.299 * r + 0.587 * g + 0.114 * b) for r, g, b in colors}:
         text = "These are the grey levels of the Pascal VOC palette: a palette PNG was read as greyscale."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import filecmp
 import importlib
 import os
+import tempfile
 import uuid
 from pathlib import Path
 from typing import Any
@@ -58,11 +59,16 @@ def write_labels(path: StrPath, labels: Any, *, like: LabelFile | StrPath | None
             same = array.shape == original.space
             colored = array.shape[:-1] == original.space and array.shape[-1] <= 4
             if not (same or colored or array.shape == original.shape) and original.affine is not None:
-                raise LabelFileError(f"the labels have shape {array.shape}, and the original's grid is {original.shape}")
+                raise LabelFileError(
+                    f"the labels have shape {array.shape}, and the original's grid is {original.shape}"
+                )
             channels = (original.channels and array.shape == original.shape) or colored or (channels and not same)
             moves = _moves(original, array) if same and not original.channels else {}
         order = "F" if array.flags.fnc else "C"
-        write_file(Path(path), Output(array.shape, array.dtype, [((0,) * array.ndim, array)], order, channels, span, original, moves))
+        write_file(
+            Path(path),
+            Output(array.shape, array.dtype, [((0,) * array.ndim, array)], order, channels, span, original, moves),
+        )
     except LabelFileError as error:
         raise LabelFileError(f"cannot write {printable(path)}: {error}") from error.__cause__
 
@@ -79,23 +85,29 @@ def open_labels(path: StrPath) -> LabelFile:
     return file
 
 
-def write_file(path: Path, output: Output, *, overwrite: bool = True) -> bool:
-    """Write through a hidden file beside ``path``. Without ``overwrite``, a file there must already be the same."""
+def write_file(path: Path, output: Output, *, overwrite: bool = True, dry_run: bool = False) -> bool:
+    """Write through a hidden file beside ``path``, and return whether that changes it.
+
+    Without ``overwrite``, a file that is there must already be the same.
+    """
     format = _format(path)
     if format.rewrite_as:
         raise LabelFileError(f"{format.name} {format.why_not}: use {format.rewrite_as}")
-    part = path.with_name(f".{uuid.uuid4().hex}{PART}")
+    folder = Path(tempfile.gettempdir()) if dry_run else path.parent
+    folder.mkdir(parents=True, exist_ok=True)
+    part = folder / f".{uuid.uuid4().hex}{PART}"
     try:
         with part.open("wb") as file:
             _module(format).write(file, output, path.name.lower())
             file.flush()
             os.fsync(file.fileno())
-        if overwrite or not os.path.lexists(path):
-            os.replace(part, path)
-            return True
-        if not (path.is_file() and filecmp.cmp(part, path, shallow=False)):
+        if path.is_file() and filecmp.cmp(part, path, shallow=False):
+            return False
+        if os.path.lexists(path) and not overwrite:
             raise FileExistsError(path)
-        return False
+        if not dry_run:
+            os.replace(part, path)
+        return True
     finally:
         part.unlink(missing_ok=True)
 

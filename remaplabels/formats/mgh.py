@@ -33,7 +33,9 @@ def read(path: str) -> LabelFile:
 
 
 def write(file: BinaryIO, output: Output, name: str) -> None:
-    dtype = next((d for d in DTYPES if d == output.dtype), None) or next((d for d in DTYPES if holds(d, *output.span)), None)
+    dtype = next((d for d in DTYPES if d == output.dtype), None) or next(
+        (d for d in DTYPES if holds(d, *output.span)), None
+    )
     if dtype is None or output.channels or len(output.shape) not in (3, 4):
         raise LabelFileError("MGZ holds a volume of integers of at most 32 bits")
     affine = np.eye(4) if output.affine is None else output.affine

@@ -59,7 +59,13 @@ def read(path: str) -> LabelFile:
             file.read(1)  # reaches gzip's checksum
 
     return LabelFile(
-        *(path, "NIfTI", (*shape, *[colors] * (colors > 0)), stored[0] if colors else float if scaled else stored, decode),
+        *(
+            path,
+            "NIfTI",
+            (*shape, *[colors] * (colors > 0)),
+            stored[0] if colors else float if scaled else stored,
+            decode,
+        ),
         streams=True,
         order="F",
         channels=colors > 0,
@@ -83,7 +89,9 @@ def write(file: BinaryIO, output: Output, name: str) -> None:
         raise LabelFileError("NIfTI labels are written as indices, not colours")
     if (original := output.header("NIfTI")) is not None:
         header = original.as_byteswapped("=")
-        header.extensions[:] = [x for x in original.extensions if not output.remapped or x.get_code() not in LABEL_TABLES]
+        header.extensions[:] = [
+            x for x in original.extensions if not output.remapped or x.get_code() not in LABEL_TABLES
+        ]
     else:
         header = (Nifti1Header if max(output.shape) < 2**15 else Nifti2Header)()
         affine = np.eye(4) if output.affine is None else output.affine

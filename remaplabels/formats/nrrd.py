@@ -37,7 +37,11 @@ def read(path: str) -> LabelFile:
         order="F",
         channels=colors,
         affine=_affine(header),
-        names={int(s["LabelValue"]): s.get("Name", "") for s in segments if "LabelValue" in s and s.get("Layer", "0") == "0"},
+        names={
+            int(s["LabelValue"]): s.get("Name", "")
+            for s in segments
+            if "LabelValue" in s and s.get("Layer", "0") == "0"
+        },
         layers=shape[0] if kinds[0] == "list" else 1,
         header=header,
     )
@@ -73,7 +77,11 @@ def write(file: BinaryIO, output: Output, name: str) -> None:
             header.update({f"Segment{number}_{key}": value for key, value in segment.items()})
     elif output.affine is not None and len(output.shape) <= 3:
         directions = output.affine[:3, : len(output.shape)].T
-        header = {"space": "right-anterior-superior", "space directions": directions, "space origin": output.affine[:3, 3]}
+        header = {
+            "space": "right-anterior-superior",
+            "space directions": directions,
+            "space origin": output.affine[:3, 3],
+        }
     buffer = io.BytesIO()
     nrrd.write(buffer, output.array, {**header, "encoding": "gzip"}, compression_level=3)
     text, gap, data = buffer.getvalue().partition(b"\n\n")

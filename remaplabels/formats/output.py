@@ -56,7 +56,12 @@ class Output:
     @property
     def palette(self) -> Array | None:
         """The original's colours, each moved with its class."""
-        if self.like is None or self.like.palette is None or self.channels or not 0 <= min(self.span) <= max(self.span) < 256:
+        if (
+            self.like is None
+            or self.like.palette is None
+            or self.channels
+            or not 0 <= min(self.span) <= max(self.span) < 256
+        ):
             return None
         old = self.like.palette
         new = np.zeros((max(256, len(old)), 3), np.uint8)

@@ -21,7 +21,12 @@ from remaplabels.formats.output import Output
 from remaplabels.kernels.blocks import Piece
 
 # Called directly, as Image.open refuses a 20,000 x 20,000 map. LabelFile has limits of its own.
-READERS = PngImagePlugin.PngImageFile, JpegImagePlugin.JpegImageFile, GifImagePlugin.GifImageFile, BmpImagePlugin.BmpImageFile
+READERS = (
+    PngImagePlugin.PngImageFile,
+    JpegImagePlugin.JpegImageFile,
+    GifImagePlugin.GifImageFile,
+    BmpImagePlugin.BmpImageFile,
+)
 PNG_SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
 PNG_END = b"IEND"
 DEFLATE_RATIO = 1032  # the most that deflate can shrink anything

@@ -67,7 +67,9 @@ class Layout:
         if plan.split and (plan.split.mask == 255) != (first == len(self.shape)):
             return None  # the kernel writes colours interleaved, and other channels as planes
         axis, length = len(self.shape), 1
-        while axis > first % max(1, len(self.shape)) and (strides[axis - 1] == step * length or self.shape[axis - 1] == 1):
+        while axis > first % max(1, len(self.shape)) and (
+            strides[axis - 1] == step * length or self.shape[axis - 1] == 1
+        ):
             axis, length = axis - 1, length * self.shape[axis - 1]
         outer = [n for n in self.shape[:axis] if n > 1]
         return (*[1, 1, *outer][-2:], length) if length >= MIN_ROW and len(outer) <= 2 else None
@@ -96,7 +98,9 @@ class CpuPass:
             compiled = engines.compiled or engines.engine_for(layout.pixels)
             run, shapes = (self._compiled, layout.rows) if compiled and layout.rows else (self._in_tiles, layout.whole)
             source, target = source.reshape(shapes[0]), None if target is None else target.reshape(shapes[1])
-            if not (run(source, target) if layout.work < 2 * BYTES_PER_THREAD else _shared(run, source, target, layout)):
+            if not (
+                run(source, target) if layout.work < 2 * BYTES_PER_THREAD else _shared(run, source, target, layout)
+            ):
                 return None
         return out if out.shape == layout.out_shape else out.reshape(layout.out_shape)
 

@@ -72,7 +72,9 @@ class DevicePass:
             at = plan.split_axis
             out = tensor.new_empty([*space[:at], plan.split.channels, *space[at:]], dtype=self.dtype)
         else:
-            out = tensor.new_empty(space, dtype=self.dtype) if plan.merge else torch.empty_like(tensor, dtype=self.dtype)
+            out = (
+                tensor.new_empty(space, dtype=self.dtype) if plan.merge else torch.empty_like(tensor, dtype=self.dtype)
+            )
         flag = tensor.new_zeros((), dtype=torch.int32) if self.can_fail else out
         launch(self, tensor, out, flag, tables, math.prod(space))
         return out, flag

@@ -50,7 +50,9 @@ def classes_and_ignore(num_classes: Any, ignore_index: Any) -> tuple[int, int | 
     if count < 1:
         raise ValueError(f"num_classes must be at least 1, not {count}")
     if ignore is not None and 0 <= ignore < count:
-        raise ValueError(f"ignore_index={ignore} is also one of the {count} classes: use a value outside 0..{count - 1}")
+        raise ValueError(
+            f"ignore_index={ignore} is also one of the {count} classes: use a value outside 0..{count - 1}"
+        )
     return count, ignore
 
 

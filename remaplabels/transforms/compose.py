@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from remaplabels import containers
+from remaplabels.dtypes import DType
+from remaplabels.plan import Plan, Shape
 from remaplabels.transforms.base import LabelCallable, LabelTransform, run_fused
 from remaplabels.transforms.passes import Fused
 
@@ -38,6 +40,12 @@ class Compose(LabelCallable):
         for stage in self._stages:
             label = run_fused(stage, label, channel_first, name) if type(stage) is Fused else stage(label)
         return label
+
+    def parts(self, dtype: DType, shape: Shape) -> Sequence[Plan]:
+        """The plan of each step, for a chain that runs in one pass."""
+        (fused,) = self._stages
+        (one,) = fused.passes(dtype, shape, False)
+        return list(one.parts)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compose, (self.steps,)

@@ -110,7 +110,9 @@ class RegionsToLabels(LabelTransform):
         for name in reversed(_paint_order(regions)):
             own = sorted(set(regions[name]) - covered)
             if len(own) > 1 and name not in given:
-                raise ValueError(f"region {name!r} could be any of {own}: say which, as in values={{{name!r}: {own[0]}}}")
+                raise ValueError(
+                    f"region {name!r} could be any of {own}: say which, as in values={{{name!r}: {own[0]}}}"
+                )
             # A region that smaller ones cover shows only where they disagree with it: take its least shared label.
             rarest = min(own or regions[name], key=lambda label: sum(label in group for group in regions.values()))
             values[name] = whole(given.get(name, rarest), "a region's value")
@@ -127,7 +129,8 @@ class RegionsToLabels(LabelTransform):
         axis, order = axis_in(self.axis, len(plan.axes)), _paint_order(self.regions)
         if plan.source_shape[axis] != len(order):
             raise LabelShapeError(
-                f"axis {axis} of shape {plan.source_shape} does not hold the {len(order)} regions\nIn a batch, pass axis=1."
+                f"axis {axis} of shape {plan.source_shape} does not hold the {len(order)} regions\n"
+                "In a batch, pass axis=1."
             )
         if plan.source.kind == "f":
             plan = replace(plan, threshold=self.threshold)

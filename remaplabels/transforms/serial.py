@@ -22,7 +22,9 @@ TRANSFORMS: dict[str, type[LabelTransform]] = {
 def to_data(chain: Compose) -> dict[str, Any]:
     """A step that is not one of ours stays an object: it replays, and the host refuses to write it to a file."""
     steps = [
-        {"type": type(step).__name__, **copy.deepcopy(step.__getstate__())} if type(step) in TRANSFORMS.values() else step
+        {"type": type(step).__name__, **copy.deepcopy(step.__getstate__())}
+        if type(step) in TRANSFORMS.values()
+        else step
         for step in chain.steps
     ]
     return {"format": FORMAT, "steps": steps}

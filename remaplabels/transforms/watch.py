@@ -52,15 +52,15 @@ class AssertNoNewLabels:
         return result
 
     def _labels(self, sample: Any) -> list[Any]:
-        if isinstance(sample, list) and sample and not isinstance(sample[0], int | float | list):
-            crops = [crop for crop in sample if isinstance(crop, dict)] or [tuple(sample)]
-            return [label for crop in crops for label in self._labels(crop)]
         if containers.is_lone_label(sample):
             return [sample]
-        paths = samples.label_paths(sample, self.keys)
-        if not paths:
+        labels = []
+        for crop in samples.crops(sample):
+            paths = samples.label_paths(crop, self.keys)
+            labels += [value for path, value in samples.fields(crop) if path in paths]
+        if not labels:
             raise TypeError(f"found no label in the {type(sample).__name__}: name it, as in keys='label'")
-        return [value for path, value in samples.fields(sample) if path in paths]
+        return labels
 
     def _compare(self, label: Array, known: Array, name: str | None) -> None:
         census = take_census(pieces(label))

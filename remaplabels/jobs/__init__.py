@@ -1,0 +1,1 @@
+"""The jobs over many files: the audit and the conversion."""

@@ -1,0 +1,196 @@
+"""What labels are expected to be, and judging one label by it. Files and a dataset's samples share this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from remaplabels.catalog.legend import Label
+from remaplabels.containers import in_color
+from remaplabels.conventions import Convention, as_convention
+from remaplabels.dtypes import UINT8, Array
+from remaplabels.explain import causes
+from remaplabels.explain.faults import Fault, shown, spatial_dims, trace, unit_for
+from remaplabels.formats.labelfile import LabelFile
+from remaplabels.jobs.report import ERROR, WARNING, Finding
+from remaplabels.kernels.blocks import Piece
+from remaplabels.kernels.census import Census, matches, take_census, tally
+from remaplabels.plan import Shape
+from remaplabels.transforms.arguments import classes_and_ignore, optional_whole
+from remaplabels.transforms.channels import SqueezeLabelChannel
+from remaplabels.transforms.compose import Compose
+from remaplabels.transforms.values import AssertLabelRange
+
+MOST_VALUES = 4096  # that are remembered of one label
+Pieces = Callable[[], Iterable[Piece]]
+
+
+@dataclass(slots=True)
+class Summary:
+    """What the checks across labels need of one. It stays small, as there may be a million."""
+
+    name: str
+    findings: list[Finding] = field(default_factory=list)
+    values: tuple[Any, ...] | None = None  # None if they are too many, or it is no sound label
+    counts: tuple[int, ...] = ()
+    classes: tuple[int | None, ...] = ()  # of each value, where that is known; None if it is not declared
+    distinct: int = 0
+    step_share: float | None = None
+    dims: int = 0
+    traits: tuple[Any, ...] = ()  # what should be alike in all: see across.TRAITS
+    colors: tuple[tuple[int, bytes], ...] = ()  # of the palette entries in use
+    names: tuple[tuple[int, str], ...] = ()
+    grid: Any = None
+
+    def add(self, severity: str, kind: str, detail: str, advice: str = "") -> None:
+        self.findings.append(Finding(self.name, severity, kind, detail, advice))
+
+
+class Expectation:
+    """A convention's stored labels, a class count, or just whole numbers."""
+
+    def __init__(self, convention: Any, num_classes: int | None, ignore_index: int | None) -> None:
+        if convention is not None and num_classes is not None:
+            raise ValueError("give a convention or a class count, not both")
+        self.convention = given = None if convention is None else as_convention(convention)
+        self.source = str(getattr(convention, "name", convention) if convention is given else convention)  # as typed
+        self.ignore = optional_whole(ignore_index, "ignore_index")
+        self.class_names: tuple[str, ...] = ()
+        self.num_classes = None if num_classes is None else classes_and_ignore(num_classes, None)[0]
+        if given is not None:
+            self.num_classes, self.class_names = given.num_classes, given.class_names
+            if self.ignore is not None and given.ignore_index is None and not given.has_colors:
+                if label := given.by_value.get(self.ignore):
+                    raise ValueError(f"{self.ignore} is {label.name!r} in {given.name}, and cannot be ignored")
+                self.convention = replace(given, labels=(*given.labels, Label("ignore", self.ignore)), orders={})
+            self.ignore = given.default_ignore
+        self._chains: dict[bool, Compose] = {}
+
+    @property
+    def strict(self) -> bool:
+        return self.num_classes is not None
+
+    def chain(self, channels: bool) -> Compose:
+        """For flat pixels, with any channels last."""
+        if channels not in self._chains:
+            steps: list[Any] = []
+            if self.convention is not None:
+                steps = [self.convention.to_train(channel_axis=-1 if channels else None).steps[0]]
+            elif self.num_classes is not None:
+                outside = self.ignore is not None and not 0 <= self.ignore < self.num_classes
+                steps = [AssertLabelRange(self.num_classes, ignore_index=self.ignore if outside else None)]
+            self._chains[channels] = Compose(steps or [SqueezeLabelChannel()])  # which only rounds flat pixels
+        return self._chains[channels]
+
+    def judge(self, summary: Summary, pieces: Pieces, space: Shape, channels: bool) -> Census:
+        """Add to ``summary`` what one label's pixels show."""
+        census = take_census(pieces(), channels)
+        summary.dims, summary.distinct = spatial_dims(space), len(census.values)
+        stored = self.convention.stored if self.convention else "index"
+        inexact = bool(self.convention and (self.convention.jpeg or self.convention.bits))  # it would take a photo
+        if causes.looks_like_scan(census) and (not self.strict or inexact or channels):
+            summary.add(ERROR, "scan", f"it has {len(census.values):,} values, and few runs", causes.SCAN.text)
+            return census
+        if not self.strict and causes.is_smeared_binary(census):
+            summary.add(WARNING, "noise", f"it has {len(census.values):,} grey levels", causes.SMEARED.text)
+        if channels and stored == "index":
+            grey = self._extra_channels(summary, census, (*space, census.values.shape[1]))
+            if grey is None:
+                return census
+            census, channels, colored = grey, False, pieces
+
+            def pieces() -> Iterable[Piece]:
+                return ((start, piece[..., 0]) for start, piece in colored())
+        elif stored == "rgb" and not channels:
+            summary.add(
+                ERROR, "channels", "it has one channel, where colours are expected", "It may be converted already."
+            )
+            return census
+        result = follow(self.chain(channels), census, summary.dims)
+        if isinstance(result, Fault):
+            summary.findings.append(as_finding(summary.name, result, pieces, space))
+            if result.cause.kind in ("scan", "noise") or result.noun == "value":
+                return census
+        self._remember(summary, census, result, channels)
+        if not channels and len(space) > 1 and census.boundaries >= 8 and census.singles < census.pixels / 2:
+            summary.step_share = census.step_share
+        return census
+
+    def _remember(self, summary: Summary, census: Census, result: Fault | Array, channels: bool) -> None:
+        if isinstance(result, Fault):  # the other values still count towards their classes
+            fine = ~matches(census.values, result.bad)
+            result = (
+                follow(self.chain(channels), Census(census.values[fine], census.counts[fine]), 0)
+                if fine.any()
+                else result
+            )
+        else:
+            fine = np.ones(len(census.values), bool)
+            if self.ignore is not None and (result == self.ignore).all():
+                summary.add(
+                    WARNING, "all_ignored", "every pixel is ignored", "A batch of only such masks has a loss of NaN."
+                )
+        if len(census.values) <= MOST_VALUES:
+            classes = np.full(len(fine), None)
+            if not isinstance(result, Fault):
+                classes[fine] = result.tolist()
+            _keep_values(summary, census)
+            summary.classes = tuple(classes)
+
+    def _extra_channels(self, summary: Summary, census: Census, shape: Shape) -> Census | None:
+        """Report channels where one is expected. If they agree, return the census of one."""
+        pixels = census.values
+        agree = bool((pixels[:, :3] == pixels[:, :1]).all()) and len(np.unique(pixels[:, 3:], axis=0)) <= 1
+        if agree:
+            detail, advice = "are equal", "A loss wants one: put SqueezeLabelChannel() first, or convert the files."
+            summary.add(
+                ERROR if self.strict else WARNING, "channels", f"the channels of shape {shape} {detail}", advice
+            )
+            values, counts = tally(pixels[:, 0], census.counts)
+            return replace(census, values=values, counts=counts)
+        if self.strict:
+            advice = "Decode colours with RGBToClassIndex, or name a convention or class_dict.csv that has them."
+            summary.add(ERROR, "channels", f"shape {shape} has colours, such as {shown(pixels[-1])}", advice)
+        elif len(pixels) <= MOST_VALUES:
+            _keep_values(summary, census)
+        return None
+
+
+def _keep_values(summary: Summary, census: Census) -> None:
+    values = np.rint(census.values).astype(np.int64) if census.values.dtype.kind == "f" else census.values
+    summary.values = tuple(values.tolist() if values.ndim == 1 else map(tuple, values[:, :3].tolist()))
+    summary.counts = tuple(census.counts.tolist())
+
+
+def follow(chain: Compose, census: Census, dims: int) -> Fault | Array:
+    """What a chain of one pass makes of a census's values."""
+    return trace(chain.parts(census.values.dtype, (2, *census.values.shape[1:])), census, dims)
+
+
+def as_finding(name: str, fault: Fault, pieces: Pieces, space: Shape) -> Finding:
+    unit = unit_for(space)
+    detail = "; ".join(filter(None, [fault.headline(fault.position(pieces()), unit), fault.others(unit)]))
+    bad = None if fault.cause.kind == "scan" else fault.bad[:MOST_VALUES]
+    return Finding(name, ERROR, fault.cause.kind, detail, fault.cause.text, bad=bad)
+
+
+def as_stored(file: LabelFile, convention: Convention | None) -> LabelFile:
+    """The file as the convention reads it: by its palette's colours or by its indices."""
+    by_color = convention and file.palette is not None and convention.to_train().steps[0].wants_colors(file.palette)
+    return in_colors(file) if by_color or (file.channels and file.shape[-1] == 2) else file
+
+
+def in_colors(file: LabelFile) -> LabelFile:
+    """A palette file as RGB, and grey with alpha as RGBA."""
+    palette = file.palette
+    if palette is None and file.shape[-1] != 2:
+        return file
+
+    def decode() -> Iterable[Piece]:
+        return ((at, p[..., [0, 0, 0, 1]] if palette is None else in_color(p, palette)) for at, p in file.pieces())
+
+    shape, dtype = (*file.space, 4 if palette is None else 3), file.dtype if palette is None else UINT8
+    return replace(file, shape=shape, dtype=dtype, decode=decode, streams=True, channels=True, palette=None)

@@ -1,0 +1,1 @@
+"""Checks inside the training loop. Only this package and the adapters need torch."""

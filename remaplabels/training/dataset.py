@@ -1,0 +1,175 @@
+"""Checking what a dataset really yields."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from remaplabels import containers, samples
+from remaplabels.conventions import as_convention
+from remaplabels.dtypes import Array
+from remaplabels.jobs import across
+from remaplabels.jobs.expect import Expectation, Summary
+from remaplabels.jobs.pool import progress
+from remaplabels.jobs.report import ERROR, Finding, Report
+from remaplabels.kernels.blocks import pieces
+from remaplabels.text import counted
+
+MOST_CHANNELS = 16  # a longer axis is taken for one of space
+
+
+def check_dataset(
+    dataset: Any,
+    num_classes: int | None = None,
+    *,
+    convention: Any = None,
+    ignore_index: int | None = None,
+    keys: Any = None,
+    workers: int = 0,
+) -> Report:
+    """Fetch every sample once, and check that its labels are what a loss expects and that all fields will collate.
+
+    A ``convention`` supplies the class count, names and ignore value: the labels must be its class indices.
+    The labels are under ``keys``, or else are the masks, the fields named like labels, or the second of a pair.
+    """
+    if convention is not None:
+        if num_classes is not None:
+            raise ValueError("give a convention or a class count, not both")
+        convention = as_convention(convention)
+        num_classes, ignore_index = (
+            convention.num_classes,
+            convention.ignore_index if ignore_index is None else ignore_index,
+        )
+    expected = Expectation(None, num_classes, ignore_index)
+    expected.class_names = convention.class_names if convention else ()
+    examiner = _Examiner(dataset, expected, [keys] if isinstance(keys, str | int) else keys)
+    if isinstance(dataset, torch.utils.data.IterableDataset) or not hasattr(dataset, "__getitem__"):
+        total, stream = None, (examiner.examine(index, sample) for index, sample in enumerate(dataset))
+    else:
+        total = len(dataset)
+        stream = torch.utils.data.DataLoader(
+            examiner, batch_size=None, num_workers=workers, collate_fn=_unchanged, generator=torch.Generator()
+        )
+    seen = []
+    with progress("Checking", total) as advance:
+        for sample in stream:
+            seen.append(sample)
+            advance(1)
+    summaries = [summary for sample in seen for summary in sample.labels]
+    if not summaries:
+        raise ValueError("found no label in the dataset's samples: name it, as in keys='label' or keys=1")
+
+    totals, classes = across.class_pixels(summaries, expected)
+    findings = [
+        *(finding for summary in summaries for finding in summary.findings),
+        *across.of_classes("the dataset", summaries, expected, totals),
+        *across.of_interpolation(summaries),
+        *_varying(seen),
+    ]
+    against = f" against {counted(num_classes, 'class')}" if num_classes else ""
+    return Report(len(seen), findings, [f"Checked {counted(len(seen), 'sample')}{against}."], classes=classes)
+
+
+@dataclass(slots=True)
+class _Sample:
+    labels: list[Summary] = field(default_factory=list)
+    fields: set[tuple[str, str, str, str]] = field(default_factory=set)  # its name, where it is, dtype, channels
+
+
+def _unchanged(sample: _Sample) -> _Sample:
+    return sample
+
+
+class _Examiner:
+    """A dataset of summaries, so that workers send back little and a bad sample ends nothing."""
+
+    def __init__(self, dataset: Any, expected: Expectation, keys: Collection[Any] | None) -> None:
+        self.dataset, self.expected, self.keys = dataset, expected, keys
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __getitem__(self, index: int) -> _Sample:
+        try:
+            sample = self.dataset[index]
+        except Exception as error:
+            cause: BaseException = error
+            while cause.__cause__:  # MONAI wraps it once for each Compose
+                cause = cause.__cause__
+            detail, _, advice = f"{type(cause).__name__}: {cause}".partition("\n")
+            summary = Summary(f"sample {index}")
+            summary.add(ERROR, "unreadable", detail, "\n".join(map(str.strip, advice.splitlines()[:5])))
+            return _Sample([summary])
+        return self.examine(index, sample)
+
+    def examine(self, index: int, sample: Any) -> _Sample:
+        found = _Sample()
+        for crop in samples.crops(sample):
+            labels = samples.label_paths(crop, self.keys)
+            arrays = {path: (value, containers.as_numpy(value)) for path, value in samples.fields(crop)}
+            most_axes = max((array.ndim for _, array in arrays.values()), default=0)
+            for path, (value, array) in arrays.items():
+                name = f"{'label' if path in labels else 'image' if array.ndim > 1 else 'field'} {list(path)}"
+                file = containers.file_name(value) or self._listed_file(index, path)
+                where = f"sample {index}, {name}" + (f", {file}" if file else "")
+                channels = _channels(array.shape, path in labels)
+                if path in labels and array.size:
+                    summary, colors = Summary(where), _as_colors(array) if most_axes == 3 else None
+                    pixels = array if colors is None else colors
+                    space = pixels.shape[: pixels.ndim - (colors is not None)]
+                    self.expected.judge(
+                        summary, lambda p=pixels, c=colors: pieces(p, c is not None), space, colors is not None
+                    )
+                    found.labels.append(summary)
+                found.fields.add(
+                    (name, where, str(getattr(value, "dtype", array.dtype)).removeprefix("torch."), channels)
+                )
+        return found
+
+    def _listed_file(self, index: int, path: samples.Path) -> str | None:
+        """A MONAI dataset lists its files, which a cache or a plain tensor forgets."""
+        listing = getattr(self.dataset, "data", None)
+        item = listing[index] if isinstance(listing, list) and index < len(listing) else None
+        file = item.get(path[0]) if isinstance(item, Mapping) and path else None
+        return str(file) if isinstance(file, str) or hasattr(file, "__fspath__") else None
+
+
+def _as_colors(label: Array) -> Array | None:
+    """A 2D label that has kept the channels of a picture, with them last."""
+    if label.ndim == 3 and label.shape[2] in (3, 4) and min(label.shape[:2]) > 4:
+        return label
+    grey = label.ndim == 3 and len(label) == 3 and label.any() and (label == label[0]).all()
+    return np.moveaxis(label, 0, -1) if grey else None
+
+
+def _channels(shape: tuple[int, ...], is_label: bool) -> str:
+    ends = [n for n in (shape[0], shape[-1]) if n <= (4 if is_label else MOST_CHANNELS)] if len(shape) > 2 else []
+    count = shape[0] if len(shape) > 3 else min(ends, default=0)
+    return f"{len(shape)} axes with {counted(count, 'channel')}" if count else f"{len(shape)} axes"
+
+
+def _varying(seen: list[_Sample]) -> Iterator[Finding]:
+    by_field: dict[str, list[tuple[str, str, str]]] = {}
+    for name, *rest in (entry for sample in seen for entry in sorted(sample.fields)):
+        by_field.setdefault(name, []).append((rest[0], rest[1], rest[2]))
+    for name, entries in by_field.items():
+        cast = (
+            "end its transforms with CastLabelDtype()"
+            if name.startswith("label")
+            else "cast it: casting the label will not help"
+        )
+        stacks = "A worker stacks a batch into its first sample's dtype, which raises or silently changes values."
+        for column, kind, verb, advice in (
+            (1, "dtype_varies", "is", f"{stacks}\nIt is the {name} that varies, so {cast}."),
+            (2, "channels_vary", "has", f"They cannot be stacked in a batch: give the {name} one channel count."),
+        ):
+            norm, count = Counter(entry[column] for entry in entries).most_common(1)[0]
+            for entry in (entry for entry in entries if entry[column] != norm):
+                yield Finding(
+                    entry[0], ERROR, kind, f"it {verb} {entry[column]}, and {norm} in {counted(count, 'other')}", advice
+                )
