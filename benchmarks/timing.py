@@ -1,6 +1,7 @@
 """Timing several functions side by side, and judging the result by the project's targets."""
 
 import math
+import os
 import subprocess
 import sys
 import time
@@ -25,9 +26,12 @@ def race(functions, rounds=7, patience=0.15):
     return best
 
 
-def python(*arguments):
+def python(*arguments, status=0, **environment):
     """Run a fresh interpreter, and return what it printed."""
-    return subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True, text=True).stdout
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout
 
 
 @dataclass
@@ -40,7 +44,7 @@ class Result:
     peer_name: str
     peer: float
     floor: float | None = None
-    needs: float | None = 2
+    needs: float | None = 2  # None where there is no target
 
     @property
     def ratio(self):
@@ -54,4 +58,22 @@ class Result:
     def __str__(self):
         floor = f", {self.ours / self.floor:.2f}x the floor" if self.floor else ""
         verdict = "" if self.holds else "  MISSED"
-        return f"{self.work} | {self.column} | {self.ours * 1e3:.4g} ms, {self.ratio:.2f}x {self.peer_name}{floor}{verdict}"
+        figures = f"{self.ours * 1e3:.4g} ms, {self.ratio:.2f}x {self.peer_name}{floor}"
+        return f"{self.work} | {self.column} | {figures}{verdict}"
+
+
+@dataclass
+class Figure:
+    """The time and the peak memory of one job, which may have a limit in bytes."""
+
+    work: str
+    seconds: float
+    peak: int
+    most: float | None = None
+
+    @property
+    def holds(self):
+        return self.most is None or self.peak < self.most
+
+    def __str__(self):
+        return f"{self.work} | {self.seconds:.2f} s, {self.peak / 1e6:.0f} MB{'' if self.holds else '  MISSED'}"

@@ -34,7 +34,9 @@ class Work:
 def cv2_lut(x, table):
     if x.flags.fnc:
         return cv2_lut(x.T, table).T
-    return cv2.LUT(x.reshape(-1, x.shape[-1]) if x.flags.c_contiguous else x.reshape(len(x), -1), table).reshape(x.shape)
+    return cv2.LUT(x.reshape(-1, x.shape[-1]) if x.flags.c_contiguous else x.reshape(len(x), -1), table).reshape(
+        x.shape
+    )
 
 
 def remaps(mapping, source, target):
@@ -130,7 +132,9 @@ def all_works():
             rl.CastLabelDtype(u8), four.astype(np.float32), {"astype": lambda x: x.astype(u8)}
         ),
         "BinarizeLabels": Work(rl.BinarizeLabels(2), four, {"x >= t": lambda x: (x >= 2).view(u8)}),
-        "SqueezeLabelChannel, RGB": Work(rl.SqueezeLabelChannel(), grey, {"x[..., 0].copy()": lambda x: x[..., 0].copy()}),
+        "SqueezeLabelChannel, RGB": Work(
+            rl.SqueezeLabelChannel(), grey, {"x[..., 0].copy()": lambda x: x[..., 0].copy()}
+        ),
         "OneHotLabels, 4 classes": Work(
             rl.OneHotLabels(4),
             four,
@@ -173,6 +177,8 @@ def all_works():
         "cityscapes_color (colours)": colors("cityscapes_color"),
         "deepglobe (inexact colours)": colors("deepglobe", lambda x: (x >= 128).view(u8) * u8(255)),
         "binary255, RGB to int64": Work(
-            rl.get_convention("binary255").to_train(), grey, {"x[..., 0] > 0": lambda x: (x[..., 0] > 0).astype(np.int64)}
+            rl.get_convention("binary255").to_train(),
+            grey,
+            {"x[..., 0] > 0": lambda x: (x[..., 0] > 0).astype(np.int64)},
         ),
     }

@@ -216,7 +216,7 @@ class Convention(Legend):
         for train_id, (name, members) in enumerate(groups.items()):
             written = self.written_for(members[0])
             rows = sorted((x for index in members for x in self._members[index]), key=lambda x: x is not written)
-            labels += [replace(x, name=name, train_id=train_id, means=written and written.means) for x in rows]
+            labels += [replace(x, name=name, train_id=train_id, means=written.means if written else None) for x in rows]
         grouped = {index for members in groups.values() for index in members}
         labels += [
             x if x.train_id is None else replace(x, name=DROPPED, train_id=None, means=None)

@@ -94,7 +94,12 @@ class Plan:
             raise LabelDtypeError(f"labels must be numbers that fit 64 bits, not {dtype}")
         native = dtype.newbyteorder("=")
         return cls(
-            *(dtype, shape, channel_first, native, tuple(range(len(shape))), Table.constant(dtype, dtype)),
+            dtype,
+            shape,
+            channel_first,
+            native,
+            tuple(range(len(shape))),
+            Table.constant(dtype, dtype),
             tolerance=tolerance,
             writes=dtype.kind == "f" or dtype != native,  # floats are rounded, or .long() would cut 3.9999 to 3
         )

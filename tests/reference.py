@@ -80,10 +80,15 @@ def run(steps, array):
     for index, step in enumerate(steps, 1):
         reads = isinstance(step, rl.RGBToClassIndex | rl.SqueezeLabelChannel | rl.RegionsToLabels)
         axis = getattr(step, "axis", None) or getattr(step, "channel_axis", None) or 0
-        target = step(np.empty([n * (reads and a == axis % values.ndim) for a, n in enumerate(values.shape)], dtype)).dtype
+        target = step(
+            np.empty([n * (reads and a == axis % values.ndim) for a, n in enumerate(values.shape)], dtype)
+        ).dtype
         rows = np.moveaxis(values, axis, -1) if reads else values[..., None]
         try:
-            out = [pixel(step, row if reads else row[0], dtype, target) for row in rows.reshape(-1, rows.shape[-1]).tolist()]
+            out = [
+                pixel(step, row if reads else row[0], dtype, target)
+                for row in rows.reshape(-1, rows.shape[-1]).tolist()
+            ]
         except Rejected:
             raise Rejected(index) from None
         writes = isinstance(out[0], list)
@@ -100,7 +105,9 @@ def random_case(seed, dtypes=DTYPES):
 
     dtype = np.dtype(pick(*dtypes))
     low, high = limits(dtype)
-    pool = [v for v in [0, 1, 2, 3, 4, 7, *pick([], [255], [-1, 300], [low, high], [70000, 2**40 + 3])] if low <= v <= high]
+    pool = [
+        v for v in [0, 1, 2, 3, 4, 7, *pick([], [255], [-1, 300], [low, high], [70000, 2**40 + 3])] if low <= v <= high
+    ]
     shape = pick((1,), (31,), (257,), (5, 67), (33, 7), (2, 5, 37), (6, 2, 5, 9))
     runs = np.repeat(rng.integers(0, 1000, math.prod(shape)), pick(1, 3, 50))[: math.prod(shape)].reshape(shape)
     axis = int(rng.integers(len(shape) + 1))
@@ -121,12 +128,16 @@ def random_case(seed, dtypes=DTYPES):
         array.flat[rng.integers(array.size)] = pick(0.5, 1.0004, np.nan, 1e-4, np.inf) if dtype.kind == "f" else 1
 
     for _ in range(rng.integers(not steps, 4)):
-        keys = pick([4], [1, 2], range(1, 40), range(0, 900, 3), [255, -1, 2**40 + 3, high], [2**k + 3 for k in range(63)])
+        keys = pick(
+            [4], [1, 2], range(1, 40), range(0, 900, 3), [255, -1, 2**40 + 3, high], [2**k + 3 for k in range(63)]
+        )
         targets = pick([3, 0, 1], [2, 1, 0, 5, 7, 3, 4], [-100, 1], [300, 2], [2**40, 1], range(39))
         mapping = {key: targets[i % len(targets)] for i, key in enumerate(keys)}
         remap = rl.RemapLabels(mapping, unmapped=pick("keep", "keep", "keep", "error", 0, 255))
         check = rl.AssertLabelRange(pick(4, 8, 255), ignore_index=pick(None, 255, -100))
-        steps.append(pick(remap, remap, remap, check, rl.CastLabelDtype(pick(*dtypes)), rl.BinarizeLabels(pick(2, 128))))
+        steps.append(
+            pick(remap, remap, remap, check, rl.CastLabelDtype(pick(*dtypes)), rl.BinarizeLabels(pick(2, 128)))
+        )
     axis, out = int(rng.integers(len(shape) + 1)), pick("uint8", "float32", "bool")
     onehot = rl.OneHotLabels(8, ignore_index=255, axis=axis, dtype=out, valid_channel=True)
     regions = rl.LabelsToRegions([[1, 4], [1, 2, 300], *[[k] for k in range(pick(0, 9))]], axis=axis, dtype=out)

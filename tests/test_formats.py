@@ -76,7 +76,9 @@ def test_geometry_survives_a_change_of_format(tmp_path, extension):
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", ">i2"])
 def test_a_scaled_nifti_gives_whole_numbers_and_is_written_unscaled(tmp_path, dtype):
-    image = nibabel.Nifti1Image(VOLUME.astype(float), AFFINE, nibabel.Nifti1Header(endianness=np.dtype(dtype).byteorder.replace("|", "=")))
+    image = nibabel.Nifti1Image(
+        VOLUME.astype(float), AFFINE, nibabel.Nifti1Header(endianness=np.dtype(dtype).byteorder.replace("|", "="))
+    )
     image.set_data_dtype(dtype)
     image.header["descrip"] = b"kept"
     nibabel.save(image, path := tmp_path / "scaled.nii.gz")
@@ -167,7 +169,9 @@ def test_geotiffs_as_gdal_writes_them(tmp_path, bands, options, monkeypatch):
         np.testing.assert_array_equal(out.read(), data)
 
 
-@pytest.mark.parametrize(("mapping", "nodata"), [({1: 3}, 4), ({4: 255}, 255), ({4: 0}, None), ({2: 4}, None), ({4: 1, 1: 4}, 1)])
+@pytest.mark.parametrize(
+    ("mapping", "nodata"), [({1: 3}, 4), ({4: 255}, 255), ({4: 0}, None), ({2: 4}, None), ({4: 1, 1: 4}, 1)]
+)
 def test_nodata_follows_a_remap_or_is_dropped(tmp_path, mapping, nodata):
     path = geotiff(tmp_path / "in.tif", MASK[None], nodata=4)
     rl.write_labels(tmp_path / "out.tif", rl.RemapLabels(mapping)(MASK), like=path)
@@ -186,7 +190,11 @@ def test_tiff_stacks(tmp_path):
 
 def test_segment_names_follow_a_remap(tmp_path):
     names = {1: "liver", 2: "spleen", 4: "tumor"}
-    header = {f"Segment{i}_{k}": str(v) for i, row in enumerate(names.items()) for k, v in zip(("LabelValue", "Name"), row, strict=True)}
+    header = {
+        f"Segment{i}_{k}": str(v)
+        for i, row in enumerate(names.items())
+        for k, v in zip(("LabelValue", "Name"), row, strict=True)
+    }
     nrrd.write(str(path := tmp_path / "in.seg.nrrd"), VOLUME, header)
     for mapping, expected in (({4: 3, 1: 0}, {2: "spleen", 3: "tumor"}), ({4: 1}, {1: "liver + tumor", 2: "spleen"})):
         rl.write_labels(tmp_path / "out.seg.nrrd", rl.RemapLabels(mapping)(VOLUME), like=path)
@@ -264,7 +272,9 @@ def test_real_files_read_with_their_counts_and_survive_a_write(real, manifest, t
             with rasterio.open(real / entry["path"]) as other:
                 np.testing.assert_array_equal(array, np.moveaxis(other.read(), 0, -1).squeeze())
         else:
-            values, counts = np.unique(array.reshape(-1, 3) if file.channels else array, axis=0 if file.channels else None, return_counts=True)
+            values, counts = np.unique(
+                array.reshape(-1, 3) if file.channels else array, axis=0 if file.channels else None, return_counts=True
+            )
             found = {",".join(str(int(v)) for v in np.ravel(value)): n for value, n in zip(values, counts, strict=True)}
             listed = measured.get("counts") or measured["top10"]
             expected = {{"False": "0", "True": "1"}.get(key, key.removesuffix(".0")): n for key, n in listed.items()}

@@ -62,8 +62,9 @@ def _from_json(text: str, name: str | None, stem: str) -> Legend:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
-            if found.setdefault(key, value) != value:
+            if key in found and found[key] != value:
                 raise ConventionError(f"line {line_of(key)}: {key!r} is given twice")
+            found[key] = value
         return found
 
     document = json.loads(text, object_pairs_hook=without_repeats)
@@ -93,6 +94,10 @@ def _nnunet_fields(labels: dict[str, Any], order: Any, line_of: Callable[[str], 
     values = numbers("regions_class_order", order)
     if values and len(values) != len(regions):
         raise ConventionError(f"regions_class_order has {len(values)} entries for {len(regions)} regions")
+    for value, (region, group) in zip(values, regions.items(), strict=False):
+        if value not in group:
+            problem = f"regions_class_order paints {region!r} as {value}, which it does not hold"
+            raise ConventionError(f"line {line_of(region)}: {problem}. Were the keys sorted? Their order matters")
     names = dict(zip(values, regions, strict=False))
     unnamed = {value for group in regions.values() for value in group} - {row.value for row in rows}
     rows += [Row(line_of("labels"), names.get(value, f"label_{value}"), value) for value in unnamed]

@@ -155,6 +155,8 @@ class Legend:
     def to_json(self) -> str:
         """One line for each field and for each label."""
         fields = _changed_fields(self)
+        if self.regions:  # a list, as tools that sort keys would reorder the channels
+            fields["regions"] = list(self.regions.items())
         rows = ",\n".join(f"    {json.dumps(_changed_fields(label))}" for label in fields.pop("labels"))
         lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in {"format": FORMAT, **fields}.items()]
         return "{\n" + ",\n".join([*lines, f'  "labels": [\n{rows}\n  ]']) + "\n}\n"
@@ -166,6 +168,7 @@ class Legend:
             raise ConventionError(f"it has format {version!r}, and this release reads {FORMAT}: upgrade remaplabels")
         try:
             fields["labels"] = [Label(**_tuples(row) | {"train_id": row["train_id"]}) for row in fields["labels"]]
+            fields["regions"] = dict(fields.get("regions", ()))
             return cls(**_tuples(fields))
         except (TypeError, KeyError, AttributeError) as error:
             raise ConventionError(f"a field is missing, unknown or of the wrong type: {error}") from error

@@ -83,6 +83,10 @@ def _sheet_rows(header: list[str], columns: dict[str, int], records: list[tuple[
         if any(cells[len(header) :]):
             raise ConventionError(f"line {line}: {len(cells)} cells under {len(header)} headings: quote the long one")
         cell = {key: cells[i] if i < len(cells) else "" for key, i in columns.items()}
+        if line == records[-1][0] and _heading(cell["name"]) in ("total", "totals", "sum"):
+            raise ConventionError(
+                f"line {line}: {cell['name']!r} looks like a row of sums: remove it, or rename the class"
+            )
         if not cell["name"]:
             raise ConventionError(f"line {line}: the class has no name")
         numbers = {key: whole_number(cell[key], line, key) for key in ("id", "train_id") if key in cell}

@@ -14,7 +14,7 @@ from remaplabels.kernels.census import Census
 from remaplabels.plan import Rule
 from remaplabels.text import listed
 
-INTERPOLATED = 0.3  # the share of steps; clean scene masks stay under 0.02, and coarse land cover reaches 0.24
+INTERPOLATED = 0.25  # the share of steps; clean scene masks stay near 0, and coarse land cover reaches 0.18
 NEAREST = "Resize and warp labels with nearest-neighbour interpolation"
 MOST_FITS = 4
 
@@ -45,6 +45,10 @@ def looks_like_scan(census: Census) -> bool:
         return False  # more ids than a scanner has levels
     if values.ndim == 1 and np.count_nonzero(values < 0) >= 200:
         return True
+    if values.ndim == 2:
+        lit, pure = values[:, :3].max(axis=1) > 32, ((values[:, :3] <= 32) | (values[:, :3] >= 223)).all(axis=1)
+        if census.counts[lit & pure].sum() > 0.8 * census.counts[lit].sum():
+            return False  # a mask in pure colours, with noise on them
     return census.singles > 0.25 * (census.pixels - int(census.counts.max()))
 
 
@@ -82,10 +86,12 @@ def of_fraction(census: Census, bad: Array) -> Cause:
 
 def of_color(census: Census, lead: Array, rule: Rule) -> Cause:
     assert rule.colors is not None
-    if looks_like_scan(census):
-        return SCAN
     known = np.array(list(rule.colors))
     colors = census.values[:, :3].astype(np.int64)
+    if looks_like_scan(census):
+        near = np.any([np.abs(colors - color).max(axis=1) <= 24 for color in known[:256]], axis=0)
+        if census.counts[near].sum() < 0.7 * census.pixels:
+            return SCAN
     if len(colors) <= len(known) and {tuple(color[::-1]) for color in colors.tolist()} <= rule.colors.keys():
         text = 'With red and blue swapped every colour is known: this is BGR, as OpenCV reads. Pass order="bgr"'
         return Cause("bgr", f"{text} (or drop it if you did).")

@@ -77,7 +77,7 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
         return Fault(error, part, noun, verdict, census.values[bad], lead, offenders[order], counts[order], cause)
 
     numbers, fine = whole_numbers(census.values.reshape(len(census.values), -1), first)
-    if (bad := ~fine.all(axis=1)).any():
+    if (bad := np.asarray(~fine.all(axis=1))).any():
         cause = causes.of_fraction(census, census.values[bad])
         return fault(LabelFractionError, "is not a whole number", bad, census.values, cause)
     keys, sound, opaque = keys_of(numbers, first)

@@ -58,14 +58,13 @@ def read(path: str) -> LabelFile:
                 yield tuple(part.start for part in block)[::-1], _unscaled(piece, slope, intercept) if scaled else piece
             file.read(1)  # reaches gzip's checksum
 
+    dtype = stored[0] if colors else np.dtype(float) if scaled else stored
     return LabelFile(
-        *(
-            path,
-            "NIfTI",
-            (*shape, *[colors] * (colors > 0)),
-            stored[0] if colors else float if scaled else stored,
-            decode,
-        ),
+        path,
+        "NIfTI",
+        (*shape, colors) if colors else shape,
+        dtype,
+        decode,
         streams=True,
         order="F",
         channels=colors > 0,

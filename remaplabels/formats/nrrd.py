@@ -33,7 +33,11 @@ def read(path: str) -> LabelFile:
 
     segments = _segments(header)
     return LabelFile(
-        *(path, "NRRD", (*shape[1:], shape[0]) if colors else shape, nrrd.reader._determine_datatype(header), decode),
+        path,
+        "NRRD",
+        (*shape[1:], shape[0]) if colors else shape,
+        nrrd.reader._determine_datatype(header),
+        decode,
         order="F",
         channels=colors,
         affine=_affine(header),

@@ -55,7 +55,11 @@ def read(path: str) -> LabelFile:
         yield (0,) * len(shape), _decode(Path(path).read_bytes(), depth, shape, palette is not None)
 
     return LabelFile(
-        *(path, str(image.format), shape, np.dtype("uint16") if depth == 16 else UINT8, decode),
+        path,
+        str(image.format),
+        shape,
+        np.dtype("uint16") if depth == 16 else UINT8,
+        decode,
         channels=samples > 1,
         palette=palette,
         lossy=image.format == "JPEG",

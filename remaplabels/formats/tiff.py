@@ -58,7 +58,11 @@ def read(path: str) -> LabelFile:
                     yield (*index, row, 0), band.reshape(*[1] * len(stack), -1, *shape[len(stack) + 1 :])
 
     return LabelFile(
-        *(path, "TIFF", shape, dtype, decode),
+        path,
+        "TIFF",
+        shape,
+        dtype,
+        decode,
         streams=True,
         channels=samples > 1,
         palette=palette,

@@ -91,7 +91,7 @@ class Expectation:
         summary.dims, summary.distinct = spatial_dims(space), len(census.values)
         stored = self.convention.stored if self.convention else "index"
         inexact = bool(self.convention and (self.convention.jpeg or self.convention.bits))  # it would take a photo
-        if causes.looks_like_scan(census) and (not self.strict or inexact or channels):
+        if causes.looks_like_scan(census) and (not self.strict or inexact or (channels and stored == "index")):
             summary.add(ERROR, "scan", f"it has {len(census.values):,} values, and few runs", causes.SCAN.text)
             return census
         if not self.strict and causes.is_smeared_binary(census):

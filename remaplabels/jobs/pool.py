@@ -58,7 +58,8 @@ def run_all(
         current = _executors(executor, workers, stack)
 
         def attempt(batches: list[range]) -> dict[range, BaseException]:
-            pool, futures, failed = current(), {}, {}
+            pool, futures = current(), {}
+            failed: dict[range, BaseException] = {}
             for batch in batches:
                 try:
                     futures[pool.submit(_run_batch, function, items[batch.start : batch.stop])] = batch

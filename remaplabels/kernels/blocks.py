@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from remaplabels.dtypes import Array
 
@@ -35,5 +36,5 @@ def pieces(array: Array, channels: bool = False, limit: int = 2**19) -> Iterator
     """Views that cover ``array``. With ``channels``, its last axis is no axis of space."""
     order = memory_order(array.strides[: array.ndim - channels])
     for block in blocks([array.shape[a] for a in order], limit, whole_rows=array.ndim - channels > 1):
-        index = tuple(block[order.index(axis)] for axis in range(len(order)))
+        index: Any = tuple(block[order.index(axis)] for axis in range(len(order)))
         yield tuple(part.start for part in index), array[(*index, ...)]

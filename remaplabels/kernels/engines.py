@@ -24,7 +24,7 @@ def load_kernels() -> None:
     global compiled
     from remaplabels.kernels import numba_engine
 
-    tile = np.zeros((1, 1, numba_engine.LANES, 1), np.uint8)
+    tile = np.zeros((1, 1, 64, 1), np.uint8)
     numba_engine.Program(Plan.identity(tile.dtype, (), False), tile.dtype)(tile, None)  # starts the compiler
     compiled = numba_engine
 

@@ -81,7 +81,8 @@ class Program:
         forms = Forms(plan.table, keys)
         least, most = bounds(forms.narrow)
         groups = forms.groups if simd.HAS_SHUFFLE else None
-        form: Any = min(filter(None, (forms.rules, groups)), key=lambda form: form.cost, default=None)
+        vectorised: list[Rules | Groups] = [form for form in (forms.rules, groups) if form]
+        form = min(vectorised, key=lambda form: form.cost, default=None)
         spread = None
         if split:
             # Each channel is ``(value & mask) == match``, or its opposite. No value reaches a field past its dtype.
@@ -91,12 +92,17 @@ class Program:
         colors = bool(split and split.mask == 255)
         opaque = [n for n in (merge and merge.opaque) or () if n <= bounds(number)[1]]  # others would wrap
         return (
-            *(np.empty(0, number), tolerance, plan.threshold),
+            np.empty(0, number),
+            tolerance,
+            plan.threshold,
             merge and (0,) * merge.used,
             merge and merge.shifts,
             merge and merge.limit,
             (opaque[0], opaque[-1]) if opaque else None,
-            *(plan.bits, np.empty(0, keys), form or forms.dense or forms.hashed, np.empty(0, forms.narrow)),
+            plan.bits,
+            np.empty(0, keys),
+            form or forms.dense or forms.hashed,
+            np.empty(0, forms.narrow),
             None if colors else spread,
             colors or None,
         )

@@ -54,7 +54,7 @@ def runs(flat: Array, width: int) -> Array:
     if width == 1:
         return starts
     starts //= width
-    return starts[np.diff(starts, prepend=-1) != 0]
+    return np.asarray(starts[np.diff(starts, prepend=-1) != 0])
 
 
 class Program:
@@ -63,8 +63,8 @@ class Program:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.forms = plan, Forms(plan.table, plan.key_dtype)
         plain = plan.source.kind != "f" and not plan.merge and plan.bits is None
-        self.table, self.marker = (plain and self.forms.translation) or (None, None)
-        self.bytes = None if self.table is None else self.table.tobytes()
+        translation = self.forms.translation if plain else None
+        self.bytes, self.marker = (translation[0].tobytes(), translation[1]) if translation else (None, None)
         self.tile_pixels = 2**17 if self.bytes and not plan.split else 2**13
 
     def __call__(self, tile: Array, out: Array | None) -> bool:

@@ -21,7 +21,12 @@ def launch(device_pass, source, out, flag, tables, pixels) -> None:
     source, out = (t.view(torch.uint8) if t.dtype == torch.bool else t for t in (source, out))
     with torch.cuda.device(source.device) if source.is_cuda else contextlib.nullcontext():
         _run[(triton.cdiv(pixels, BLOCK),)](
-            *(source, out, flag, *tables, pixels, len(tables[1])),
+            source,
+            out,
+            flag,
+            *tables,
+            pixels,
+            len(tables[1]),
             math.prod(source.shape[merge.axis + 1 :]) if merge else 1,
             math.prod(out.shape[plan.split_axis + 1 :]) if split else 1,
             KIND=plan.source.kind,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -75,10 +75,17 @@ def check_dataset(
     return Report(len(seen), findings, [f"Checked {counted(len(seen), 'sample')}{against}."], classes=classes)
 
 
+class _Field(NamedTuple):
+    name: str
+    where: str
+    dtype: str
+    channels: str
+
+
 @dataclass(slots=True)
 class _Sample:
     labels: list[Summary] = field(default_factory=list)
-    fields: set[tuple[str, str, str, str]] = field(default_factory=set)  # its name, where it is, dtype, channels
+    fields: set[_Field] = field(default_factory=set)
 
 
 def _unchanged(sample: _Sample) -> _Sample:
@@ -111,25 +118,25 @@ class _Examiner:
         found = _Sample()
         for crop in samples.crops(sample):
             labels = samples.label_paths(crop, self.keys)
-            arrays = {path: (value, containers.as_numpy(value)) for path, value in samples.fields(crop)}
-            most_axes = max((array.ndim for _, array in arrays.values()), default=0)
-            for path, (value, array) in arrays.items():
-                name = f"{'label' if path in labels else 'image' if array.ndim > 1 else 'field'} {list(path)}"
-                file = containers.file_name(value) or self._listed_file(index, path)
+            arrays = {path: containers.as_numpy(value) for path, value in samples.fields(crop)}
+            files = {path: containers.file_name(value) for path, value in samples.fields(crop)}
+            flat = all(array.ndim <= 3 for array in arrays.values())  # beside a volume, three slices are no colours
+            for path, array in arrays.items():
+                name = _name(path, "label" if path in labels else "image" if array.ndim > 1 else "field")
+                file = files.get(path) or self._listed_file(index, path)
                 where = f"sample {index}, {name}" + (f", {file}" if file else "")
-                channels = _channels(array.shape, path in labels)
+                found.fields.add(_Field(name, where, array.dtype.name, _channels(array.shape, path in labels)))
                 if path in labels and array.size:
-                    summary, colors = Summary(where), _as_colors(array) if most_axes == 3 else None
-                    pixels = array if colors is None else colors
-                    space = pixels.shape[: pixels.ndim - (colors is not None)]
-                    self.expected.judge(
-                        summary, lambda p=pixels, c=colors: pieces(p, c is not None), space, colors is not None
-                    )
-                    found.labels.append(summary)
-                found.fields.add(
-                    (name, where, str(getattr(value, "dtype", array.dtype)).removeprefix("torch."), channels)
-                )
+                    found.labels.append(self._judge(where, array, _as_colors(array) if flat else None))
         return found
+
+    def _judge(self, where: str, label: Array, colors: Array | None) -> Summary:
+        summary = Summary(where)
+        if colors is None:
+            self.expected.judge(summary, lambda: pieces(label), label.shape, False)
+        else:
+            self.expected.judge(summary, lambda: pieces(colors, True), colors.shape[:-1], True)
+        return summary
 
     def _listed_file(self, index: int, path: samples.Path) -> str | None:
         """A MONAI dataset lists its files, which a cache or a plain tensor forgets."""
@@ -137,6 +144,10 @@ class _Examiner:
         item = listing[index] if isinstance(listing, list) and index < len(listing) else None
         file = item.get(path[0]) if isinstance(item, Mapping) and path else None
         return str(file) if isinstance(file, str) or hasattr(file, "__fspath__") else None
+
+
+def _name(path: samples.Path, role: str) -> str:
+    return role if path in ((), (role,)) else f"{role} {list(path)}"
 
 
 def _as_colors(label: Array) -> Array | None:
@@ -154,22 +165,17 @@ def _channels(shape: tuple[int, ...], is_label: bool) -> str:
 
 
 def _varying(seen: list[_Sample]) -> Iterator[Finding]:
-    by_field: dict[str, list[tuple[str, str, str]]] = {}
-    for name, *rest in (entry for sample in seen for entry in sorted(sample.fields)):
-        by_field.setdefault(name, []).append((rest[0], rest[1], rest[2]))
-    for name, entries in by_field.items():
-        cast = (
-            "end its transforms with CastLabelDtype()"
-            if name.startswith("label")
-            else "cast it: casting the label will not help"
-        )
+    by_name: dict[str, list[_Field]] = {}
+    for entry in (entry for sample in seen for entry in sorted(sample.fields)):
+        by_name.setdefault(entry.name, []).append(entry)
+    for name, entries in by_name.items():
+        cast = "end with CastLabelDtype()" if name.startswith("label") else "cast it: casting the label will not help"
         stacks = "A worker stacks a batch into its first sample's dtype, which raises or silently changes values."
-        for column, kind, verb, advice in (
-            (1, "dtype_varies", "is", f"{stacks}\nIt is the {name} that varies, so {cast}."),
-            (2, "channels_vary", "has", f"They cannot be stacked in a batch: give the {name} one channel count."),
+        for trait, kind, verb, advice in (
+            ("dtype", "dtype_varies", "is", f"{stacks}\nIt is the {name} that varies, so {cast}."),
+            ("channels", "channels_vary", "has", f"They cannot be stacked: give the {name} one channel count."),
         ):
-            norm, count = Counter(entry[column] for entry in entries).most_common(1)[0]
-            for entry in (entry for entry in entries if entry[column] != norm):
-                yield Finding(
-                    entry[0], ERROR, kind, f"it {verb} {entry[column]}, and {norm} in {counted(count, 'other')}", advice
-                )
+            norm, count = Counter(getattr(entry, trait) for entry in entries).most_common(1)[0]
+            for entry in (entry for entry in entries if getattr(entry, trait) != norm):
+                detail = f"it {verb} {getattr(entry, trait)}, and {norm} in {counted(count, 'other')}"
+                yield Finding(entry.where, ERROR, kind, detail, advice)

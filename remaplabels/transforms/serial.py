@@ -21,13 +21,14 @@ TRANSFORMS: dict[str, type[LabelTransform]] = {
 
 def to_data(chain: Compose) -> dict[str, Any]:
     """A step that is not one of ours stays an object: it replays, and the host refuses to write it to a file."""
-    steps = [
-        {"type": type(step).__name__, **copy.deepcopy(step.__getstate__())}
-        if type(step) in TRANSFORMS.values()
-        else step
-        for step in chain.steps
-    ]
-    return {"format": FORMAT, "steps": steps}
+    return {"format": FORMAT, "steps": [_data(s) if type(s) in TRANSFORMS.values() else s for s in chain.steps]}
+
+
+def _data(step: LabelTransform) -> dict[str, Any]:
+    arguments = copy.deepcopy(step.__getstate__())
+    if "regions" in arguments:  # a list, as YAML sorts keys and would reorder the channels
+        arguments["regions"] = [list(pair) for pair in arguments["regions"].items()]
+    return {"type": type(step).__name__, **arguments}
 
 
 def from_data(data: Mapping[str, Any]) -> Compose:
@@ -39,4 +40,6 @@ def from_data(data: Mapping[str, Any]) -> Compose:
 def _step(arguments: dict[str, Any]) -> LabelTransform:
     if (name := arguments.pop("type", None)) not in TRANSFORMS:
         raise ValueError(f"the chain has a step of type {name!r}, which this release does not know")
+    if "regions" in arguments:
+        arguments["regions"] = dict(arguments["regions"])
     return TRANSFORMS[name](**arguments)

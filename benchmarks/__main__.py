@@ -1,0 +1,30 @@
+"""python -m benchmarks [SECTION...] [--publish]"""
+
+import argparse
+
+from benchmarks import commands, gpu, hosts, latency, scale, transforms
+from benchmarks.publish import publish
+
+SECTIONS = {
+    "transforms": transforms.run,
+    "hosts": hosts.run,
+    "overhead": hosts.overhead,
+    "latency": latency.run,
+    "commands": commands.run,
+    "scale": scale.run,
+    "gpu": gpu.run,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks")
+    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)} (default: all but gpu)")
+    parser.add_argument("--publish", action="store_true", help="rewrite their tables in docs/benchmarks.md")
+    arguments = parser.parse_args()
+    for section in arguments.sections or list(SECTIONS)[:-1]:
+        results = []
+        for result in SECTIONS[section]():
+            print(result, flush=True)
+            results.append(result)
+        print(f"{section}: {sum(result.holds for result in results)} of {len(results)} hold\n")
+        if arguments.publish:
+            publish(section, results)

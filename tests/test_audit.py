@@ -1,0 +1,302 @@
+import json
+import os
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import nibabel
+import nrrd
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from PIL import Image
+
+import remaplabels as rl
+from remaplabels.cli.main import main
+from remaplabels.jobs import pairs, pool
+from remaplabels.synthetic import brain, smooth_noise, town, write_brats_folder
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def scene(seed, classes=4):
+    """Blocks of classes, as a drawn mask has."""
+    return (
+        np.random.default_rng(seed)
+        .permutation(np.arange(64) % classes)
+        .reshape(8, 8)
+        .repeat(8, 0)
+        .repeat(8, 1)
+        .astype(np.uint8)
+    )
+
+
+def save(path, array, affine=None, palette=None, **options):
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if ".nii" in path:
+        nibabel.save(nibabel.Nifti1Image(array, np.eye(4) if affine is None else affine), path)
+    elif path.endswith(".npy"):
+        np.save(path, array)
+    else:
+        image = Image.fromarray(array)
+        if palette:
+            image.putpalette(palette)
+        image.save(path, **options)
+
+
+def folder(make=scene, count=5, **options):
+    for seed in range(count):
+        save(f"d/{seed}.png", make(seed), **options)
+
+
+def found(*args, **options):
+    return [(f.file, f.severity, f.kind) for f in rl.audit(*args, **options).findings]
+
+
+def with_pixels(value, dtype="uint8"):
+    mask = scene(9).astype(dtype)
+    mask[5, 7:10] = value
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("name", "array", "kinds", "words"),
+    [
+        (
+            "val/x.PNG",
+            with_pixels(21),
+            ["undeclared"],
+            "label 21 is outside 0..3 and is not the ignore value 255 (3 pixels, first at (5, 7))",
+        ),
+        ("x.png", with_pixels(-100 % 256), ["undeclared"], "label 156"),
+        ("x.npy", with_pixels(1.5, "float32"), ["fraction", "unlike"], "value 1.5"),
+        ("x.npy", scene(9) / 255, ["scaled", "unlike"], "divided by 255"),
+        ("x.png", np.stack([scene(9)] * 3, -1), ["channels", "unlike"], "are equal"),
+        ("x.png", np.stack([scene(9), scene(8), scene(7)], -1), ["channels", "unlike"], "has colours"),
+        ("x.jpg", town(0)[1][..., 0], ["noise", "lossy"], "JPEG"),
+        ("x.png", np.full((8, 8), 255, np.uint8), ["all_ignored"], "NaN"),
+        ("x.png", town(0)[0], ["scan"], "image or scan"),
+        ("x.nii", brain(0)[0]["flair"], ["scan"], "image or scan"),
+        ("x.png", cv2.resize(scene(9), (70, 70)), ["interpolation"], "one-pixel steps"),
+        ("x.png", scene(9).astype(np.uint16), ["unlike"], "dtype is uint16, and uint8 in 5 files"),
+        ("x.png", town(0)[1][..., 0], ["unlike"], "only 0 and 255"),
+        ("x.npy", rl.OneHotLabels(4)(scene(9)), ["layers", "unlike"], "one-hot, with 4 classes on axis 0"),
+        ("x.png", np.zeros((8, 8), np.uint8), [], "No problems"),
+    ],
+)
+def test_one_bad_file_among_good_ones(name, array, kinds, words):
+    folder()
+    save(f"d/{name}", array)
+    report = rl.audit("d", num_classes=4, ignore_index=255)
+    assert [(f.file, f.kind) for f in report.findings] == [(f"d/{name}", kind) for kind in kinds]
+    assert words in str(report) and report.files_checked == 6
+    assert report.ok == (set(kinds) <= {"unlike", "all_ignored", "interpolation"})
+
+
+def test_litter_is_skipped_and_a_damaged_file_ends_nothing():
+    folder()
+    for name in "._0.png", ".ipynb_checkpoints/0.png", "__MACOSX/0.png", "notes.txt", "cut.png":
+        os.makedirs(os.path.dirname(f"d/{name}"), exist_ok=True)
+        with open(f"d/{name}", "wb") as file:
+            file.write(b"\x89PNG")
+    os.symlink("nowhere", "d/gone.png")
+    os.symlink(".", "d/loop")
+    assert found("d", num_classes=4) == [("d/cut.png", "error", "unreadable"), ("d/gone.png", "error", "unreadable")]
+
+
+def test_mixed_editions_are_named_and_the_pasted_fix_works(capsys):
+    write_brats_folder("d", 4, old=[1])
+    save("d/e/e-seg.nii.gz", brain(0)[1] % 3)
+    report = rl.audit("d", "brats2023")
+    stray, mixed = report.findings
+    assert (stray.file, stray.kind, report.files_checked, report.files_left_out) == (
+        "d/BraTS20_001/BraTS20_001_seg.nii.gz",
+        "edition",
+        5,
+        8,
+    )
+    assert "3 files fit brats2023" in mixed.message and "1 fit both, and we cannot tell" in mixed.message
+    assert found("d", pattern="*seg*") == [("d", "warning", "mixed_editions")]
+    assert main(shlex.split(stray.fix)[1:]) == main(["check", "d_fixed", "--convention", "brats2023"]) == 0
+    save("d/e/e-seg.nii.gz", np.arange(8, dtype=np.uint8).reshape(2, 2, 2) % 5)
+    assert not any(finding.fix for finding in rl.audit("d", "brats2023").findings)  # it may all be BraTS 2024
+
+
+def test_faults_that_only_the_dataset_shows():
+    folder(lambda seed: scene(seed, 3))
+    assert found("d", num_classes=4) == [("d", "warning", "absent_class")]
+    folder(lambda seed: scene(seed, 2) * 255)
+    assert found("d", num_classes=2, ignore_index=255) == [("d", "error", "one_class")]
+    assert found("d", "binary255") == []
+    save("d/1.png", np.uint8([[0, 1, 255]]))
+    save("d/2.png", scene(0, 2), palette=[255, 255, 255, 0, 0, 0])
+    assert found("d", "binary255")[:2] == [("d/2.png", "error", "palette"), ("d/1.png", "error", "two_foregrounds")]
+
+
+def test_a_palette_unlike_the_rest():
+    folder(palette=list(range(12)))
+    save("d/0.png", scene(0), palette=list(range(12))[::-1])
+    assert found("d", num_classes=4) == [("d/0.png", "warning", "unlike")]
+
+
+def test_interpolation_is_judged_against_the_folder():
+    def coarse(seed):
+        return np.digitize(smooth_noise(np.random.default_rng(seed), (64, 64), 5 + seed / 4), [-0.8, 0, 0.8]).astype(
+            np.uint8
+        )
+
+    folder(coarse)
+    assert found("d", num_classes=4) == []
+    folder(lambda seed: cv2.resize(scene(seed) * 3, (90, 90)))
+    assert [kind for *_, kind in found("d", num_classes=10)] == ["interpolation"] * 5
+
+
+def test_segment_numbers_and_layers():
+    for name, value in ("a", 3), ("b", 3), ("c", 4):
+        nrrd.write(
+            f"{name}.seg.nrrd",
+            np.full((4, 4, 4), value, np.uint8),
+            {"Segment0_LabelValue": str(value), "Segment0_Name": "cyst"},
+        )
+    assert ("./c.seg.nrrd", "error", "segment_names") in found(".")
+    nrrd.write("d.seg.nrrd", np.ones((2, 4, 4, 4), np.uint8), {"kinds": ["list", "domain", "domain", "domain"]})
+    assert ("./d.seg.nrrd", "error", "layers") in found(".")
+
+
+def test_without_a_convention_it_describes_what_is_there():
+    save("d/a.nii", np.int16([0, 205, 420, 850] * 2).reshape(2, 2, 2))
+    report = rl.audit("d")
+    assert report.fits == ["mmwhs"] and "Values: 0, 205, 420, 850." in str(report)
+    save("e/ids.npy", np.arange(10**5, dtype=np.uint32).reshape(100, -1))
+    assert "100,000 distinct values" in str(report := rl.audit("e")) and not report.findings
+
+
+@pytest.mark.parametrize(
+    ("label", "images"),
+    [
+        ("case_0001.nii.gz", ["case_0001_0000.nii.gz", "case_0001_0001.nii.gz"]),
+        ("A-1/A-1-seg.nii.gz", ["A-1/A-1-t1c.nii.gz", "A-1/A-1-t2f.nii.gz"]),
+        ("val/7_mask.png", ["val/7_sat.jpg"]),
+        ("ulm/ulm_1_19_gtFine_labelIds.png", ["ulm/ulm_1_19_leftImg8bit.png"]),
+        ("case_3/segmentation.nii.gz", ["case_3/imaging.nii.gz"]),
+        ("label0001.nii", ["img0001.nii"]),
+        ("01_manual1.gif", ["01_test.tif"]),
+        ("deep/down/x.PNG", ["X.jpeg"]),
+    ],
+)
+def test_pairing_as_real_datasets_name_files(label, images):
+    others = ["case_0002_0000.nii.gz", "train/7_sat.jpg", "case_4/imaging.nii.gz", "img0010.nii"]
+    assert pairs.pair({label: label}, {name: name for name in images + others}) == {label: images}
+
+
+def test_images_unpaired_resized_rotated_and_grey():
+    folder(count=7)
+    for seed in range(1, 8):
+        save(f"i/{seed}.jpg", town(seed, 64)[0])
+    save("d/1.png", scene(1)[:32])
+    save("i/1.jpg", town(1, 64)[0][:, :32])
+    save("i/2.jpg", town(2, 64)[0][..., 0])
+    (exif := Image.Exif())[274] = 6
+    save("i/3.jpg", town(3, 64)[0], exif=exif)
+    report = rl.audit("d", num_classes=4, images="i")
+    assert [(f.file, f.kind) for f in report.findings] == [
+        ("i/2.jpg", "channels_vary"),
+        ("d/0.png", "unpaired"),
+        ("i/7.jpg", "unpaired"),
+        ("d/1.png", "geometry"),
+        ("i/3.jpg", "rotated"),
+    ]
+    assert "transposed" in str(report)
+
+
+@pytest.mark.parametrize(
+    ("change", "word"),
+    [
+        ((0, 1, 2e-8), None),
+        ((0, 3, 1e-4), None),
+        ((0, 0, 0.5), "spacing"),
+        ((0, 0, -4), "orientation"),
+        ((2, 3, 5), "origin"),
+    ],
+)
+def test_grids(change, word):
+    scans, label = brain(0, (20, 24, 28))
+    save("i/a_0000.nii.gz", np.stack(list(scans.values()), -1), affine := np.diag([2.0, 1, 3, 1]))
+    affine[change[:2]] += change[2]
+    save("d/a.nii.gz", label, affine)
+    sitk.WriteImage(sitk.ReadImage("d/a.nii.gz"), "d/a.mha")
+    findings = rl.audit("d", images="i").findings
+    assert [f.file for f in findings if f"its {word}" in f.message] == ["d/a.mha", "d/a.nii.gz"] * bool(word)
+    assert len(findings) == 2 * bool(word)
+
+
+def test_the_command_its_reports_and_markup_in_names(capsys):
+    evil = "[bold]<img src=x onerror=1>\x1b[2J"
+    with open("classes.csv", "w") as table:
+        table.write(f"id,name\n0,{evil}\n1,b\n2,c\n3,d\n")
+    for number in range(1000):
+        save(f"d/{evil}{number:03}.png", with_pixels(9)[:16, :16])
+    command = ["check", "d", "--convention", "classes.csv", "--html", "r.html", "--json"]
+    assert main([*command, "a.json", "--workers", "1"]) == main([*command, "b.json", "--workers", "2"]) == 1
+    out = capsys.readouterr().out
+    assert len(out.splitlines()) <= 2 * 24 and "\x1b" not in out and "[bold]<img src=x onerror=1>\\x1b[2J000" in out
+    with open("a.json") as first, open("b.json") as second, open("r.html") as page:
+        report, html = json.load(first), page.read()
+        assert report == json.load(second)
+    assert (report["format"], report["files_checked"], len(report["findings"])) == (1, 1000, 1000)
+    assert report["findings"][0].keys() >= {"file", "severity", "kind", "message"}
+    assert "<img src=x" not in html and "&lt;img src=x" in html and html.count('src="data:image/png') == 8
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "absent",
+        "empty",
+        "d --pattern x*",
+        "d --convention brats",
+        "d --num-classes 0",
+        "d --json d/0.png",
+        "d --convention drive --ignore-index 255",
+    ],
+)
+def test_wrong_use_exits_2(words, capsys):
+    folder()
+    os.mkdir("empty")
+    assert main(["check", *words.split()]) == 2
+    assert capsys.readouterr().err.startswith("remaplabels:")
+
+
+def fragile(number):
+    if number in (3, 70):
+        os._exit(1)
+    return number
+
+
+def test_a_file_that_kills_its_worker_ends_nothing():
+    results = pool.run_all("", fragile, range(80), lambda item, why: why, 2, None)
+    assert [n for n, result in enumerate(results) if result != n] == [3, 70] and "died" in results[3]
+    with ThreadPoolExecutor(2) as threads:
+        assert pool.run_all("", abs, [-1, -2], None, None, threads) == [1, 2]
+
+
+def test_real_folders_come_out_clean(real):
+    for name, convention in {
+        "brats2024-posttreatment": "brats2024",
+        "pascal-voc": "voc",
+        "drive": "drive",
+        "cityscapes": "cityscapes",
+    }.items():
+        assert found(real / name, convention) == []
+    assert found(real / "upenn-gbm", "brats2021", images=real / "upenn-gbm") == []
+    for name in "dsb2018-nuclei", "freesurfer-ids-synthseg", "brats2012-mha", "pyradiomics-nrrd", "kaggle-tgs-salt":
+        assert found(real / name) == []
+
+
+def test_the_demo(capsys):
+    assert main(["demo"]) == 0
+    out = capsys.readouterr().out
+    assert "label 4 is outside 0..3" in out and "2 errors" in out and out.endswith("No problems found.\n")

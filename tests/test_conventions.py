@@ -1,0 +1,232 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from cityscapesscripts.helpers.labels import labels as cityscapes_labels
+from PIL import Image
+
+import remaplabels as rl
+from remaplabels.catalog import registry
+from remaplabels.cli.main import main
+
+NAMES = [n + order for n in rl.list_conventions() for order in ["", *(f":{o}" for o in rl.get_convention(n).orders)]]
+
+
+def stored(convention, labels):
+    return np.array([[x.color if convention.stored == "rgb" else x.value for x in labels]] * 2)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_table_is_sound_and_goes_both_ways(name, tmp_path):
+    c = rl.get_convention(name)
+    assert c.title and c.sources and (c.patterns or name == "binary255")
+    assert len(set(c.class_names)) == c.num_classes
+    options = {"channel_axis": -1} if c.stored == "rgb" else {}
+    train, original = c.to_train(**options), stored(c, c.labels)
+    indices = train(original)
+    assert indices[0].tolist() == [255 if x.train_id is None else x.train_id for x in c.labels]
+    alone = np.array([np.count_nonzero(indices[0] == index) == 1 for index in indices[0]])
+    scored = (indices[0] != 255) | bool(c.written_for(None))
+    back = c.from_train()(indices[:, scored])
+    np.testing.assert_array_equal(train(back), indices[:, scored])
+    np.testing.assert_array_equal(back[:, alone[scored]], original[:, alone & scored])
+    np.testing.assert_array_equal(train(c.to(c, **options)(original)), indices)
+    if c.regions:
+        regions = c.to_regions()(original)
+        assert [sorted(original[0, region[0] > 0]) for region in regions] == list(map(sorted, c.regions.values()))
+        if np.unique(regions[:, 0], axis=1).shape[1] == len(c.labels):
+            np.testing.assert_array_equal(c.from_regions()(regions), original)
+    c.to_file(tmp_path / "saved.json")
+    assert rl.Convention.from_file(tmp_path / "saved.json") == c
+
+
+def test_the_registry_holds_74_datasets_and_binary255():
+    assert len(rl.list_conventions()) == 75
+
+
+def test_cityscapes_agrees_with_its_authors():
+    theirs = [label for label in cityscapes_labels if label.id >= 0]
+    ours = rl.get_convention("cityscapes")
+    assert ours.to_train()([label.id for label in theirs]).tolist() == [label.trainId for label in theirs]
+    assert [(x.name.replace("_", " "), x.color) for x in ours.labels] == [(x.name, x.color) for x in theirs]
+    assert ours.from_train(ignore_index=-100)([0, 10, -100]).tolist() == [7, 23, 0]
+    categories = rl.get_convention("cityscapes_categories:category_id").to_train()
+    assert categories([label.id for label in theirs]).tolist() == [label.categoryId for label in theirs]
+
+
+def test_names_as_people_type_them():
+    for name in "BraTS2017", "brats-2020", "BRATS_2021", "Brats2017-2021":
+        assert rl.get_convention(name).name == "brats2017_2021"
+    assert [rl.get_convention(n).num_classes for n in ("VOC", "ade20k", "brats2023", "brats2024")] == [21, 150, 4, 5]
+    assert rl.get_convention("brats2021", order="nnU-Net").to_train()([0, 1, 2, 4]).tolist() == [0, 2, 1, 3]
+    firsts = [rl.get_convention(f"potsdam:{order}").class_names[0] for order in ("mmseg", "torchgeo", "raster-vision")]
+    assert firsts == ["impervious_surface", "clutter", "car"]
+    for typed, answer in ("brats", r"(?s)brats2021.*brats2023.*brats2024"), ("cityscape5", "Did you mean 'cityscapes'"):
+        with pytest.raises(rl.ConventionError, match=answer):
+            rl.get_convention(typed)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "values", "expected"),
+    [
+        ("brats2021", "msd_task01_brain", [0, 1, 2, 4], [0, 2, 1, 3]),
+        ("brats2015", "brats2021", [1, 2, 3, 4], [1, 2, 1, 4]),
+        ("brats2024", "brats2023", [0, 1, 2, 3], [0, 1, 2, 3]),
+        ("acdc", "mnms", [1, 2, 3], [3, 2, 1]),
+        ("totalsegmentator_v2", "amos", [2, 8, 21, 52], [2, 11, 14, 8]),
+        ("synthia", "cityscapes_trainids", [0, 10, 13], [255, 11, 255]),
+        ("mapillary_vistas_v1_2", "cityscapes_trainids", [0, 2, 20, 65], [255, 1, 12, 255]),
+        ("cityscapes_trainids", "cityscapes_color", [13, 255], [[0, 0, 142], [0, 0, 0]]),
+    ],
+)
+def test_across_datasets_by_meaning(source, target, values, expected):
+    assert rl.get_convention(source).to(target)(values).tolist() == expected
+
+
+def test_a_class_with_no_counterpart_goes_only_where_it_is_told():
+    brats = rl.get_convention("brats2024")
+    with pytest.raises(rl.UnknownLabelError, match=r"(?s)label 4 has no counterpart.*missing=\{'resection_cavity'"):
+        brats.to("brats2021")([3, 4])
+    for missing, expected in ({"Resection Cavity": "background"}, 0), ("ignore", 255), (9, 9):
+        assert brats.to("brats2021", missing=missing)([3, 4]).tolist() == [4, expected]
+    with pytest.raises(rl.UnknownLabelError, match="no counterpart"):  # 2013 splits it in two
+        rl.get_convention("brats2021").to("brats2013")([1])
+
+
+def test_keeping_and_merging():
+    kept = rl.get_convention("btcv").keep("liver", "spleen")
+    assert kept.to_train()([0, 1, 6, 8]).tolist() == [0, 2, 1, 0]
+    assert kept.from_train()([0, 1, 2]).tolist() == [0, 6, 1]
+    assert kept.to("flare22")([1, 6, 8]).tolist() == [3, 1, 0]
+    assert rl.get_convention("btcv").keep(["liver"], rest="ignore").to_train()([0, 6, 8]).tolist() == [0, 1, 255]
+    assert rl.get_convention("cityscapes").keep("car", "road").to_train()([26, 7, 23, 0]).tolist() == [0, 1, 255, 255]
+    merged = rl.get_convention("totalsegmentator_v2").merge({"kidney": ["left_kidney", "right_kidney"]}).keep("kidney")
+    assert merged.to_train()([2, 3, 5]).tolist() == [1, 1, 0] and merged.from_train()(1) == 3
+    with pytest.raises(rl.ConventionError, match="Did you mean 'liver'"):
+        kept.keep("livre")
+
+
+def test_ignore_values_and_strictness():
+    voc = rl.get_convention("voc")
+    assert voc.to_train(ignore_index=-100, unmapped="ignore")([15, 255, 99]).tolist() == [15, -100, -100]
+    for mistake in {"ignore_index": 3}, {"ignore_index": -100, "dtype": "uint8"}:
+        with pytest.raises(ValueError):
+            voc.to_train(**mistake)
+    with pytest.raises(rl.UnknownLabelError, match="label 3 is not declared"):
+        rl.get_convention("brats2021").to_regions()([0, 3])
+    with pytest.raises(ValueError, match="could be any of"):
+        rl.get_convention("xbd").from_regions()
+
+
+def test_rules_beyond_the_table(engine):
+    def train(name, row, dtype="uint8"):
+        return rl.get_convention(name).to_train()(np.array([row * 20] * 5, dtype))[0, : len(row)].tolist()
+
+    assert train("chaos_mr", [55, 70, 126, 255]) == [1, 1, 2, 4]
+    assert train("mmwhs", [205, 420, 421], "float32") == [1, 2, 2]
+    assert train("semantic_kitti", [10 | 7 << 16, 255, 259], "uint32") == [0, 7, 4]
+    assert train("synthia", [(21, 999, 0)], "uint16") == [3]
+    assert train("potsdam", [(252, 255, 0), (3, 9, 128)]) == [4, 1]
+    assert train("massachusetts_buildings", [(255, 0, 0), (255, 255, 255), (0, 0, 0)]) == [1, 1, 0]
+    assert train("binary255", [(0, 0, 0, 255), (255, 255, 255, 255), (1, 1, 1, 255)]) == [0, 1, 1]
+    assert rl.get_convention("brats2023").to_train()(np.zeros((1, 5, 3))).shape == (1, 5, 3)
+
+
+def test_a_binary_palette_with_white_first_is_refused():
+    image = Image.fromarray(np.uint8([[0, 1]]))
+    image.putpalette([255, 255, 255, 0, 0, 0])
+    with pytest.raises(rl.LabelError, match="brighter"):
+        rl.get_convention("drive").to_train()(image)
+
+
+def test_registering(monkeypatch, tmp_path):
+    monkeypatch.setattr(registry, "_registered", {})
+    mine = rl.Convention("My-Organs", [rl.Label("background", 0, 0), rl.Label("liver", 9, 1)])
+    rl.register_convention(mine)
+    assert rl.get_convention("btcv").to("my_organs")([0, 6]).tolist() == [0, 9]
+    with pytest.raises(rl.ConventionError, match="taken"):
+        rl.register_convention(replace(mine, name="VOC"))
+
+    (tmp_path / "plug.py").write_text(
+        "import remaplabels as rl\nMINE = rl.Convention('plugged', [rl.Label('a', 7, 0)])"
+    )
+    (tmp_path / "plug-1.dist-info").mkdir()
+    (tmp_path / "plug-1.dist-info/METADATA").write_text("Name: plug\nVersion: 1")
+    (tmp_path / "plug-1.dist-info/entry_points.txt").write_text(
+        "[remaplabels.conventions]\nmine = plug:MINE\nbad = absent:X"
+    )
+    result = subprocess.run([sys.executable, "-m", "remaplabels", "list"], cwd=tmp_path, capture_output=True, text=True)
+    assert "plugged" in result.stdout and "absent:X" in result.stderr
+
+
+def test_names_with_markup_stay_text(tmp_path, capsys):
+    name = "[red]<script>\x1b[2J"
+    convention = rl.Convention(name, [rl.Label(name, 0, 0, (1, 2, 3))], pitfalls=name)
+    convention.to_file(tmp_path / "a.json")
+    assert main(["show", str(tmp_path / "a.json")]) == 0
+    out = capsys.readouterr().out
+    assert out.count("[red]<script>\\x1b[2J") == 3 and "\x1b" not in out and "#010203" in out
+    assert "<script>" not in convention._repr_html_() and "background:#010203" in convention._repr_html_()
+
+
+REAL = {
+    "upenn-gbm/UPENN-GBM-00003_11_segm.nii.gz": ("brats2021", {1: 12669, 2: 48423, 3: 6558}),
+    "brats2017-remapped-0123/Brats17_CBICA_ARF_1_seg_4c.nii.gz": ("brats2023", {1: 19887, 3: 20908}),
+    "brats2024-posttreatment/BraTS-GLI-00511-101-seg.nii.gz": ("brats2024", {2: 15672, 4: 11979}),
+    "brats2024-posttreatment/BraTS-GLI-02096-102-seg.nii.gz": ("brats2024", {3: 4726, 4: 26026}),
+    "brats2024-posttreatment/BraTS-GLI-02111-103-seg.nii.gz": ("brats2024", {2: 33042, 4: 10355}),
+    "spacenet4-atlanta/sample_fp_mask_from_geojson.tif": ("spacenet", {1: 33818}),
+    "inria-aerial/inria_tyrol_w4_mask.tif": ("inria", {1: 1904755}),
+    "mapillary-vistas/_HnWguqEbRCphUquTMrCCA_labels.png": ("mapillary_vistas_v1_2", {13: 2999853, 47: 99317}),
+    "levir-cd/test_2_0000_0000.png": ("levir_cd", {1: 16502}),
+    "levir-cd/train_386_0512_0768.png": ("levir_cd", {0: 65536}),
+    "pascal-voc/2007_000129.png": ("voc", {15: 61143, 255: 17285}),
+    "pascal-voc/fcn_demo_label.png": ("voc", {15: 61143, 255: 17285}),
+    "cityscapes/aachen_000001_000019_gtFine_labelIds.png": ("cityscapes", {0: 843229, 10: 202997}),
+    "loveda/0.png": ("loveda", {0: 142441, 6: 868612}),
+    "ade20k/ADE_val_00000001.png": ("ade20k", {255: 3613, 0: 14538}),
+    "kvasir-seg/cju0qkwl35piu0993l0dewei2.jpg": ("kvasir", {0: 235995}),
+    "kvasir-seg/cju0qx73cjw570799j4n5cjze.jpg": ("kvasir", {0: 223051}),
+    "drive/01_manual1.gif": ("drive", {1: 29440}),
+    "drive/01_manual2.gif": ("drive", {1: 28848}),
+    "kits/kits19_case_00061_segmentation.nii.gz": ("kits19", {1: 124943, 2: 23276}),
+    "amos/amos_0013.nii.gz": ("amos", {6: 373508}),
+    "chaos/liver_GT_040.png": ("chaos_ct", {1: 32599}),
+    "chaos/liver_GT_000.png": ("chaos_ct", {0: 262144}),
+    "landcover-nlcd/lc.tif": ("nlcd", {255: 2615, 0: 252, 19: 14}),
+}
+
+
+@pytest.mark.parametrize("path", REAL)
+def test_real_files_give_the_right_classes_and_audit_clean(real, path):
+    name, counts = REAL[path]
+    labels = [rl.read_labels(real / path), *([] if "nii" in path else [Image.open(real / path)])]
+    for out in map(rl.get_convention(name).to_train(), labels):
+        assert {index: np.count_nonzero(out == index) for index in counts} == counts
+    assert rl.audit(real / path, name).findings == []
+
+
+def test_two_real_files_must_raise(real):
+    with pytest.raises(rl.UnknownLabelError, match=r"(?s)training_seg_13.* and 15 more"):  # after five named: 20
+        rl.get_convention("synthseg").to_train()(
+            rl.read_labels(real / "freesurfer-ids-synthseg/training_seg_13.nii.gz")
+        )
+    with pytest.raises(rl.UnknownLabelError, match="2 pixels"):
+        rl.get_convention("deepglobe").to_train()(rl.read_labels(real / "deepglobe/6399_mask.png"))
+
+
+def test_the_tables_agree_with_their_source_material(real):
+    if not (folder := real.parent / "conventions").is_dir():
+        pytest.skip("the source material is not beside the real data")
+    for path in folder.glob("[a-z]*.json"):
+        facts, ours = json.loads(path.read_text()), rl.get_convention(path.stem)
+        rows = [(x["name"], x["value"], x["train_id"], x["color"] and tuple(x["color"])) for x in facts["labels"]]
+        assert [(x.name, x.value, x.train_id, x.color) for x in ours.labels][: len(rows)] == rows
+        assert {name: list(values) for name, values in ours.regions.items()} == facts["regions"]
+    walks = next(v for v in json.loads((folder / "_crosswalks.json").read_text()).values() if isinstance(v, list))
+    for walk in (walk for walk in walks if walk["from"] in NAMES):
+        result = rl.get_convention(walk["from"]).to(walk["to"], missing=-1)(list(map(int, walk["map"])))
+        assert result.tolist() == [-1 if value is None else value for value in walk["map"].values()], walk["from"]

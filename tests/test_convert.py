@@ -1,0 +1,174 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import tracemalloc
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from distributed import Client, LocalCluster
+from PIL import Image
+
+import remaplabels as rl
+from remaplabels.cli.main import main
+from remaplabels.formats import tiff
+from remaplabels.synthetic import brain, town, write_brats_folder
+
+LABEL = np.uint8([0, 1, 2, 4])[brain(0, (40, 30, 3))[1]]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("src")
+
+
+def convert(words):
+    return main(["convert", *words.split()])
+
+
+def tree(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def read(path):
+    return np.asarray(rl.read_labels(path))
+
+
+def test_the_scans_of_a_brats_folder_are_refused_and_no_source_changes(capsys):
+    write_brats_folder("src", 2, old=[1])
+    before = tree("src")
+    assert convert("src dst --map 4:3") == 1
+    assert "an image or scan among the labels (4)" in capsys.readouterr().out
+    assert sorted(tree("dst")) == sorted(name for name in before if "seg" in name) and tree("src") == before
+    np.testing.assert_array_equal(read("dst/BraTS20_001/BraTS20_001_seg.nii.gz"), brain(1)[1])
+    report = rl.convert("src", "strict", from_="brats2021", to="msd_task01_brain")
+    assert [(f.kind, "GLI" in f.file) for f in report.findings] == [("edition", True)] and len(tree("strict")) == 1
+
+
+@pytest.mark.parametrize("extension", [".nii.gz", ".nii", ".mgz", ".nrrd", ".mha", ".npy", ".tif"])
+def test_each_format_keeps_its_geometry_and_a_rerun_trusts_only_its_own_output(extension):
+    label = LABEL.transpose(2, 0, 1) if extension in (".tif", ".npy") else LABEL
+    nibabel.save(nibabel.Nifti1Image(label, np.diag([2, 2, 5, 1])), "like.nii")
+    rl.write_labels(source := f"src/a{extension}", label, like="like.nii")
+    assert convert("src dst --map 4:3 --dry-run") == 0 and not os.path.exists("dst")
+    assert convert("src dst --map 4:3") == 0
+    np.testing.assert_array_equal(rl.read_labels(f"dst/a{extension}").affine, rl.read_labels(source).affine)
+    time.sleep(extension == ".nrrd")  # its library writes the time
+    assert "1 were there already" in str(rl.convert("src", "dst", from_="brats2021", to="train"))
+    assert convert("src dst --map 4:9") == 1
+    np.testing.assert_array_equal(read(f"dst/a{extension}"), np.minimum(label, 3))
+    assert convert("src dst --map 4:300 --overwrite") == 0 and read(f"dst/a{extension}").max() == 300
+
+
+@pytest.mark.parametrize("dst", ["src", "src/out", ".", "link", "inner"])
+def test_a_destination_that_overlaps_the_source_exits_2(dst):
+    rl.write_labels("src/sub/a.npy", LABEL)
+    os.symlink("src", "link")
+    os.mkdir("inner")
+    os.symlink("../src/sub", "inner/sub")
+    before = tree("src")
+    assert convert(f"src {dst} --map 4:3 --overwrite") == 2 and tree("src") == before
+
+
+def test_jpeg_becomes_png_and_two_sources_cannot_share_it():
+    mask = town(0)[1]
+    for name in "a.jpg", "b.jpg", "b.png":
+        Image.fromarray(mask).save(f"src/{name}", quality=95)
+    Image.fromarray(town(0)[0]).save("src/photo.jpg")
+    report = rl.convert("src", "dst", from_="kvasir", to="train")
+    assert [(f.file, f.kind) for f in report.findings] == [
+        ("src/photo.jpg", "scan"),
+        ("src/b.jpg", "conflict"),
+        ("src/b.png", "conflict"),
+    ]
+    assert list(tree("dst")) == ["a.png"]
+    np.testing.assert_array_equal(read("dst/a.png"), mask[..., 0] // 255)
+
+
+def test_colours_missing_classes_and_a_mask_that_comes_out_empty():
+    rl.write_labels("src/a.png", np.uint8([[0, 13, 255]] * 2))
+    assert convert("src color --from cityscapes_trainids --to cityscapes_color") == 0
+    assert convert("color ids --from cityscapes_color --to cityscapes") == 0
+    assert read("ids/a.png")[0].tolist() == [7, 26, 0]
+    rl.write_labels("b.nii", LABEL // 4 * 4)
+    assert convert("b.nii b/out.nii --from brats2024 --to brats2023") == 1
+    report = rl.convert("b.nii", "b/out.nii", from_="brats2024", to="brats2023", missing="background")
+    assert [f.kind for f in report.findings] == ["emptied"] and not read("b/out.nii").any()
+
+
+def test_a_large_geotiff_streams_with_exact_positions(monkeypatch):
+    monkeypatch.setattr(tiff, "CLASSIC_LIMIT", 2**27)
+    profile = {
+        "crs": "EPSG:32616",
+        "transform": rasterio.Affine(1, 0, 5, 0, -1, 7),
+        "tiled": True,
+        "compress": "deflate",
+    }
+    with rasterio.open("src/map.tif", "w", "GTiff", 15000, 14000, 1, dtype="uint8", nodata=9, **profile) as file:
+        file.write(np.uint8([[[7, 7, 9]]]), window=((13001, 13002), (14000, 14003)))
+    rl.load_kernels()
+    tracemalloc.start()
+    report = rl.audit("src", num_classes=2, ignore_index=9)
+    assert convert("src dst --map 7:1,9:255") == 0
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "(2 pixels, first at (13001, 14000))" in str(report) and peak < 100e6
+    with rasterio.open("dst/map.tif") as out, tifffile.TiffFile("dst/map.tif") as raw:
+        assert (out.crs, out.transform, out.nodata) == (profile["crs"], profile["transform"], 255)
+        assert out.read(window=((13001, 13002), (14000, 14003))).tolist() == [[[1, 1, 255]]]
+        assert raw.is_bigtiff and raw.pages[0].is_tiled and raw.pages[0].compression != 1
+
+
+def many_volumes(count):
+    label = np.uint8([0, 1, 2, 4])[brain(0, (128, 128, 128))[1]]
+    rl.write_labels("src/000.nii.gz", label)
+    for number in range(1, count):
+        os.link("src/000.nii.gz", f"src/{number:03}.nii.gz")
+    return np.minimum(label, 3)
+
+
+def wait_for_outputs(count):
+    deadline = time.monotonic() + 120
+    while len(list(Path("dst").glob("[0-9]*"))) < count and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+@pytest.mark.parametrize("workers", ["1", "2"])
+def test_a_killed_run_leaves_no_partial_file_and_a_rerun_finishes(workers):
+    expected = many_volumes(150)
+    command = [sys.executable, "-m", "remaplabels", "convert", "src", "dst", "--map", "4:3", "--workers", workers]
+    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+    wait_for_outputs(3)
+    process.kill()
+    process.wait()
+    time.sleep(0.5)
+    written = list(Path("dst").glob("*.nii.gz"))
+    assert 3 <= len(written) < 150 and all(np.array_equal(read(path), expected) for path in written)
+    assert convert("src dst --map 4:3") == 0
+    assert sorted(os.listdir("dst")) == sorted(os.listdir("src"))
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(capsys):
+    expected = many_volumes(150)
+    rl.write_labels("src/bad.nii.gz", np.full((2, 2, 2), 7))
+    local = rl.audit("src", "brats2021", workers=1)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        victim = next(iter(client.run(os.getpid).values()))
+        killer = threading.Thread(target=lambda: (wait_for_outputs(10), os.kill(victim, signal.SIGKILL)))
+        killer.start()
+        assert convert(f"src dst --from brats2021 --to train --scheduler {cluster.scheduler_address}") == 1
+        killer.join()
+        client.wait_for_workers(2)
+        assert victim not in client.run(os.getpid).values()
+        assert rl.audit("src", "brats2021", executor=client).findings == local.findings != []
+    assert "1 error" in capsys.readouterr().out
+    assert sorted(os.listdir("dst")) == sorted(set(os.listdir("src")) - {"bad.nii.gz"})
+    assert len(set(tree("dst").values())) == 1 and np.array_equal(read("dst/077.nii.gz"), expected)

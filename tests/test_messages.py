@@ -1,0 +1,114 @@
+"""An error names the value, the count, the place, the step, the cause and the fix, in a few lines."""
+
+import io
+import pickle
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import remaplabels as rl
+from remaplabels.synthetic import brain, town
+
+
+def stripes(*values, dtype="uint8"):
+    return np.tile(np.repeat(np.array(values, dtype), 8), (16, 1))
+
+
+def through_jpeg(array):
+    Image.fromarray(array).save(buffer := io.BytesIO(), "JPEG")
+    return np.asarray(Image.open(buffer))
+
+
+def test_the_whole_message():
+    label = np.asfortranarray(np.zeros((1, 5, 6, 7), np.float32))
+    label[0, 4, 0, 0] = label[0, 2, 5, 6] = 4
+    label[0, 0, 0, :2] = 1, 2
+    with pytest.raises(rl.LabelRangeError) as caught:
+        rl.Compose([rl.SqueezeLabelChannel(), rl.AssertLabelRange(4), rl.CastLabelDtype()]).apply(
+            label, name="a\x1b.nii"
+        )
+    assert str(caught.value).split("\n") == [
+        "label 4 is outside 0..3 (2 voxels, first at (2, 5, 6)) in a\\x1b.nii",
+        "  step 2 of 3: AssertLabelRange(num_classes=4)",
+        "  The values 0, 1, 2, 4 fit BraTS 2017-2021, where 4 is enhancing tumour: "
+        'get_convention("brats2021").to_train().',
+        "  In BraTS 2024, 4 is the resection cavity, a fifth class: check which edition you have.",
+    ]
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(type(caught.value)(str(caught.value)))
+
+
+PALETTE = rl.RGBToClassIndex([(0, 0, 0), (255, 0, 0), (0, 128, 255)])
+TWO, BUILDINGS = rl.AssertLabelRange(2), town(0)[1]
+CASES = {
+    "2023 as 2021": (rl.get_convention("brats2021").to_train(), stripes(0, 2, 3), "BraTS 2023"),
+    "five classes": (rl.AssertLabelRange(4), stripes(0, 3, 4), "4 -> 3 would merge"),
+    "0/255": (TWO, stripes(0, 255), 'get_convention("binary255")'),
+    "0/65535": (TWO, stripes(0, 65535, dtype="uint16"), "RemapLabels({65535: 1})"),
+    "ignore": (rl.AssertLabelRange(19), stripes(0, 18, 255), "ignore_index=255"),
+    "one short": (rl.AssertLabelRange(25), stripes(0, 25, dtype="float32"), "one short (num_classes=26)"),
+    "divided": (TWO, stripes(0, 1, 2) / np.float32(255), "divided by 255"),
+    "divided by 65535": (TWO, stripes(0, 1, 2) / np.float32(65535), "divided by 65535"),
+    "nearly whole": (rl.CastLabelDtype(), stripes(0, 0.9882, 2.0235, dtype=float), "tolerance=0.03"),
+    "bilinear floats": (TWO, cv2.resize(stripes(0, 1, dtype="float32"), (23, 23)), "nearest-neighbour"),
+    "bilinear codes": (
+        rl.get_convention("mmwhs").to_train(),
+        cv2.resize(stripes(0, 500, 0, dtype="int16"), (19, 19)),
+        "nearest-neighbour",
+    ),
+    "JPEG": (TWO, through_jpeg(BUILDINGS[..., 0]), "saved as JPEG"),
+    "blurred": (TWO, cv2.GaussianBlur(BUILDINGS[..., 0], (5, 5), 1), "interpolated"),
+    "JPEG colours": (PALETTE, through_jpeg(BUILDINGS * np.uint8([1, 0, 0])), 'unknown="nearest"'),
+    "off by one": (PALETTE, np.uint8([[(0, 0, 0), (254, 0, 0)]] * 2), "nearest entry is (255, 0, 0)"),
+    "BGR": (PALETTE, np.uint8([[(0, 0, 255), (255, 128, 0)]] * 2), 'order="bgr"'),
+    "scan": (TWO, brain(0)[0]["flair"], "image or scan"),
+    "CT": (TWO, np.repeat(np.arange(-1024, 300), 9), "image or scan"),
+    "photo": (PALETTE, town(0)[0], "image or scan"),
+    "grey palette": (rl.AssertLabelRange(21), stripes(0, 38, 75, 220), "read as greyscale"),
+    "raw ids": (rl.AssertLabelRange(19), stripes(7, 23, 26, 33), "fit cityscapes or gta5 or kitti_semantic"),
+    "sparse codes": (
+        rl.AssertLabelRange(8),
+        stripes(0, 205, 850, dtype="int16").reshape(2, 8, -1),
+        'get_convention("mmwhs")',
+    ),
+    "other release": (
+        rl.get_convention("ade20k").to_train(),
+        stripes(1, 3144, dtype="int16"),
+        "not declared by ade20k150",
+    ),
+    "colours": (rl.SqueezeLabelChannel(), np.uint8([[(0, 0, 0), (9, 0, 0)]] * 2), "RGBToClassIndex"),
+    "lossy cast": (rl.CastLabelDtype("uint8"), stripes(0, -100, dtype="int16"), "-100 does not fit uint8"),
+}
+
+
+@pytest.mark.parametrize(("step", "label", "cause"), CASES.values(), ids=CASES)
+def test_the_likely_cause(step, label, cause):
+    with pytest.raises(rl.LabelError) as caught:
+        step(label)
+    assert cause in str(caught.value)
+    assert len(str(caught.value).splitlines()) <= 5 and len(str(caught.value)) < 600
+
+
+def test_no_dataset_is_guessed_from_values_that_fit_many():
+    with pytest.raises(rl.LabelRangeError) as caught:
+        rl.AssertLabelRange(2)(stripes(0, 1, 2).reshape(2, 8, -1))
+    assert "These values fit" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "resize",
+    [
+        lambda mask: np.asarray(Image.fromarray(mask).resize((5, 5))),
+        lambda mask: cv2.resize(mask, (5, 5), None),
+    ],
+)
+def test_a_resize_that_invents_a_label_in_range(resize):
+    mask = stripes(0, 2)[:8, 4:12]
+    with pytest.raises(
+        rl.UnknownLabelError, match=r"label 1 was not in the step's input \(5 pixels, first at \(0, 2\)"
+    ):
+        rl.AssertNoNewLabels(resize)(mask)
+    nearest = rl.AssertNoNewLabels(lambda m: cv2.resize(m, (4, 4), interpolation=cv2.INTER_NEAREST))
+    assert nearest(mask)[0].tolist() == [0, 0, 2, 2]
+    assert rl.AssertNoNewLabels(lambda m: np.pad(m, 1, constant_values=255), allow=255)(mask)[0, 0] == 255

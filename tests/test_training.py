@@ -1,0 +1,193 @@
+"""Each fault first as torch reports it, and then as we do."""
+
+import warnings
+
+import nibabel
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from monai import transforms as mt
+from monai.data import Dataset, MetaTensor
+from monai.losses import DiceCELoss, DiceLoss
+from monai.networks.nets import UNet
+from torch.utils.data import DataLoader
+
+import remaplabels as rl
+from remaplabels.monai import AssertLabelRanged
+from remaplabels.synthetic import brain
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def target(*values, shape=(8, 6, 7), dtype=torch.int64):
+    """Zeros, but for the start of sample 5."""
+    labels = torch.zeros(shape, dtype=dtype)
+    labels[5].view(-1)[: len(values)] = torch.tensor(values)
+    return labels
+
+
+def logits(classes):
+    return torch.zeros(8, classes, 6, 7)
+
+
+ONE = (8, 1, 6, 7)
+FAULTS = {
+    "BraTS": (
+        F.cross_entropy,
+        logits(4),
+        target(1, 2, 4),
+        r"(?s)label 4 is outside 0\.\.3 \(1 pixel, first at \(5, 0, 2\)\) in sample 5 .*brats2021",
+    ),
+    "Dice": (DiceLoss(to_onehot_y=True), logits(4), target(4, shape=ONE), r"label 4 is outside 0\.\.3 .* in sample 5"),
+    "DiceCE": (
+        DiceCELoss(to_onehot_y=True),
+        logits(4),
+        MetaTensor(target(4, shape=ONE, dtype=torch.float32)),
+        "label 4",
+    ),
+    "three channels": (
+        F.cross_entropy,
+        logits(2),
+        target(255, shape=(8, 6, 7, 3)),
+        r"(?s)\[8, 6, 7, 3\].*your masks have three channels",
+    ),
+    "255": (torch.nn.CrossEntropyLoss(), logits(2), target(255), "(?s)label 255 .*binary255"),
+    "beside ignore": (
+        torch.nn.NLLLoss(ignore_index=255),
+        logits(2),
+        target(255, -1),
+        "label -1 .* not ignore_index=255",
+    ),
+    "one channel": (F.cross_entropy, logits(2), target(1, shape=ONE), r"squeeze\(1\)"),
+    "int32": (F.cross_entropy, logits(2), target(1, dtype=torch.int32), "CastLabelDtype"),
+    "uint8": (F.cross_entropy, logits(2), target(1, dtype=torch.uint8), "CastLabelDtype"),
+    "BCE": (F.binary_cross_entropy, logits(1), target(255, shape=ONE, dtype=torch.float32), "(?s)255 .*binary255"),
+    "BCE of logits": (F.binary_cross_entropy, logits(1) - 3, torch.zeros(ONE), "with_logits"),
+    "one_hot": (lambda _, y: F.one_hot(y, num_classes=3), logits(1), target(1, 255), "ignore"),
+    "embedding": (
+        lambda x, y: F.embedding(y, x),
+        torch.zeros(60, 2),
+        target(73, shape=(8, 1)),
+        "(?s)index 73 .* 60 rows.*74 rows",
+    ),
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("loss", "first", "labels", "sentence"), FAULTS.values(), ids=FAULTS)
+def test_the_guard_explains_before_the_kernel_runs(loss, first, labels, sentence):
+    with pytest.raises((RuntimeError, IndexError, ValueError)) as raw:
+        loss(first, labels)  # on the CPU, as on CUDA it would end the process's use of it
+    assert not isinstance(raw.value, rl.LabelError)
+    with pytest.raises(rl.LabelError, match=sentence), rl.guard():
+        loss(first.to(DEVICE), labels.to(DEVICE))
+    assert torch.ones(2, device=DEVICE).sum().item() == 2
+
+
+def test_the_guard_catches_a_loss_that_would_just_be_wrong():
+    labels = target(255, shape=ONE, dtype=torch.float32)
+    assert F.binary_cross_entropy_with_logits(logits(1) + 9, labels * 9) < 0
+    with pytest.raises(rl.LabelRangeError, match="binary255"), rl.guard():
+        F.binary_cross_entropy_with_logits(logits(1), labels)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: F.cross_entropy(logits(2), target(1, 255), ignore_index=255),
+        lambda: F.cross_entropy(logits(2), target(1, -100), None, None, -100, None, "none"),
+        lambda: F.cross_entropy(input=logits(2), target=logits(2) + 0.5, label_smoothing=0.1),
+        lambda: F.cross_entropy(torch.ones(3), torch.tensor(2)),
+        lambda: F.nll_loss(torch.ones(2, 3), torch.tensor([2, 255], dtype=torch.uint8), ignore_index=255),
+        lambda: F.cross_entropy(torch.ones(0, 3), torch.ones(0, dtype=torch.int64), reduction="sum"),
+        lambda: F.binary_cross_entropy_with_logits(logits(1), logits(1) + 0.3),
+        lambda: F.one_hot(torch.tensor([0, 4])),
+        lambda: torch.zeros(2, 3).scatter(dim=-1, index=torch.tensor([[2]]), value=1),
+        lambda: torch.vmap(F.cross_entropy)(torch.ones(2, 4, 3), torch.ones(2, 4, dtype=torch.int64)),
+    ],
+)
+def test_the_guard_passes_what_torch_accepts(call):
+    with rl.guard():
+        guarded = call()
+    assert torch.equal(guarded, call())
+
+
+def test_the_guard_changes_no_gradient():
+    def gradients():
+        torch.manual_seed(0)
+        model = UNet(2, 1, 3, (4, 8), (2,), dropout=0.2)
+        DiceCELoss(to_onehot_y=True, softmax=True)(
+            model(torch.rand(2, 1, 8, 8)), torch.randint(3, (2, 1, 8, 8))
+        ).backward()
+        return torch.cat([p.grad.flatten() for p in model.parameters()])
+
+    with rl.guard():
+        guarded = gradients()
+    assert torch.equal(guarded, gradients()) and guarded.any()
+
+
+def pairs(count=6):
+    return [(torch.zeros(3, 8, 8), (torch.arange(64).reshape(8, 8) // 32)) for _ in range(count)]
+
+
+def test_one_bad_mask_in_a_validation_set():
+    data = pairs(40)
+    assert rl.check_dataset(data, num_classes=2).findings == []
+    data[37][1][2, 3] = 21
+    with pytest.raises(IndexError, match="out of bounds"):
+        for _, labels in DataLoader(data, batch_size=4):
+            F.cross_entropy(torch.zeros(4, 2, 8, 8), labels)
+    report = rl.check_dataset(data, num_classes=2, workers=2)
+    assert not report.ok and "sample 37, label [1]: label 21 is outside 0..1 (1 pixel, first at (2, 3))" in str(report)
+    assert "label 21" in report._repr_html_()
+
+
+@pytest.mark.parametrize("field", ["image", "label"])
+def test_mixed_dtypes_in_a_batch(field):
+    data = [{"image": torch.zeros(1, 8, 8, dtype=torch.int32), "label": label.int()} for _, label in pairs()]
+    data[1][field] = data[1][field].float()
+    with pytest.raises((RuntimeError, TypeError), match="can't be cast to the desired output type Int"):
+        next(iter(DataLoader(data, batch_size=2, num_workers=1)))
+    (finding,) = rl.check_dataset(data, num_classes=2).findings
+    assert finding.file == f"sample 1, {field}" and "it is float32, and int32 in 5 others" in finding.message
+    assert ("casting the label will not help" in finding.message) == (field == "image")
+
+
+def test_channels_that_vary_or_should_not_be_there():
+    data = pairs()
+    data[2] = torch.zeros(1, 8, 8), data[2][1]
+    data[4] = data[4][0], torch.stack([data[4][1]] * 3, -1)
+    found = [(f.file, f.kind) for f in rl.check_dataset(iter(data), num_classes=2).findings]
+    assert found == [
+        ("sample 4, label [1]", "channels"),
+        ("sample 2, image [0]", "channels_vary"),
+        ("sample 4, label [1]", "channels_vary"),
+    ]
+
+
+def test_a_monai_dataset_of_crops_names_the_file(tmp_path):
+    label = brain(0, (16, 16, 16))[1]
+    files = [{"label": str(tmp_path / f"{case}.nii")} for case in range(3)]
+    for case, file in enumerate(files):
+        nibabel.save(nibabel.Nifti1Image(label + np.uint8(case == 1) * (label == 3), np.eye(4)), file["label"])
+    steps = [mt.LoadImaged("label", ensure_channel_first=True), mt.RandSpatialCropSamplesd("label", 15, 2)]
+    for check in [], [AssertLabelRanged("label", 4)]:
+        report = rl.check_dataset(Dataset(files, mt.Compose(steps + check)), convention="brats2023")
+        assert {f.file.partition(",")[0] for f in report.findings if f.severity == "error"} == {"sample 1"}
+        assert files[1]["label"] in str(report) and "label 4 is outside" in str(report)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs CUDA")
+def test_a_chain_on_cuda_synchronises_once_if_it_can_fail_and_else_never():
+    label = torch.full((8, 64, 64), 4, dtype=torch.uint8, device="cuda")
+    for chain, expected in (rl.RemapLabels({4: 3}), 0), (rl.get_convention("brats2021").to_train(), 1):
+        chain(label)
+        torch.cuda.set_sync_debug_mode("warn")
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            out = chain(label)
+        torch.cuda.set_sync_debug_mode("default")
+        assert sum("synchroniz" in str(warning.message) for warning in caught) == expected
+        assert out.is_cuda and bool((out == 3).all())
