@@ -14,7 +14,7 @@ import tifffile
 from PIL import Image
 
 import remaplabels as rl
-from remaplabels.formats import tiff
+from remaplabels.formats import api, tiff
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -258,6 +258,7 @@ def test_no_pickle_is_loaded(tmp_path, monkeypatch):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
+    api._module.cache_clear()
     monkeypatch.setitem(sys.modules, "nrrd", None)
     monkeypatch.delitem(sys.modules, "remaplabels.formats.nrrd", raising=False)
     with pytest.raises(rl.LabelFileError, match=r'pip install "\.\[nrrd\]"'):

@@ -118,7 +118,7 @@ def of_value(census: Census, bad: Array, rule: Rule, dims: int) -> Cause:
         return Cause("undeclared", rule.fix)
     if cause := _brats(values, strays, rule) or _special_values(values, strays, rule):
         return cause
-    if census.step_share > INTERPOLATED and census.boundaries >= 8 and census.singles < census.pixels / 2:
+    if census.step_share > INTERPOLATED and census.shows_steps:
         return INTERPOLATION
     fit = _registry(values, count, dims, rule.convention)
     if strays == {count} and rule.convention is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import functools
 import importlib
 import os
 import tempfile
@@ -77,7 +78,7 @@ def open_labels(path: StrPath) -> LabelFile:
     """Read only the header. Errors do not name the file."""
     module = _module(_format(path))
     try:
-        if not Path(path).is_file():
+        if not os.path.isfile(path):
             raise LabelFileError("there is no such file")
         file: LabelFile = module.read(os.fspath(path))
     except Exception as error:  # each library has its own ways to fail on a damaged file
@@ -145,6 +146,7 @@ def _format(path: StrPath) -> Format:
     return format
 
 
+@functools.cache
 def _module(format: Format) -> Any:
     try:
         return importlib.import_module(f"remaplabels.formats.{format.module}")

@@ -50,7 +50,7 @@ class LabelFile:
         self.shape, self.dtype = tuple(map(int, self.shape)), np.dtype(self.dtype).newbyteorder("=")
         if self.dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
             raise LabelFileError(f"it holds {self.dtype} of shape {self.shape}, which are not labels")
-        if self.nbytes > max(ALWAYS_FINE, MAX_RATIO * os.path.getsize(self.filename)):
+        if self.nbytes > ALWAYS_FINE and self.nbytes > MAX_RATIO * os.path.getsize(self.filename):
             raise LabelFileError(f"it declares shape {self.shape}, over {MAX_RATIO:,} times its own size (the limit)")
 
     @property

@@ -16,10 +16,9 @@ from remaplabels.dtypes import Array
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile, refuse_if_huge
 from remaplabels.formats.output import Output
-from remaplabels.kernels.blocks import Piece, blocks
+from remaplabels.kernels.blocks import PIECE, Piece, blocks
 from remaplabels.plan import TOLERANCE
 
-PIECE = 2**19  # voxels
 MAX_HEADER = 2**28  # bytes, extensions included
 LABEL_TABLES = {4, 8, 30, 32}  # extensions that may name values: AFNI, XCEDE, Caret and CIFTI
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import io
+import os
 import struct
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -37,12 +37,10 @@ def read(path: str) -> LabelFile:
     with open(path, "rb") as file:
         start = file.read(30)
         image = _open(file)
-        exif = Image.Exif()
-        exif.load(image.info.get("exif", b""))
         depth, samples = 8, len(image.getbands())
         if image.format == "PNG":
             depth, samples = start[24], PNG_SAMPLES[start[25]]
-            if image.width * image.height * samples * depth > 8 * DEFLATE_RATIO * Path(path).stat().st_size:
+            if image.width * image.height * samples * depth > 8 * DEFLATE_RATIO * os.path.getsize(path):
                 raise LabelFileError(f"it declares {image.width} x {image.height} pixels, more than it can hold")
         elif image.mode == "1":
             (depth,) = struct.unpack_from("<H", start, 28 if start[14] != 12 else 24)
@@ -52,7 +50,8 @@ def read(path: str) -> LabelFile:
     shape = (image.height, image.width, *[samples] * (samples > 1))
 
     def decode() -> Iterator[Piece]:
-        yield (0,) * len(shape), _decode(Path(path).read_bytes(), depth, shape, palette is not None)
+        with open(path, "rb", buffering=0) as file:
+            yield (0,) * len(shape), _decode(file.read(), depth, shape, palette is not None)
 
     return LabelFile(
         path,
@@ -63,7 +62,7 @@ def read(path: str) -> LabelFile:
         channels=samples > 1,
         palette=palette,
         lossy=image.format == "JPEG",
-        rotated=exif.get(ORIENTATION, 1) > 1,
+        rotated="exif" in image.info and _orientation(image.info["exif"]) > 1,
         header=depth,
     )
 
@@ -74,6 +73,12 @@ def _open(file: BinaryIO) -> Any:
         with contextlib.suppress(SyntaxError):
             return reader(file)
     raise LabelFileError("it is damaged, or is no PNG, JPEG, GIF or BMP")
+
+
+def _orientation(data: bytes) -> int:
+    exif = Image.Exif()
+    exif.load(data)  # getexif would decode a PNG's pixels
+    return int(exif.get(ORIENTATION, 1))
 
 
 def _palette(image: Any) -> Array | None:

@@ -8,7 +8,7 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from remaplabels.formats.api import PART, open_labels, stored_dtype, write_file
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.names import format_of, split_name
 from remaplabels.formats.output import Output
-from remaplabels.jobs.expect import as_finding, as_stored, follow
+from remaplabels.jobs.expect import as_finding, as_stored, follow, scan_finding, takes_photos
 from remaplabels.jobs.find import as_list, select
 from remaplabels.jobs.pool import run_all
 from remaplabels.jobs.report import ERROR, WARNING, Finding, Report
@@ -169,10 +169,10 @@ def _prepare(path: str, file: LabelFile, recipe: Recipe) -> tuple[Output | None,
         _ = file.array  # decode once, for the census and the output
     census, chain = take_census(file.pieces(), file.channels), recipe.chains[file.channels]
     fault = follow(chain, census, spatial_dims(file.space))
-    exact = recipe.source and not (recipe.source.jpeg or recipe.source.bits)
-    if causes.looks_like_scan(census) and (not exact or isinstance(fault, Fault)):
+    unsure = recipe.source is None or takes_photos(recipe.source) or isinstance(fault, Fault)
+    if unsure and causes.looks_like_scan(census):
         advice = "Only labels are converted. Pick them by name, as in --pattern '*seg*'."
-        return None, [Finding(path, ERROR, "scan", f"it has {len(census.values):,} values, and few runs", advice)]
+        return None, [replace(scan_finding(path, census), advice=advice)]
     if isinstance(fault, Fault):
         return None, [as_finding(path, fault, file.pieces, file.space)]
     if file.lossy and recipe.source is None:

@@ -68,6 +68,7 @@ class Expectation:
                 self.convention = replace(given, labels=(*given.labels, Label("ignore", self.ignore)), orders={})
             self.ignore = given.default_ignore
         self._chains: dict[bool, Compose] = {}
+        self._known: dict[Any, int] = {}
 
     @property
     def strict(self) -> bool:
@@ -90,55 +91,49 @@ class Expectation:
         census = take_census(pieces(), channels)
         summary.dims, summary.distinct = spatial_dims(space), len(census.values)
         stored = self.convention.stored if self.convention else "index"
-        inexact = bool(self.convention and (self.convention.jpeg or self.convention.bits))  # it would take a photo
-        if causes.looks_like_scan(census) and (not self.strict or inexact or (channels and stored == "index")):
-            summary.add(ERROR, "scan", f"it has {len(census.values):,} values, and few runs", causes.SCAN.text)
+        extra = channels and stored == "index"
+        if (extra or not self.strict or takes_photos(self.convention)) and causes.looks_like_scan(census):
+            summary.findings.append(scan_finding(summary.name, census))
             return census
         if not self.strict and causes.is_smeared_binary(census):
             summary.add(WARNING, "noise", f"it has {len(census.values):,} grey levels", causes.SMEARED.text)
-        if channels and stored == "index":
-            grey = self._extra_channels(summary, census, (*space, census.values.shape[1]))
-            if grey is None:
-                return census
-            census, channels, colored = grey, False, pieces
+        if stored == "rgb" and not channels:
+            summary.add(ERROR, "channels", "it has one channel, not colours", "It may have been converted already.")
+        elif not extra:
+            self._judge_values(summary, census, pieces, space)
+        elif grey := self._extra_channels(summary, census, (*space, census.values.shape[1])):
+            self._judge_values(summary, grey, lambda: ((at, piece[..., 0]) for at, piece in pieces()), space)
+        return census
 
-            def pieces() -> Iterable[Piece]:
-                return ((start, piece[..., 0]) for start, piece in colored())
-        elif stored == "rgb" and not channels:
-            summary.add(
-                ERROR, "channels", "it has one channel, where colours are expected", "It may be converted already."
-            )
-            return census
-        result = follow(self.chain(channels), census, summary.dims)
+    def _judge_values(self, summary: Summary, census: Census, pieces: Pieces, space: Shape) -> None:
+        result = self._classes(census, summary.dims)
         if isinstance(result, Fault):
             summary.findings.append(as_finding(summary.name, result, pieces, space))
             if result.cause.kind in ("scan", "noise") or result.noun == "value":
-                return census
-        self._remember(summary, census, result, channels)
-        if not channels and len(space) > 1 and census.boundaries >= 8 and census.singles < census.pixels / 2:
-            summary.step_share = census.step_share
-        return census
-
-    def _remember(self, summary: Summary, census: Census, result: Fault | Array, channels: bool) -> None:
-        if isinstance(result, Fault):  # the other values still count towards their classes
-            fine = ~matches(census.values, result.bad)
-            result = (
-                follow(self.chain(channels), Census(census.values[fine], census.counts[fine]), 0)
-                if fine.any()
-                else result
-            )
-        else:
-            fine = np.ones(len(census.values), bool)
-            if self.ignore is not None and (result == self.ignore).all():
-                summary.add(
-                    WARNING, "all_ignored", "every pixel is ignored", "A batch of only such masks has a loss of NaN."
-                )
-        if len(census.values) <= MOST_VALUES:
-            classes = np.full(len(fine), None)
-            if not isinstance(result, Fault):
-                classes[fine] = result.tolist()
+                return
+            fine = ~matches(census.values, result.bad)  # the other values still count towards their classes
+            rest = self._classes(Census(census.values[fine], census.counts[fine]), 0) if fine.any() else []
+            others = iter([] if isinstance(rest, Fault) else rest)
+            result = [next(others, None) if known else None for known in fine]
+        elif self.ignore is not None and set(result) == {self.ignore}:
+            summary.add(WARNING, "all_ignored", "every pixel is ignored", "A batch of such masks has a loss of NaN.")
+        if len(result) <= MOST_VALUES:
             _keep_values(summary, census)
-            summary.classes = tuple(classes)
+            summary.classes = tuple(result)
+        if census.values.ndim == 1 and len(space) > 1 and census.shows_steps:
+            summary.step_share = census.step_share
+
+    def _classes(self, census: Census, dims: int) -> Fault | list[Any]:
+        """The class of each value. Most files hold only values that an earlier one had."""
+        few = census.values.ndim == 1 and len(census.values) <= 256
+        if few and all(value in self._known for value in census.values.tolist()):
+            return [self._known[value] for value in census.values.tolist()]
+        result = follow(self.chain(census.values.ndim == 2), census, dims)
+        if isinstance(result, Fault):
+            return result
+        if few and len(self._known) < MOST_VALUES:
+            self._known.update(zip(census.values.tolist(), result.tolist(), strict=True))
+        return list(result.tolist())
 
     def _extra_channels(self, summary: Summary, census: Census, shape: Shape) -> Census | None:
         """Report channels where one is expected. If they agree, return the census of one."""
@@ -157,6 +152,15 @@ class Expectation:
         elif len(pixels) <= MOST_VALUES:
             _keep_values(summary, census)
         return None
+
+
+def takes_photos(convention: Convention | None) -> bool:
+    """Whether it declares so many inexact values that an image would pass."""
+    return bool(convention and (convention.jpeg or convention.bits))
+
+
+def scan_finding(name: str, census: Census) -> Finding:
+    return Finding(name, ERROR, "scan", f"it has {len(census.values):,} values, and few runs", causes.SCAN.text)
 
 
 def _keep_values(summary: Summary, census: Census) -> None:

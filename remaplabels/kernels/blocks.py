@@ -9,6 +9,7 @@ from typing import Any
 
 from remaplabels.dtypes import Array
 
+PIECE = 2**19  # pixels, so that a piece stays in cache
 Piece = tuple[tuple[int, ...], Array]  # where it starts in the whole, and its pixels, any channels last
 
 
@@ -32,9 +33,12 @@ def blocks(shape: Sequence[int], limit: int, *, whole_rows: bool = False) -> Ite
             yield (*lead, slice(start, min(start + step, shape[axis])), *rest)
 
 
-def pieces(array: Array, channels: bool = False, limit: int = 2**19) -> Iterator[Piece]:
+def pieces(array: Array, channels: bool = False) -> Iterator[Piece]:
     """Views that cover ``array``. With ``channels``, its last axis is no axis of space."""
+    if array.size <= PIECE:
+        yield (0,) * (array.ndim - channels), array
+        return
     order = memory_order(array.strides[: array.ndim - channels])
-    for block in blocks([array.shape[a] for a in order], limit, whole_rows=array.ndim - channels > 1):
+    for block in blocks([array.shape[a] for a in order], PIECE, whole_rows=array.ndim - channels > 1):
         index: Any = tuple(block[order.index(axis)] for axis in range(len(order)))
         yield tuple(part.start for part in index), array[(*index, ...)]

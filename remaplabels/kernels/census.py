@@ -32,6 +32,11 @@ class Census:
         return int(self.counts.sum())
 
     @property
+    def shows_steps(self) -> bool:
+        """Whether it has enough boundaries, and is not mere noise, for the share of steps to mean something."""
+        return self.boundaries >= 8 and self.singles < self.pixels / 2
+
+    @property
     def step_share(self) -> float:
         """Near 0 in a drawn mask, and high once it has been interpolated."""
         return self.steps / max(1, self.boundaries)
@@ -42,15 +47,15 @@ def take_census(pieces: Iterable[Piece], channels: bool = False) -> Census:
     counts: list[Array] = []
     boundaries = singles = steps = waiting = 0
     for _, piece in pieces:
-        found, starts, row = _runs(piece, channels)
-        lengths = np.diff(starts, append=piece.size // (piece.shape[-1] if channels else 1))
-        inside = starts % row != 0
-        boundaries += int(np.count_nonzero(inside))
-        single = np.flatnonzero((lengths[1:-1] == 1) & inside[1:-1] & inside[2:]) + 1
-        singles += len(single)
-        if not channels:
-            here = found[single]
-            steps += int(np.count_nonzero((found[single - 1] < here) == (here < found[single + 1])))
+        found, starts, lengths, row = _runs(piece, channels)
+        if len(found) > 1:
+            inside = starts % row != 0
+            boundaries += int(np.count_nonzero(inside))
+            single = ((lengths[1:-1] == 1) & inside[1:-1] & inside[2:]).nonzero()[0]
+            singles += len(single)
+            if len(single) and not channels:
+                here = found[single + 1]
+                steps += int(np.count_nonzero((found[single] < here) == (here < found[single + 2])))
         values.append(found)
         counts.append(lengths)
         waiting += len(found)
@@ -64,7 +69,7 @@ def tally(values: Array, counts: Array) -> tuple[Array, Array]:
     """Add up the counts of equal values."""
     if values.ndim == 1 and values.dtype.kind == "u" and values.itemsize <= 2:
         totals = np.bincount(values, counts)
-        present = np.flatnonzero(totals)
+        present = totals.nonzero()[0]
         return present.astype(values.dtype), totals[present].astype(np.int64)
     keys = values if values.ndim == 1 else identities(values)
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
@@ -104,16 +109,16 @@ def first_position(pieces: Iterable[Piece], wanted: Array) -> tuple[int, ...]:
     return min(firsts)
 
 
-def _runs(piece: Array, channels: bool) -> tuple[Array, Array, int]:
-    """The value and start of each run in memory order, and the length of a row."""
+def _runs(piece: Array, channels: bool) -> tuple[Array, Array, Array, int]:
+    """The value, start and length of each run in memory order, and the length of a row."""
     space = piece.ndim - channels
     order = memory_order(piece.strides[:space])
     row = next((piece.shape[axis] for axis in reversed(order) if piece.shape[axis] > 1), 1)
     flat = piece.transpose(order + [space] * channels).ravel()
     flat = flat.astype(np.uint8 if flat.dtype.kind == "b" else flat.dtype.newbyteorder("="), copy=False)
     width = piece.shape[-1] if channels else 1
-    starts = runs(flat, width)
-    return (flat.reshape(-1, width) if channels else flat)[starts], starts, row
+    starts, lengths = runs(flat, width)
+    return (flat.reshape(-1, width) if channels else flat)[starts], starts, lengths, row
 
 
 def _capped(values: Array, counts: Array) -> tuple[Array, Array]:

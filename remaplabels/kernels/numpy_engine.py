@@ -46,15 +46,16 @@ def keys_of(numbers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     return keys if plan.bits is None else keys.astype(INT64) & plan.bits, sound, opaque
 
 
-def runs(flat: Array, width: int) -> Array:
-    """Where each run of equal pixels starts, in a flat array of ``width`` channels a pixel."""
-    changed = np.ones(len(flat), bool)
-    np.not_equal(flat[width:], flat[:-width], out=changed[width:])
-    starts = np.flatnonzero(changed)
-    if width == 1:
-        return starts
-    starts //= width
-    return np.asarray(starts[np.diff(starts, prepend=-1) != 0])
+def runs(flat: Array, width: int) -> tuple[Array, Array]:
+    """The start and length of each run of equal pixels, in a flat array of ``width`` channels a pixel."""
+    changed = np.empty(len(flat) + 1, bool)
+    changed[:width] = changed[-1] = True
+    np.not_equal(flat[width:], flat[:-width], out=changed[width:-1])
+    edges = changed.nonzero()[0]
+    if width > 1:
+        edges //= width
+        edges = edges[np.append(True, edges[1:] != edges[:-1])]
+    return edges[:-1], edges[1:] - edges[:-1]
 
 
 class Program:
@@ -64,7 +65,8 @@ class Program:
         self.plan, self.forms = plan, Forms(plan.table, plan.key_dtype)
         plain = plan.source.kind != "f" and not plan.merge and plan.bits is None
         translation = self.forms.translation if plain else None
-        self.bytes, self.marker = (translation[0].tobytes(), translation[1]) if translation else (None, None)
+        self.bytes = translation[0].tobytes() if translation else None
+        self.marker = translation[1] if translation else None
         self.tile_pixels = 2**17 if self.bytes and not plan.split else 2**13
 
     def __call__(self, tile: Array, out: Array | None) -> bool:
@@ -82,13 +84,13 @@ class Program:
         return True
 
     def _by_runs(self, tile: Array) -> Array | None:
-        starts = runs(tile.ravel(), tile.shape[1])
+        starts, lengths = runs(tile.ravel(), tile.shape[1])
         numbers, fine = whole_numbers(tile[starts], self.plan)
         keys, sound, opaque = keys_of(numbers, self.plan)
         actions, values = self.forms.table.at(keys)
         if not (fine.all() and sound.all() and opaque.all()) or REJECT in actions:
             return None
-        return np.repeat(values.astype(self.forms.narrow), np.diff(starts, append=len(tile)))
+        return np.repeat(values.astype(self.forms.narrow), lengths)
 
     def _write(self, values: Array, out: Array) -> None:
         split = self.plan.split
