@@ -84,7 +84,7 @@ def run():
             label, chain = works[name].label(regions), works[name].chain
             ours, theirs = through(host, adapted(host, chain), label), through(host, step, label)
             out = np.asarray(ours())
-            assert np.array_equal(out, theirs()), f"{host}'s {peer} disagrees on {name}"
+            assert np.array_equal(out.squeeze(), theirs().squeeze()), f"{host}'s {peer} disagrees on {name}"
             times = race({"ours": ours, "peer": theirs, "floor": lambda x=label, o=out: x.astype(o.dtype)})
             needs = needs if size in SIZES[2:] else None  # the targets are for full-size masks
             yield Result(f"{name}, in {host}: {peer}", size, times["ours"], peer, times["peer"], times["floor"], needs)

@@ -26,6 +26,7 @@ def blocks(shape: Sequence[int], limit: int, *, whole_rows: bool = False) -> Ite
     axis = next(a for a in range(len(shape)) if math.prod(shape[a + 1 :]) <= limit)
     axis = min(axis, len(shape) - 1 - whole_rows)
     step = max(1, limit // math.prod(shape[axis + 1 :]))
+    step -= step % 8 * (step > 8)  # whole words suit the engines
     rest = tuple(slice(0, n) for n in shape[axis + 1 :])
     for outer in itertools.product(*map(range, shape[:axis])):
         lead = tuple(slice(i, i + 1) for i in outer)

@@ -13,7 +13,7 @@ import numpy as np
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelError
 from remaplabels.kernels.blocks import Piece, memory_order
-from remaplabels.kernels.numpy_engine import runs
+from remaplabels.kernels.numpy_engine import changes, runs
 
 MAX_DISTINCT = 2**25
 MAX_FRACTIONS = 2**16  # distinct ones, past which the rest are counted under one value
@@ -117,7 +117,7 @@ def _runs(piece: Array, channels: bool) -> tuple[Array, Array, Array, int]:
     flat = piece.transpose(order + [space] * channels).ravel()
     flat = flat.astype(np.uint8 if flat.dtype.kind == "b" else flat.dtype.newbyteorder("="), copy=False)
     width = piece.shape[-1] if channels else 1
-    starts, lengths = runs(flat, width)
+    starts, lengths = runs(changes(flat, width), width)
     return (flat.reshape(-1, width) if channels else flat)[starts], starts, lengths, row
 
 

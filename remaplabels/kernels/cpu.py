@@ -79,6 +79,7 @@ class CpuPass:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.idle = not plan.writes and not plan.can_fail
+        self.reads, self.writes = kernel_dtype(plan.source), kernel_dtype(plan.dtype)
         self._layouts: dict[tuple[Shape, Shape], Layout] = {}
 
     def __call__(self, array: Array) -> Array | None:
@@ -106,41 +107,44 @@ class CpuPass:
 
     @cached_property
     def _compiled(self) -> Any:
-        return engines.compiled.Program(self.plan, kernel_dtype(self.plan.source))
+        return engines.compiled.Program(self.plan, self.reads)
 
     @cached_property
     def _numpy(self) -> numpy_engine.Program:
         return numpy_engine.Program(self.plan)
 
     def _in_tiles(self, source: Array, target: Array | None) -> bool:
-        """Copy a tile at a time to a plain layout and dtype."""
-        dtype, written = kernel_dtype(source.dtype), kernel_dtype(self.plan.dtype)
-        width = source.shape[-1] * dtype.itemsize + (0 if target is None else target.shape[-1] * written.itemsize)
-        limit = max(MIN_ROW, TILE_BYTES // width) if engines.compiled else self._numpy.tile_pixels
-        for index in blocks(source.shape[:-1], limit) if source.size > limit else [()]:
-            tile = source[index].astype(dtype, "C", copy=False).reshape(-1, source.shape[-1])
-            part = None if target is None else target[index]
-            out = part if part is None else part.reshape(len(tile), -1)  # a copy, if the part is scattered
-            if engines.compiled and len(tile) >= MIN_ROW:
-                out = None if out is None else self._plain(out, written)
-                planes = np.asfortranarray(tile) if tile.shape[1] > 4 else tile
-                fine = self._compiled(planes[None, None], None if out is None else out[None, None])
-            else:
-                fine = self._numpy(tile, out)
-            if not fine:
-                return False
-            if part is not None and out is not None and not np.may_share_memory(part, out):
-                part[...] = out.reshape(part.shape)
-        return True
+        width = source.shape[-1] * self.reads.itemsize
+        if target is not None and (self.plan.split or self.writes != self.plan.dtype):  # it may need a buffer
+            width += target.shape[-1] * self.writes.itemsize
+        limit = max(MIN_ROW, TILE_BYTES // max(2, width))
+        if source.size <= limit:
+            return self._tile(source, target)
+        tiles = blocks(source.shape[:-1], limit)
+        return all(self._tile(source[index], None if target is None else target[index]) for index in tiles)
 
-    def _plain(self, out: Array, dtype: DType) -> Array:
+    def _tile(self, source: Array, target: Array | None) -> bool:
+        """Copy to a plain layout and dtype, and back, where they are not that already."""
+        tile = source.astype(self.reads, "C", copy=False).reshape(-1, source.shape[-1])
+        out = None if target is None else target.reshape(len(tile), -1)  # a copy, if the target is scattered
+        if engines.compiled and len(tile) >= MIN_ROW:
+            out = None if out is None else self._plain(out)
+            tile = np.asfortranarray(tile) if tile.shape[1] > 4 else tile
+            fine = self._compiled(tile[None, None], None if out is None else out[None, None])
+        else:
+            fine = engines.on_credit(self._numpy, tile, out)
+        if target is not None and out is not None and not np.may_share_memory(target, out):
+            target[...] = out.reshape(target.shape)
+        return bool(fine)
+
+    def _plain(self, out: Array) -> Array:
         """``out`` if the kernel can write it, and else a buffer that it can."""
         colors = bool(self.plan.split and self.plan.split.mask == 255)
         if out.dtype == bool:
             out = out.view(UINT8)
-        if out.dtype == dtype and out.strides[colors] == dtype.itemsize:
+        if out.dtype == self.writes and out.strides[colors] == out.itemsize:
             return out
-        return np.empty(out.shape, dtype, "C" if colors else "F")
+        return np.empty(out.shape, self.writes, "C" if colors else "F")
 
 
 def _shared(run: Any, source: Array, target: Array | None, layout: Layout) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,10 @@ from remaplabels.plan import Plan
 # Loading Numba takes about half a second. The main process pays that once, and forked workers inherit it, so
 # it loads as soon as work repeats. A worker would pay again each epoch, so it waits until the load is repaid.
 PIXELS_BEFORE_LOADING = 2**21
-PIXELS_THAT_REPAY = 2**29
+SECONDS_THAT_REPAY = 0.4
 
 compiled: Any = None
-_pixels_seen = 0
+_pixels_seen, _seconds_spent = 0, 0.0
 
 
 def load_kernels() -> None:
@@ -32,11 +34,19 @@ def load_kernels() -> None:
 def engine_for(pixels: int) -> Any:
     """The compiled engine, or None while NumPy should serve."""
     global _pixels_seen
-    repeats = _pixels_seen >= PIXELS_BEFORE_LOADING and not in_worker()
-    _pixels_seen += pixels
-    if compiled is None and (repeats or _pixels_seen >= PIXELS_THAT_REPAY):
+    if _seconds_spent >= SECONDS_THAT_REPAY or (_pixels_seen >= PIXELS_BEFORE_LOADING and not in_worker()):
         load_kernels()
+    _pixels_seen += pixels
     return compiled
+
+
+def on_credit(run: Callable[..., bool], *arguments: Any) -> bool:
+    """Run NumPy's engine, and count its time towards the load."""
+    global _seconds_spent
+    start = time.perf_counter()
+    result = run(*arguments)
+    _seconds_spent += time.perf_counter() - start
+    return result
 
 
 def in_worker() -> bool:

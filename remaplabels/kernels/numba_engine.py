@@ -97,7 +97,7 @@ class Program:
             plan.threshold,
             merge and (0,) * merge.used,
             merge and merge.shifts,
-            merge and merge.limit,
+            merge and min(merge.limit, bounds(number)[1]),
             (opaque[0], opaque[-1]) if opaque else None,
             plan.bits,
             np.empty(0, keys),
@@ -139,10 +139,12 @@ def _run(
     size, known, values = source.shape[2], False, cast(0, result)
     for plane in range(source.shape[0]):
         for row in range(source.shape[1]):
-            stop = 0
+            stop, skew = 0, 0
+            if out is not None and size > STRIP:
+                skew = simd.misalignment(out, (plane, row, 0, 0))
             while stop < size:
                 start = min(stop, size - LANES)  # the last vector overlaps the one before it
-                stop = start + min(STRIP, (size - start) // LANES * LANES)
+                stop = start + min(STRIP if start or not skew else LANES, (size - start) // LANES * LANES)
                 for pixel in range(start, stop, LANES):
                     at = (plane, row, pixel, 0)
                     if used is None:
@@ -155,7 +157,7 @@ def _run(
                         labels = labels & bits
                     values, rejected = _look_up(labels, form, values, known, keys, results)
                     known = True
-                    if as_bits(bad) or rejected:
+                    if bad or rejected:
                         return False
                     if spread is not None:
                         store(results, (pixel - start,), values)
@@ -169,29 +171,30 @@ def _run(
                         for pixel in range(start, stop, LANES):
                             hit = (load(results, (pixel - start,)) & mask) == match
                             store(out, (plane, row, pixel, channel), cast(hit, uint8) ^ invert)
+                stop -= 0 if start else skew  # so does the second, so that no later store straddles two cache lines
     return True
 
 
 @by_types
 def _number(samples: Any, number: Any, tolerance: Any, threshold: Any) -> Any:
-    """Samples as whole numbers of a dtype, and which are not."""
+    """Samples as whole numbers of a dtype, and whether any is not."""
 
     def compared(samples: Any, number: Any, tolerance: Any, threshold: Any) -> Any:
-        return cast(samples >= threshold, number), samples - samples != 0
+        return cast(samples >= threshold, number), simd.nonzero(samples - samples)
 
     def rounded(samples: Any, number: Any, tolerance: Any, threshold: Any) -> Any:
         wide = cast(samples, float64)
         nearest = simd.rint(wide)
         far = (wide - nearest > tolerance) | (nearest - wide > tolerance) | (wide != wide)
         huge = (nearest >= 2.0**63) | (nearest <= -(2.0**63))
-        return cast(nearest, number), far | huge | ((nearest == 0) & (wide != 0))
+        return cast(nearest, number), as_bits(far | huge | ((nearest == 0) & (wide != 0))) != 0
 
     def truncated(samples: Any, number: Any, tolerance: Any, threshold: Any) -> Any:
         numbers = cast(cast(samples, int32), number)
-        return numbers, cast(cast(numbers, int32), samples) != samples
+        return numbers, simd.nonzero(cast(cast(numbers, int32), samples) - samples)
 
     def narrowed(samples: Any, number: Any, tolerance: Any, threshold: Any) -> Any:
-        return cast(samples, number), cast(cast(samples, number), samples) != samples
+        return cast(samples, number), simd.nonzero(cast(cast(samples, number), samples) ^ samples)
 
     if threshold != types.none or tolerance != types.none:
         return compared if threshold != types.none else rounded
@@ -209,13 +212,13 @@ def _merge(
     for channel in range(len(used)):
         numbers, bad = _number(_channel(source, at, interleaved, channel), *reading)
         if shifts is None:
-            wrong = wrong | bad | (numbers != first)
+            wrong |= bad | simd.nonzero(numbers ^ first)
         else:
-            wrong = wrong | bad | (unsigned(numbers) > limit)
+            wrong |= bad | simd.nonzero(numbers & ~limit)
             keys = keys | (cast(numbers, key) << shifts[channel])
     if opaque is not None:
         alpha, bad = _number(_channel(source, at, interleaved, len(used)), *reading)
-        wrong = wrong | bad | ((alpha != opaque[0]) & (alpha != opaque[1]))
+        wrong |= bad | (as_bits((alpha != opaque[0]) & (alpha != opaque[1])) != 0)
     return keys, wrong
 
 
@@ -268,7 +271,7 @@ def _by_groups(keys: Any, like: Any, rows: Any, count: Any, keep: Any, base: Any
 @inline
 def _by_runs(keys: Any, form: Any, last: Any, known: Any, spilled: Any, results: Any) -> Any:
     """Look up once for each run of equal keys, and once for each key where runs are short."""
-    if known and not as_bits(keys != spilled[LANES - 1]):
+    if known and not simd.nonzero(keys ^ spilled[LANES - 1]):
         return simd.last_lane(last), False
     store(spilled, (0,), keys)
     changes, values = uint32(as_bits(keys != simd.previous(keys)) | 1), last

@@ -12,6 +12,8 @@ from remaplabels.kernels.forms import Forms
 from remaplabels.plan import Plan
 from remaplabels.table import REJECT
 
+MAX_RUNS = 2**12  # looked up at once, which bounds the memory on noise
+
 
 def whole_numbers(values: Array, plan: Plan) -> tuple[Array, Array]:
     """Rows of channels as the plan reads them, and where it accepts them."""
@@ -46,11 +48,16 @@ def keys_of(numbers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     return keys if plan.bits is None else keys.astype(INT64) & plan.bits, sound, opaque
 
 
-def runs(flat: Array, width: int) -> tuple[Array, Array]:
-    """The start and length of each run of equal pixels, in a flat array of ``width`` channels a pixel."""
+def changes(flat: Array, width: int) -> Array:
+    """Which samples differ from the pixel before, in a flat array of ``width`` channels a pixel, and a last True."""
     changed = np.empty(len(flat) + 1, bool)
     changed[:width] = changed[-1] = True
     np.not_equal(flat[width:], flat[:-width], out=changed[width:-1])
+    return changed
+
+
+def runs(changed: Array, width: int) -> tuple[Array, Array]:
+    """The start and length of each run of equal pixels."""
     edges = changed.nonzero()[0]
     if width > 1:
         edges //= width
@@ -67,24 +74,31 @@ class Program:
         translation = self.forms.translation if plain else None
         self.bytes = translation[0].tobytes() if translation else None
         self.marker = translation[1] if translation else None
-        self.tile_pixels = 2**17 if self.bytes and not plan.split else 2**13
 
     def __call__(self, tile: Array, out: Array | None) -> bool:
-        if self.bytes:  # bytes.translate does not widen the indices, as NumPy would
-            result = tile.tobytes().translate(self.bytes)
-            if self.marker is not None and self.marker in result:
-                return False
-            values = np.frombuffer(result, self.forms.narrow)
-        elif (found := self._by_runs(tile)) is None:
-            return False
-        else:
-            values = found
-        if out is not None:
+        values = self._by_runs(tile) if self.bytes is None else self._by_bytes(tile.ravel())
+        if values is not None and out is not None:
             self._write(values, out)
-        return True
+        return values is not None
+
+    def _by_bytes(self, keys: Array) -> Array | None:
+        """bytes.translate does not widen the indices, as NumPy would. Words that repeat need not be looked up."""
+        lengths = None
+        if len(keys) > MAX_RUNS and not len(keys) % 8:
+            starts, lengths = runs(changes(keys.view(np.uint64), 1), 1)
+            keys = keys.view(np.uint64)[starts]
+        result = keys.tobytes().translate(self.bytes)
+        if self.marker is not None and self.marker in result:
+            return None
+        values = np.frombuffer(result, keys.dtype)
+        return (values if lengths is None else values.repeat(lengths)).view(self.forms.narrow)
 
     def _by_runs(self, tile: Array) -> Array | None:
-        starts, lengths = runs(tile.ravel(), tile.shape[1])
+        changed = changes(tile.ravel(), tile.shape[1])
+        if len(tile) > MAX_RUNS and np.count_nonzero(changed) > MAX_RUNS:
+            parts = [self._by_runs(part) for part in np.array_split(tile, 4)]
+            return None if any(part is None for part in parts) else np.concatenate(parts)
+        starts, lengths = runs(changed, tile.shape[1])
         numbers, fine = whole_numbers(tile[starts], self.plan)
         keys, sound, opaque = keys_of(numbers, self.plan)
         actions, values = self.forms.table.at(keys)

@@ -17,6 +17,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 32
+AHEAD = 4096  # bytes
 I32 = ir.IntType(32)
 HAS_SHUFFLE = "+avx2" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
@@ -159,6 +160,21 @@ def as_bits(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def nonzero(typing: Any, vector: Any) -> Any:
+    """Whether any bit is set. For wide items it is cheaper than ``as_bits``, which has to pack a mask."""
+    words = ir.VectorType(ir.IntType(64), LANES * vector.dtype.bitwidth // 64)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = ir.FunctionType(words.element, [words]), f"llvm.vector.reduce.or.v{words.count}i64"
+        bits = builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, name), [builder.bitcast(args[0], words)]
+        )
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(vector), build
+
+
+@intrinsic
 def count_bits(typing: Any, bits: Any) -> Any:
     return bits(bits), lambda context, builder, _, args: builder.ctpop(args[0])
 
@@ -177,10 +193,33 @@ def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, lan
     return builder.bitcast(address, ir.VectorType(context.get_data_type(array.dtype), lanes).as_pointer())
 
 
+def _load(builder: Any, address: Any, size: int) -> Any:
+    """Also ask for the memory a page ahead, where the processor's own prefetcher stops."""
+    byte = ir.IntType(8).as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [byte, I32, I32, I32])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for offset in range(AHEAD, AHEAD + size, 64):
+        builder.call(prefetch, [builder.gep(builder.bitcast(address, byte), [I32(offset)]), I32(0), I32(3), I32(1)])
+    return builder.load(address, align=1)
+
+
+@intrinsic
+def misalignment(typing: Any, array: Any, index: Any) -> Any:
+    """How many items lie between an index and the start of its cache line, less whole vectors."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.ptrtoint(_address(context, builder, array, args[0], args[1], 1), ir.IntType(64))
+        items = builder.udiv(builder.and_(address, address.type(63)), address.type(array.dtype.bitwidth // 8))
+        return builder.and_(items, address.type(LANES - 1))
+
+    return types.int64(array, types.UniTuple(types.int64, array.ndim)), build
+
+
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, args[0], args[1], LANES), align=1)
+        address = _address(context, builder, array, args[0], args[1], LANES)
+        return _load(builder, address, LANES * array.dtype.bitwidth // 8 if array.ndim == 4 else 0)  # not for tables
 
     return Vector(array.dtype)(array, types.UniTuple(types.int64, array.ndim)), build
 
@@ -192,7 +231,11 @@ def load_interleaved(typing: Any, array: Any, index: Any, channels: Any) -> Any:
     result = types.UniTuple(Vector(array.dtype), count)
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        both = builder.load(_address(context, builder, array, args[0], args[1], LANES * count), align=1)
+        both = _load(
+            builder,
+            _address(context, builder, array, args[0], args[1], LANES * count),
+            LANES * count * array.dtype.bitwidth // 8,
+        )
         planes = [_shuffle(builder, both, both, range(channel, LANES * count, count)) for channel in range(count)]
         return context.make_tuple(builder, result, planes)
 
