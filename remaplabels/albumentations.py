@@ -37,11 +37,11 @@ class MaskOnly(DualTransform):
         return data
 
     def apply_to_mask(self, mask: Any, *args: Any, **params: Any) -> Any:
-        return self.chain.apply(mask)
+        return self.chain.apply(mask, channels="last" if isinstance(mask, np.ndarray) else None)
 
     def apply_to_masks(self, masks: Any, *args: Any, **params: Any) -> Any:
         """One at a time, so that a stack of three or of one is not taken for channels."""
-        results = [self.chain.apply(mask) for mask in masks]
+        results = [self.apply_to_mask(mask) for mask in masks]
         if isinstance(masks, list | tuple) or not results:
             return results or masks
         return np.stack(results) if isinstance(masks, np.ndarray) else sys.modules["torch"].stack(results)

@@ -17,7 +17,7 @@ from remaplabels.dtypes import smallest
 from remaplabels.errors import ConventionError
 from remaplabels.transforms.arguments import classes_and_ignore
 from remaplabels.transforms.base import LabelTransform
-from remaplabels.transforms.colors import ClassIndexToRGB
+from remaplabels.transforms.colors import ClassIndexToRGB, packed
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.decode import DecodeLabels, RefuseLabels
 from remaplabels.transforms.regions import LabelsToRegions, RegionsToLabels
@@ -87,7 +87,7 @@ class Convention(Legend):
             to = target._destination(chosen[label.name]) if label.name in chosen else target._counterpart(label) or rest
             if to is None:
                 example = "background" if target.named("background") else "ignore"
-                fix = f"missing={{{label.name!r}: {example!r}}}"
+                fix = f"missing={{{label.name!r}: {example!r}}}, or --missing {label.name}:{example}"
                 reasons[self._code(label)] = f"It is {label.name!r} in {self.name}. Say where it goes, as in {fix}."
             else:
                 targets[self._code(label)] = to
@@ -111,6 +111,19 @@ class Convention(Legend):
         background = self.named("background")
         options: Any = {"axis": axis, "threshold": threshold, "background": (background and background.value) or 0}
         return Compose([RegionsToLabels(self._regions(), values={**self.region_values, **(values or {})}, **options)])
+
+    def shared_with(self, other: str | Legend) -> list[str]:
+        """The names of the classes that another convention also has, which ``keep`` accepts on both.
+
+        >>> get_convention("lits").shared_with("btcv")
+        ['background', 'liver']
+        """
+        target, shared = as_convention(other), []
+        for label in filter(None, map(self.written_for, range(self.num_classes))):
+            match = target._counterpart(label)
+            if match and match.train_id is not None and self._counterpart(match) == label:
+                shared.append(label.name if target.named(label.name) else label.means or label.name)
+        return shared
 
     def keep(self, *names: str | Iterable[str], rest: str | None = None) -> Convention:
         """Only these classes, numbered in this order after any background.
@@ -158,8 +171,8 @@ class Convention(Legend):
         return self.regions
 
     def _code(self, label: Label) -> int:
-        """A number for a label between two steps: its value, or the row of its colour."""
-        return self.labels.index(label) if label.value is None else label.value
+        """A number for a label between two steps: its value, or its colour packed."""
+        return packed(label.color or (0, 0, 0)) if label.value is None else label.value
 
     def _decode(self, target: Callable[[Label], int], **options: Any) -> DecodeLabels:
         return DecodeLabels(
@@ -181,8 +194,7 @@ class Convention(Legend):
         return [RemapLabels(values, unmapped="error"), CastLabelDtype(dtype)]
 
     def _label(self, name: str) -> Label:
-        meant = [label for label in self.labels if label.means == slug(name)]
-        if label := self.named(name) or (meant[0] if len(meant) == 1 else None):
+        if label := self.named(name) or self.meaning(name):
             return label
         raise ConventionError(f"{self.name} has no class {name!r}. {suggest(name, (x.name for x in self.labels))}")
 
@@ -197,8 +209,7 @@ class Convention(Legend):
 
     def _counterpart(self, label: Label) -> Label | None:
         meaning = label.means or slug(label.name)
-        alike = [other for other in self.labels if other.means == meaning]
-        found = self.named(label.name) or self.named(meaning) or (alike[0] if len(alike) == 1 else None)
+        found = self.named(label.name) or self.named(meaning) or self.meaning(meaning)
         return found or (self.written_for(None) if label.train_id is None else None)
 
     def _destination(self, to: str | int) -> Label:
@@ -215,8 +226,9 @@ class Convention(Legend):
         labels = []
         for train_id, (name, members) in enumerate(groups.items()):
             written = self.written_for(members[0])
+            means = written.means if written and written.name == name else None  # a merged class means neither part
             rows = sorted((x for index in members for x in self._members[index]), key=lambda x: x is not written)
-            labels += [replace(x, name=name, train_id=train_id, means=written.means if written else None) for x in rows]
+            labels += [replace(x, name=name, train_id=train_id, means=means) for x in rows]
         grouped = {index for members in groups.values() for index in members}
         labels += [
             x if x.train_id is None else replace(x, name=DROPPED, train_id=None, means=None)

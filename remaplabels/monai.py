@@ -31,7 +31,7 @@ class LabelTransformd(MapTransform):
         sample = dict(data)
         for key in self.key_iterator(sample):
             name = sample.get(f"{key}_meta_dict", {}).get("filename_or_obj")
-            sample[key] = self.transform.apply(sample[key], channel_first=True, name=name)
+            sample[key] = self.transform.apply(sample[key], channels="first", name=name)
         return sample
 
     def __repr__(self) -> str:

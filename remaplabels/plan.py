@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from remaplabels.table import KEEP, REJECT, SET, Table
 
 Color = tuple[int, int, int]
 Shape = tuple[int, ...]
+Channels = Literal["first", "last"] | None  # where a host keeps them
 
 TOLERANCE = 1e-3
 MAX_REGIONS = 62  # one bit each of an int64
@@ -75,7 +77,7 @@ class Rule:
 class Plan:
     source: DType
     source_shape: Shape
-    channel_first: bool
+    channels: Channels
     dtype: DType
     axes: tuple[int, ...]  # for each output axis: an input axis, UNIT or SPLIT
     table: Table
@@ -89,19 +91,34 @@ class Plan:
     snaps: bool = False  # rejected colours go to the nearest of rule.colors
 
     @classmethod
-    def identity(cls, dtype: DType, shape: Shape, channel_first: bool, tolerance: float = TOLERANCE) -> Plan:
+    def identity(cls, dtype: DType, shape: Shape, channels: Channels, tolerance: float = TOLERANCE) -> Plan:
         if dtype.kind not in "biuf":
             raise LabelDtypeError(f"labels must be numbers that fit 64 bits, not {dtype}")
         native = dtype.newbyteorder("=")
         return cls(
             dtype,
             shape,
-            channel_first,
+            channels,
             native,
             tuple(range(len(shape))),
             Table.constant(dtype, dtype),
             tolerance=tolerance,
             writes=dtype.kind == "f" or dtype != native,  # floats are rounded, or .long() would cut 3.9999 to 3
+        )
+
+    @property
+    def channel_first(self) -> bool:
+        return self.channels == "first"
+
+    @property
+    def host_axis(self) -> int | None:
+        """Where the host would keep the channels, if it said."""
+        return (
+            None
+            if not (self.channels and self.source_shape)
+            else 0
+            if self.channel_first
+            else len(self.source_shape) - 1
         )
 
     @property
@@ -130,8 +147,8 @@ class Plan:
         return before[-1] + 1 - (self.merge is not None and self.merge.axis < before[-1])
 
     def shape_for(self, shape: Sequence[int]) -> Shape:
-        channels = self.split.channels if self.split else 0
-        return tuple([shape[a] if a >= 0 else 1 if a == UNIT else channels for a in self.axes])
+        count = self.split.channels if self.split else 0
+        return tuple([shape[a] if a >= 0 else 1 if a == UNIT else count for a in self.axes])
 
     def position_for(self, position: Sequence[int]) -> Shape:
         return tuple(position[axis] if axis >= 0 else 0 for axis in self.axes)

@@ -46,7 +46,7 @@ class Table:
             table.actions[inside], table.values[inside] = action, value
         return table._merged()
 
-    def with_mapping(self, mapping: Mapping[int, int]) -> Table:
+    def with_mapping(self, mapping: Mapping[int, int], action: int = SET) -> Table:
         least, most = bounds(self.starts.dtype)
         if mapping and (min(mapping) < least or max(mapping) > most):
             mapping = {key: value for key, value in mapping.items() if least <= key <= most}
@@ -55,7 +55,7 @@ class Table:
         keys = keys[order]
         table = self._cut(np.concatenate([keys, keys + keys.dtype.type(1)]))
         index = np.searchsorted(table.starts, keys)
-        table.actions[index] = SET
+        table.actions[index] = action
         table.values[index] = np.fromiter(mapping.values(), self.values.dtype, len(mapping))[order]
         return table._merged()
 

@@ -33,5 +33,5 @@ class LabelMapTransform(torchio.Transform):
         return subject
 
     def _apply(self, data: Any, name: str | None) -> Any:
-        result = self.transform.apply(data, channel_first=True, name=name)
+        result = self.transform.apply(data, channels="first", name=name)
         return result[None] if result.ndim == 3 else result  # TorchIO's images always have four axes

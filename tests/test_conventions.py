@@ -105,6 +105,11 @@ def test_keeping_and_merging():
     assert rl.get_convention("cityscapes").keep("car", "road").to_train()([26, 7, 23, 0]).tolist() == [0, 1, 255, 255]
     merged = rl.get_convention("totalsegmentator_v2").merge({"kidney": ["left_kidney", "right_kidney"]}).keep("kidney")
     assert merged.to_train()([2, 3, 5]).tolist() == [1, 1, 0] and merged.from_train()(1) == 3
+    with pytest.raises(rl.UnknownLabelError, match="no counterpart"):  # it is neither of BTCV's kidneys
+        merged.to("btcv")([2])
+    total, amos = rl.get_convention("totalsegmentator_v2"), rl.get_convention("amos")
+    for common in total.shared_with(amos), amos.shared_with(total):
+        assert len(common) == 15 and amos.keep(common).to_train()(14) == total.keep(common).to_train()(21) > 0
     with pytest.raises(rl.ConventionError, match="Did you mean 'liver'"):
         kept.keep("livre")
 
@@ -210,7 +215,7 @@ def test_real_files_give_the_right_classes_and_audit_clean(real, path):
 
 
 def test_two_real_files_must_raise(real):
-    with pytest.raises(rl.UnknownLabelError, match=r"(?s)training_seg_13.* and 15 more"):  # after five named: 20
+    with pytest.raises(rl.UnknownLabelError, match=r"(?s)training_seg_13.* 20 labels on"):
         rl.get_convention("synthseg").to_train()(
             rl.read_labels(real / "freesurfer-ids-synthseg/training_seg_13.nii.gz")
         )

@@ -97,6 +97,11 @@ def test_colours_missing_classes_and_a_mask_that_comes_out_empty():
     assert convert("src color --from cityscapes_trainids --to cityscapes_color") == 0
     assert convert("color ids --from cityscapes_color --to cityscapes") == 0
     assert read("ids/a.png")[0].tolist() == [7, 26, 0]
+    assert convert("src back --from train --to cityscapes") == 0 and tree("back") == tree("ids")
+    rl.write_labels("color/a.png", read("color/a.png") + np.uint8(1))
+    assert convert("color near --from cityscapes_color --to train") == 1
+    assert convert("color near --from cityscapes_color --to train --unmapped nearest") == 0
+    assert read("near/a.png")[0].tolist() == [0, 13, 255]
     rl.write_labels("b.nii", LABEL // 4 * 4)
     assert convert("b.nii b/out.nii --from brats2024 --to brats2023") == 1
     report = rl.convert("b.nii", "b/out.nii", from_="brats2024", to="brats2023", missing="background")

@@ -47,6 +47,11 @@ def test_every_albumentations_target():
     np.testing.assert_array_equal(out["mask3d"], [INDICES] * 2)
     np.testing.assert_array_equal(out["volume"], volume)
     np.testing.assert_array_equal(pipeline(volumes=volume[None], masks3d=volume[None])["masks3d"], [[INDICES] * 2])
+    tiny, colors = (
+        np.full((2, 4, 5, 3), 255, np.uint8),
+        A.Compose([MaskOnly(rl.RGBToClassIndex(["#000000", "#ffffff"]))]),
+    )
+    assert colors(volume=tiny, mask3d=tiny)["mask3d"].tolist() == np.ones((2, 4, 5)).tolist()  # its 4 is no RGBA
     assert MaskOnly(BINARY.to_train())(image=IMAGE).keys() == {"image"}
 
 

@@ -1,5 +1,10 @@
 """A fused chain equals the naive reference and its own steps run one by one, on every engine."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import reference
@@ -62,7 +67,7 @@ def test_chains_on_a_device(triton, monkeypatch):
         tensor = torch.from_numpy(np.asfortranarray(array) if seed % 2 else array).to(DEVICE)
         fallbacks = []
         monkeypatch.setattr(fused, "run", lambda *args, run=fused.run, log=fallbacks: log.append(run(*args)) or log[0])
-        check(steps, array, tensor, lambda label, fused=fused: run_on_device(fused, label, False, None))
+        check(steps, array, tensor, lambda label, fused=fused: run_on_device(fused, label, None, None))
         assert not fallbacks or getattr(steps[0], "unknown", None) == "nearest", "the CPU did the device's work"
 
 
@@ -86,3 +91,34 @@ def test_a_reject_is_found_wherever_it_lies(engine, dtype):
         label[place] = 99
         with pytest.raises(rl.UnknownLabelError, match=rf"first at \({place},\)"):
             chain(label)
+
+
+COMPILE = """
+import reference, torch, triton, remaplabels as rl
+from triton.backends.compiler import GPUTarget
+from triton.runtime.jit import mangle_type
+from remaplabels.kernels import device, triton_engine
+from remaplabels.transforms.elsewhere import run_on_device
+
+kernel = triton_engine._run
+
+def build(*arguments, num_warps, **constants):
+    signature = dict(zip(kernel.arg_names, map(mangle_type, arguments))) | dict.fromkeys(constants, "constexpr")
+    source = triton.compiler.ASTSource(kernel, signature, constants)
+    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": num_warps}).asm["cubin"]) > 0)
+
+device.has_triton, triton_engine._run = lambda _: True, {(1,): build}
+for seed in range(40):
+    steps, array = reference.random_case(seed)
+    run_on_device(rl.Compose(steps)._stages[0], torch.from_numpy(array), None, None)
+"""
+
+
+def test_the_triton_kernel_compiles_for_a_real_gpu():
+    """The interpreter accepts code that the compiler does not, and compiling needs no device."""
+    pytest.importorskip("triton")
+    environment = os.environ | {"TRITON_INTERPRET": "0"}
+    done = subprocess.run(
+        [sys.executable, "-c", COMPILE], cwd=Path(__file__).parent, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and done.stdout.count("True") > 30, done.stderr[-3000:]

@@ -22,9 +22,14 @@ QUOTED = re.compile(r'"([^"]*)"')
 
 
 def resolve_legend(given: str | os.PathLike[str]) -> Legend:
-    """A path has a folder or an extension, and a name has neither."""
+    """A name, unless it is a file or is plainly meant as one."""
     path = Path(given)
-    is_path = not isinstance(given, str) or path.suffix or len(path.parts) > 1 or path.is_file()
+    is_path = (
+        not isinstance(given, str)
+        or path.suffix.lower() in (".json", ".csv", ".txt")
+        or len(path.parts) > 1
+        or path.is_file()
+    )
     return read_legend(path) if is_path else find_legend(str(given))
 
 

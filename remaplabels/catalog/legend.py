@@ -6,7 +6,7 @@ import dataclasses
 import difflib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -41,6 +41,9 @@ class Label:
     color: tuple[int, int, int] | None = None
     also: tuple[tuple[int, int], ...] = ()  # inclusive ranges of values that mean the same
     means: str | None = None  # its name in related datasets
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "color", None if self.color is None else tuple(self.color))
 
     @property
     def values(self) -> list[int]:
@@ -123,6 +126,15 @@ class Legend:
     def named(self, name: str) -> Label | None:
         return self._by_name.get(slug(name))
 
+    def meaning(self, name: str) -> Label | None:
+        """The one label that related datasets call by this name."""
+        alike = self._by_meaning.get(slug(name), [])
+        return alike[0] if len({label.name for label in alike}) == 1 else None
+
+    @cached_property
+    def _by_meaning(self) -> dict[str | None, list[Label]]:
+        return _grouped(self.labels, lambda label: label.means)
+
     @cached_property
     def _by_name(self) -> dict[str, Label]:
         return {slug(label.name): label for label in reversed(self.labels)}
@@ -137,10 +149,7 @@ class Legend:
 
     @cached_property
     def _members(self) -> dict[int | None, list[Label]]:
-        members: dict[int | None, list[Label]] = {}
-        for label in self.labels:
-            members.setdefault(label.train_id, []).append(label)
-        return members
+        return _grouped(self.labels, lambda label: label.train_id)
 
     def in_order(self: L, order: str) -> L:
         """The same labels under a rival class order."""
@@ -203,6 +212,13 @@ class Legend:
         if strays := {value for region in self.regions.values() for value in region} - self.by_value.keys():
             return f"its regions hold {listed(sorted(strays))}, which no label has"
         return None
+
+
+def _grouped(labels: Iterable[Label], key: Callable[[Label], Any]) -> dict[Any, list[Label]]:
+    groups: dict[Any, list[Label]] = {}
+    for label in labels:
+        groups.setdefault(key(label), []).append(label)
+    return groups
 
 
 def _changed_fields(item: Any) -> dict[str, Any]:

@@ -58,11 +58,17 @@ def _parser() -> argparse.ArgumentParser:
     convert = command("convert", _convert, "write label files again under another convention")
     convert.add_argument("src", metavar="SRC", help="a label file or folder, which is never changed")
     convert.add_argument("dst", metavar="DST", help="a separate folder")
-    convert.add_argument("--from", dest="from_", metavar="NAME", help="the files' convention: a name or a file")
+    convert.add_argument("--from", dest="from_", metavar="NAME|train", help="the files' convention, by name or file")
     convert.add_argument("--to", metavar="NAME|train", help="another convention, or 'train' for class indices")
     convert.add_argument("--map", type=_pairs, metavar="4:3,...", help="replace these values, and keep the rest")
     convert.add_argument(
         "--missing", type=_missing, metavar="[CLASS:]TO,...", help="where classes with no counterpart go"
+    )
+    convert.add_argument(
+        "--unmapped",
+        type=_word_or_number,
+        metavar="ignore|nearest|N",
+        help="where undeclared values go, with --to train",
     )
     convert.add_argument("--dry-run", action="store_true", help="report, and write nothing")
     convert.add_argument("--overwrite", action="store_true", help="replace outputs that exist and differ")
@@ -146,7 +152,9 @@ def _check(arguments: argparse.Namespace) -> int:
 
 def _convert(arguments: argparse.Namespace) -> int:
     with _job(arguments) as options:
-        options |= {name: getattr(arguments, name) for name in ("from_", "to", "missing", "dry_run", "overwrite")}
+        options |= {
+            name: getattr(arguments, name) for name in ("from_", "to", "missing", "unmapped", "dry_run", "overwrite")
+        }
         return _finish(remaplabels.convert(arguments.src, arguments.dst, mapping=arguments.map, **options), arguments)
 
 

@@ -99,7 +99,8 @@ def of_color(census: Census, lead: Array, rule: Rule) -> Cause:
     nearest = f"The nearest entry is {tuple(known[distances.argmin()].tolist())}."
     if distances.min() <= 24 or len(colors) > 2 * len(known) + 8:
         text = "Near colours come from JPEG or interpolation: save labels as PNG and resize with nearest-neighbour"
-        return Cause("noise", f'{nearest} {text}, or pass unknown="nearest".')
+        option = "unmapped" if rule.convention else "unknown"
+        return Cause("noise", f'{nearest} {text}, or pass {option}="nearest".')
     return Cause("undeclared", f"{nearest} {rule.fix}")
 
 

@@ -44,8 +44,11 @@ class Fault:
     def others(self, unit: str) -> str:
         if len(self.offenders) == 1:
             return ""
-        rest = [f"{shown(v)} x {n:,}" for v, n in zip(self.offenders[1:5], self.counts[1:5], strict=True)]
-        return f"also {listed(rest, total=len(self.offenders) - 1)}: {counted(int(self.counts.sum()), unit)} in all"
+        rest = [
+            f"{shown(v)} ({counted(int(n), unit)})" for v, n in zip(self.offenders[1:4], self.counts[1:4], strict=True)
+        ]
+        total = f"{counted(len(self.offenders), self.noun)} on {counted(int(self.counts.sum()), unit)} in all"
+        return f"also {listed(rest, total=len(self.offenders) - 1)}: {total}"
 
     def as_error(self, position: Sequence[int], unit: str) -> LabelError:
         return self.error("\n".join([self.headline(position, unit), self.others(unit), self.cause.text]))
@@ -107,3 +110,17 @@ def _channel_fault(plan: Plan, census: Census) -> tuple[str, Cause]:
         text = "These are colours or separate layers, not one grey mask. For colours, use RGBToClassIndex(palette)."
         return "has channels that differ", causes.SCAN if causes.looks_like_scan(census) else Cause("channels", text)
     return f"has a channel outside 0..{plan.merge.limit}", Cause("channels", plan.rule.fix)
+
+
+def snapped(plan: Plan, pixels: Array) -> Plan:
+    """The plan, with an entry for each of these colours: that of the nearest colour in the palette."""
+    assert plan.rule.colors is not None
+    colors = whole_numbers(pixels, plan)[0]
+    keys = keys_of(colors, plan)[0]
+    channels = colors[:, :3].T.astype(np.int32)
+    least, targets = np.full(len(keys), 2**30), np.zeros(len(keys), plan.table.values.dtype)
+    for color, target in plan.rule.colors.items():
+        distance = sum((channel - part) ** 2 for channel, part in zip(channels, color, strict=True))
+        targets[distance < least] = target
+        least = np.minimum(least, distance)
+    return replace(plan, table=plan.table.with_mapping(dict(zip(keys.tolist(), targets.tolist(), strict=True))))

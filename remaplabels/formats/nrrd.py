@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import bz2
 import io
+import math
 import re
 from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
+from isal import igzip
 
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelFileError
@@ -16,19 +19,28 @@ from remaplabels.formats.output import Output
 from remaplabels.kernels.blocks import Piece
 
 SEGMENT_FIELD = re.compile(r"Segment(\d+)_(.+)")
-STORAGE = {"type", "endian", "encoding", "line skip", "lineskip", "byte skip", "byteskip", "min", "max"}
+SKIPS = {"line skip", "lineskip", "byte skip", "byteskip"}
+STORAGE = {"type", "endian", "encoding", "min", "max", *SKIPS}
+INFLATERS: dict[str, Any] = {"gzip": igzip.open, "gz": igzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 COLOR_KINDS = {"RGB-color", "RGBA-color", "3-color", "4-color"}
 
 
 def read(path: str) -> LabelFile:
-    header = nrrd.read_header(path)
-    if header.keys() & {"data file", "datafile"}:
-        raise LabelFileError("its pixels are in another file: save it as one .nrrd")
-    shape, kinds = tuple(header["sizes"]), header.get("kinds", [""])
-    colors = kinds[0] in COLOR_KINDS
+    with open(path, "rb") as file:
+        header, start = nrrd.read_header(file), file.tell()
+    if header.keys() & {"data file", "datafile"} or any(header.get(key) for key in SKIPS):
+        raise LabelFileError("its pixels are in another file, or behind a gap: save it as one plain .nrrd")
+    shape, kinds = tuple(map(int, header["sizes"])), header.get("kinds", [""])
+    colors, dtype = kinds[0] in COLOR_KINDS, nrrd.reader._determine_datatype(header)
 
     def decode() -> list[Piece]:
-        array = nrrd.read(path)[0]
+        if inflate := INFLATERS.get(header["encoding"]):  # pynrrd would inflate all that follows, however much
+            with open(path, "rb") as file:
+                file.seek(start)
+                data = inflate(file).read(math.prod(shape) * dtype.itemsize + 1)
+            array = np.frombuffer(data, dtype).reshape(shape, order="F")
+        else:
+            array = nrrd.read(path)[0]
         return [((0,) * len(shape), np.moveaxis(array, 0, -1) if colors else array)]
 
     segments = _segments(header)
@@ -36,7 +48,7 @@ def read(path: str) -> LabelFile:
         path,
         "NRRD",
         (*shape[1:], shape[0]) if colors else shape,
-        nrrd.reader._determine_datatype(header),
+        dtype,
         decode,
         order="F",
         channels=colors,

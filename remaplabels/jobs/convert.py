@@ -8,13 +8,12 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from remaplabels.conventions import Convention, as_convention
 from remaplabels.errors import LabelError
 from remaplabels.explain import causes
 from remaplabels.explain.faults import Fault, spatial_dims
@@ -25,13 +24,13 @@ from remaplabels.formats.output import Output
 from remaplabels.jobs.expect import as_finding, as_stored, follow, scan_finding, takes_photos
 from remaplabels.jobs.find import as_list, select
 from remaplabels.jobs.pool import run_all
+from remaplabels.jobs.recipe import Recipe
 from remaplabels.jobs.report import ERROR, WARNING, Finding, Report
 from remaplabels.kernels.blocks import Piece
 from remaplabels.kernels.census import take_census
 from remaplabels.text import counted, printable
-from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose
-from remaplabels.transforms.values import CastLabelDtype, RemapLabels
+from remaplabels.transforms.values import CastLabelDtype
 
 WORLD_FILES = ".tfw", ".pgw", ".wld", ".prj"  # where a map's place is kept beside it
 Outcome = tuple[str, list[Finding]]  # "written", "unchanged" or "failed"
@@ -45,6 +44,7 @@ def convert(
     to: Any = None,
     mapping: Mapping[Any, int] | None = None,
     missing: Any = None,
+    unmapped: str | int | None = None,
     pattern: str | Sequence[str] | None = None,
     dry_run: bool = False,
     overwrite: bool = False,
@@ -53,11 +53,12 @@ def convert(
 ) -> Report:
     """Write the label files under ``src`` to the same places under ``dst``, and report on those that fail.
 
-    Give ``from_`` and ``to``, two conventions (``to`` may be ``"train"``), or else a ``mapping``. ``missing`` is as in
-    ``Convention.to``, and the rest as in ``audit``. An output that exists is left alone if it is byte for byte what
-    this run would write; any other is an error unless ``overwrite`` is set.
+    Give ``from_`` and ``to``, two conventions of which one may be ``"train"``, or else a ``mapping``. ``missing`` is
+    as in ``Convention.to``, ``unmapped`` as in ``to_train``, and the rest as in ``audit``. An output that exists is
+    left alone if it is byte for byte what this run would write; any other is an error unless ``overwrite`` is set.
     """
-    recipe, src, dst = Recipe.make(from_, to, mapping, missing), os.fspath(src), os.fspath(dst)
+    options = {key: value for key, value in (("missing", missing), ("unmapped", unmapped)) if value is not None}
+    recipe, src, dst = Recipe.make(from_, to, mapping, options), os.fspath(src), os.fspath(dst)
     selection = select([src], as_list(pattern), recipe.source.patterns if recipe.source else ())
     to_file = os.path.isfile(src) and format_of(dst) and not os.path.isdir(dst)
     targets = {
@@ -85,38 +86,6 @@ def convert(
         line += f" {failed:,} failed, and none of those is written."
     findings += [finding for _, found in outcomes for finding in found]
     return Report(len(targets), findings, [line + selection.note], selection.left_out)
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The chains for flat pixels without channels and with them, and which values are no label before and after."""
-
-    source: Convention | None
-    chains: tuple[Compose, Compose]
-    blank: tuple[set[Any], set[Any]]
-
-    @classmethod
-    def make(cls, from_: Any, to: Any, mapping: Mapping[Any, int] | None, missing: Any) -> Recipe:
-        if (from_ is None) != (to is None) or (from_ is None) == (mapping is None):
-            raise ValueError("give either a convention to convert from and one to convert to, or a mapping")
-        if missing is not None and (mapping is not None or to == "train"):
-            raise ValueError("'missing' is for converting from one convention to another")
-        if mapping is not None:
-            remap = RemapLabels(mapping)
-            return cls(None, (Compose([remap]), Compose([SqueezeLabelChannel(-1), remap])), ({0}, {0}))
-        source = as_convention(from_)
-        if to == "train":
-            build: Any = source.to_train
-            blank = {label.train_id for label in source.labels if label.name == "background"} | {source.ignore_index}
-        else:
-            build, blank = functools.partial(source.to, target := as_convention(to), missing=missing), _blank(target)
-        colors = build(channel_axis=-1) if source.stored != "index" else Compose([SqueezeLabelChannel(-1), build()])
-        return cls(source, (build(), colors), (_blank(source), blank))
-
-
-def _blank(convention: Convention) -> set[Any]:
-    labels = [label for label in convention.labels if label.train_id is None or label.name == "background"]
-    return {value for label in labels for value in (*label.values, label.color, (label.value,) * 3)}
 
 
 def _output_name(below: str) -> str:
@@ -169,7 +138,7 @@ def _prepare(path: str, file: LabelFile, recipe: Recipe) -> tuple[Output | None,
         _ = file.array  # decode once, for the census and the output
     census, chain = take_census(file.pieces(), file.channels), recipe.chains[file.channels]
     fault = follow(chain, census, spatial_dims(file.space))
-    unsure = recipe.source is None or takes_photos(recipe.source) or isinstance(fault, Fault)
+    unsure = recipe.lenient or takes_photos(recipe.source) or isinstance(fault, Fault)
     if unsure and causes.looks_like_scan(census):
         advice = "Only labels are converted. Pick them by name, as in --pattern '*seg*'."
         return None, [replace(scan_finding(path, census), advice=advice)]

@@ -13,7 +13,7 @@ from remaplabels.containers import in_color
 from remaplabels.conventions import Convention, as_convention
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.explain import causes
-from remaplabels.explain.faults import Fault, shown, spatial_dims, trace, unit_for
+from remaplabels.explain.faults import Fault, shown, snapped, spatial_dims, trace, unit_for
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.jobs.report import ERROR, WARNING, Finding
 from remaplabels.kernels.blocks import Piece
@@ -160,7 +160,9 @@ def takes_photos(convention: Convention | None) -> bool:
 
 
 def scan_finding(name: str, census: Census) -> Finding:
-    return Finding(name, ERROR, "scan", f"it has {len(census.values):,} values, and few runs", causes.SCAN.text)
+    return Finding(
+        name, ERROR, "scan", f"it has {len(census.values):,} values, which change from pixel to pixel", causes.SCAN.text
+    )
 
 
 def _keep_values(summary: Summary, census: Census) -> None:
@@ -171,7 +173,8 @@ def _keep_values(summary: Summary, census: Census) -> None:
 
 def follow(chain: Compose, census: Census, dims: int) -> Fault | Array:
     """What a chain of one pass makes of a census's values."""
-    return trace(chain.parts(census.values.dtype, (2, *census.values.shape[1:])), census, dims)
+    first, *rest = chain.parts(census.values.dtype, (2, *census.values.shape[1:]))
+    return trace([snapped(first, census.values) if first.snaps else first, *rest], census, dims)
 
 
 def as_finding(name: str, fault: Fault, pieces: Pieces, space: Shape) -> Finding:

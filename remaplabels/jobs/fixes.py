@@ -35,6 +35,8 @@ def add_fixes(
                 words = [*convert, "--from", "binary255", "--to", "train"]
             case "channels" if finding.detail.endswith("equal"):
                 words = [*convert, "--map", "0:0"]  # any conversion writes one channel
+            case "noise" if convention and convention.stored == "rgb" and not convention.bits:
+                words = [*convert, "--from", expected.source, "--to", "train", "--unmapped", "nearest"]
             case "ignore_value" if not (convention and convention.ignore_index):
                 words = ["check", *roots, *picks, *against, f"--ignore-index={stray}"]
             case "class_count":

@@ -27,7 +27,7 @@ def load_kernels() -> None:
     from remaplabels.kernels import numba_engine
 
     tile = np.zeros((1, 1, 64, 1), np.uint8)
-    numba_engine.Program(Plan.identity(tile.dtype, (), False), tile.dtype)(tile, None)  # starts the compiler
+    numba_engine.Program(Plan.identity(tile.dtype, (), None), tile.dtype)(tile, None)  # starts the compiler
     compiled = numba_engine
 
 

@@ -96,8 +96,8 @@ class Program:
     def _by_runs(self, tile: Array) -> Array | None:
         changed = changes(tile.ravel(), tile.shape[1])
         if len(tile) > MAX_RUNS and np.count_nonzero(changed) > MAX_RUNS:
-            parts = [self._by_runs(part) for part in np.array_split(tile, 4)]
-            return None if any(part is None for part in parts) else np.concatenate(parts)
+            parts = [found for part in np.array_split(tile, 4) if (found := self._by_runs(part)) is not None]
+            return np.concatenate(parts) if len(parts) == 4 else None
         starts, lengths = runs(changed, tile.shape[1])
         numbers, fine = whole_numbers(tile[starts], self.plan)
         keys, sound, opaque = keys_of(numbers, self.plan)

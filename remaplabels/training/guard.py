@@ -19,7 +19,7 @@ from remaplabels.explain.causes import Cause
 from remaplabels.explain.faults import Fault, spatial_dims, unit_for
 from remaplabels.kernels.blocks import pieces
 from remaplabels.kernels.census import Census, take_census
-from remaplabels.plan import Rule
+from remaplabels.plan import TOLERANCE, Rule
 from remaplabels.text import counted
 from remaplabels.transforms.passes import placed
 
@@ -36,10 +36,20 @@ class guard(TorchFunctionMode):  # named like torch.no_grad, as it is used alike
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if (check := CHECKS.get(func)) is not None and not torch.compiler.is_compiling():
-            with torch._C.DisableTorchFunctionSubclass():
-                check(func.__name__, *args, **kwargs)
-        return func(*args, **kwargs)
+        if (check := CHECKS.get(func)) is None or torch.compiler.is_compiling():
+            return func(*args, **kwargs)
+        with torch._C.DisableTorchFunctionSubclass():
+            suspicion = check(func.__name__, *args, **kwargs)
+        try:
+            return func(*args, **kwargs)
+        except (RuntimeError, TypeError) as error:
+            if suspicion is None:
+                raise
+            raise placed(suspicion, None, func.__name__) from error
+
+
+# Each check raises for values that a kernel would assert on. A doubtful dtype it only returns, as torch refuses
+# those harmlessly, and which it takes varies by release and device.
 
 
 def _class_targets(
@@ -51,29 +61,16 @@ def _class_targets(
     ignore_index: int = -100,
     *_: Any,
     **__: Any,
-) -> None:
+) -> LabelError | None:
     if not (_has_values(target) and input.ndim) or (target.is_floating_point() and target.shape == input.shape):
-        return  # soft targets
+        return None  # soft targets
     count, wanted = input.shape[input.ndim > 1], [*input.shape[: input.ndim > 1], *input.shape[2:]]
     call = f"{name} with {counted(count, 'class')}"
     if list(target.shape) != wanted and not (input.ndim == 1 and target.numel() == 1):
         raise placed(_wrong_shape(list(target.shape), wanted, count), None, call)
-    if target.dtype not in (torch.int64, torch.uint8):
-        raise placed(_wrong_dtype(target), None, call)
-    _indices(target, count, ignore_index, call, batched=input.ndim > 1)
-    if target.dtype == torch.uint8 and target.ndim > 1 and not _takes_bytes(target.device):
-        raise placed(_wrong_dtype(target), None, call)
-
-
-def _takes_bytes(device: Any) -> bool:
-    """Whether this torch takes uint8 images as targets, which varies by release and device."""
-    try:
-        functional.nll_loss(
-            torch.zeros(1, 1, 1, 1, device=device), torch.zeros(1, 1, 1, dtype=torch.uint8, device=device)
-        )
-    except RuntimeError:
-        return False
-    return True
+    if not target.is_floating_point():
+        _indices(target, count, ignore_index, call, batched=input.ndim > 1)
+    return _doubt_dtype(target)
 
 
 def _wrong_shape(shape: list[int], wanted: list[int], count: int) -> LabelError:
@@ -97,34 +94,35 @@ def _wrong_shape(shape: list[int], wanted: list[int], count: int) -> LabelError:
     return LabelShapeError(f"the target has shape {shape}, and the loss needs {wanted}\n{advice}")
 
 
-def _wrong_dtype(target: Any) -> LabelError:
+def _doubt_dtype(target: Any) -> LabelError | None:
+    if target.dtype == torch.int64:
+        return None
     advice = "End the dataset's transforms with CastLabelDtype(), which unlike .long() refuses fractions."
     return LabelDtypeError(f"the target is {target.dtype}, and class indices must be torch.int64\n{advice}")
 
 
-def _probabilities(name: str, input: Any, target: Any, *_: Any, **__: Any) -> None:
+def _probabilities(name: str, input: Any, target: Any, *_: Any, **__: Any) -> LabelError | None:
     if not _has_values(target):
-        return
+        return None
     if target.shape != input.shape:
         raise placed(_wrong_shape(list(target.shape), list(input.shape), 0), None, name)
-    if not target.is_floating_point():
-        raise placed(
-            LabelDtypeError(f'the target is {target.dtype}, not float\nUse CastLabelDtype("float32").'), None, name
-        )
-    if not _within(target, 0, 1):
+    slack = TOLERANCE * name.endswith("logits")  # that loss does not assert, so it may be given rounding errors
+    if not _within(target, -slack, 1 + slack):
         _explain(target, lambda v: (v >= 0) & (v <= 1), "label", "is outside 0..1", name, _label_cause(2), True)
-    if not name.endswith("logits") and not _within(input, 0, 1):
+    if not slack and not _within(input, 0, 1):
         advice = "Pass probabilities, or use binary_cross_entropy_with_logits. NaN means that training has diverged."
         _explain(input, lambda v: (v >= 0) & (v <= 1), "prediction", "is outside 0..1", name, lambda *_: advice, True)
+    if target.is_floating_point():
+        return None
+    return LabelDtypeError(f'the target is {target.dtype}, not float\nUse CastLabelDtype("float32").')
 
 
-def _one_hot(name: str, input: Any = None, num_classes: int = -1, tensor: Any = None) -> None:
+def _one_hot(name: str, input: Any = None, num_classes: int = -1, tensor: Any = None) -> LabelError | None:
     labels = tensor if input is None else input
-    if _has_values(labels):
-        if labels.dtype != torch.int64:
-            raise placed(_wrong_dtype(labels), None, name)
+    if _has_values(labels) and labels.dtype == torch.int64:
         count = num_classes if num_classes > 0 else max(1, int(labels.max()) + 1)
         _indices(labels, count, None, f"{name} with {counted(count, 'class')}", batched=labels.ndim > 1)
+    return _doubt_dtype(labels)
 
 
 def _scatter(name: str, input: Any, dim: Any = None, index: Any = None, *_: Any, **__: Any) -> None:
@@ -165,13 +163,13 @@ def _has_values(tensor: Any) -> bool:
     return not (torch._C._functorch.is_functorch_wrapped_tensor(tensor) or type(tensor).__name__ == "FakeTensor")
 
 
-def _within(tensor: Any, low: int, high: int, ignore: int | None = None) -> bool:
+def _within(tensor: Any, low: float, high: float, ignore: int | None = None) -> bool:
     """With one synchronisation. The bounds are compared as Python numbers, as torch would wrap them to the dtype."""
     if not _has_values(tensor):
         return True
-    tensor = tensor.detach()
+    tensor = tensor.detach() if tensor.is_floating_point() else tensor.long()
     if ignore is not None:
-        tensor = tensor.long().masked_fill(tensor.long() == ignore, low)
+        tensor = tensor.masked_fill(tensor == ignore, low)
     least, most = torch.stack(torch.aminmax(tensor)).tolist()
     return bool(low <= least and most <= high)
 
@@ -207,7 +205,7 @@ def _explain(
     raise placed(fault.as_error(position, unit_for(space)), name, call)
 
 
-CHECKS: dict[Any, Callable[..., None]] = {
+CHECKS: dict[Any, Callable[..., LabelError | None]] = {
     functional.cross_entropy: _class_targets,
     functional.nll_loss: _class_targets,
     functional.binary_cross_entropy: _probabilities,

@@ -14,7 +14,7 @@ import numpy as np
 from remaplabels import containers, samples
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelError
-from remaplabels.plan import TOLERANCE, Plan
+from remaplabels.plan import TOLERANCE, Channels, Plan
 from remaplabels.transforms import elsewhere
 from remaplabels.transforms.passes import Fused, placed
 
@@ -22,8 +22,8 @@ from remaplabels.transforms.passes import Fused, placed
 class LabelCallable:
     """Takes a lone label, or a torchvision sample in which it changes each Mask."""
 
-    def apply(self, label: Any, *, channel_first: bool = False, name: str | None = None) -> Any:
-        """Transform one label. Adapters say here that the first axis is channels, and which file it is from."""
+    def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
+        """Transform one label. Adapters say here where their host keeps channels, and which file it is from."""
         raise NotImplementedError
 
     def __call__(self, *inputs: Any, **named: Any) -> Any:
@@ -71,8 +71,8 @@ class LabelTransform(LabelCallable):
         """As a chain's first step, whether to be given a palette image's colours in place of its indices."""
         return False
 
-    def apply(self, label: Any, *, channel_first: bool = False, name: str | None = None) -> Any:
-        return run_fused(self._fused, label, channel_first, name)
+    def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
+        return run_fused(self._fused, label, channels, name)
 
     @cached_property
     def _fused(self) -> Fused:
@@ -94,9 +94,9 @@ class LabelTransform(LabelCallable):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
-def run_fused(fused: Fused, label: Any, channel_first: bool, name: str | None) -> Any:
+def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) -> Any:
     if type(label) is np.ndarray:
-        return fused.run(label, channel_first, name)
+        return fused.run(label, channels, name)
     name = name or containers.file_name(label)
     palette = containers.palette_of(label)
     first: Any = fused.steps[0]
@@ -106,10 +106,10 @@ def run_fused(fused: Fused, label: Any, channel_first: bool, name: str | None) -
         raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
     array = containers.unwrap(label, colors=colors)
     if isinstance(array, np.ndarray):
-        return containers.rewrap(fused.run(array, channel_first, name), label)
+        return containers.rewrap(fused.run(array, channels, name), label)
     if containers.is_tensor(array):
-        return containers.rewrap(elsewhere.run_on_device(fused, array, channel_first, name), label)
-    return elsewhere.run_lazily(fused, array, channel_first)
+        return containers.rewrap(elsewhere.run_on_device(fused, array, channels, name), label)
+    return elsewhere.run_lazily(fused, array, channels)
 
 
 def _brief(value: Any) -> str:

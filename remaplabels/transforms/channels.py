@@ -70,8 +70,10 @@ def _grey_axis(plan: Plan) -> int | None:
     shape = plan.source_shape
     if len(shape) < 3:
         return None
-    if plan.channel_first and shape[0] in (1, 3, 4):
-        return 0
+    if plan.host_axis is not None and shape[plan.host_axis] in (1, 3, 4):
+        return plan.host_axis
+    if plan.channels == "last":
+        return None
     last = len(shape) - 1
     axes = [axis for axis in (0, 1, last) if shape[axis] == 1] + [last] * (shape[last] in (3, 4))
     if len({shape[:axis] + shape[axis + 1 :] for axis in axes}) > 1:

@@ -99,8 +99,8 @@ class ClassIndexToRGB(LabelTransform):
 def color_axis(plan: Plan) -> int | None:
     """First or last; in a batch of colour-first labels, second."""
     shape = plan.source_shape
-    if plan.channel_first and shape and shape[0] in (3, 4):
-        return 0
+    if plan.host_axis is not None and shape[plan.host_axis] in (3, 4):
+        return plan.host_axis
     places = {0, len(shape) - 1, *[1] * (len(shape) > 3)} if shape else set()
     axes = sorted(axis for axis in places if shape[axis] in (3, 4))
     if len(axes) > 1:

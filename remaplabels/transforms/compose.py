@@ -8,7 +8,7 @@ from typing import Any
 
 from remaplabels import containers
 from remaplabels.dtypes import DType
-from remaplabels.plan import Plan, Shape
+from remaplabels.plan import Channels, Plan, Shape
 from remaplabels.transforms.base import LabelCallable, LabelTransform, run_fused
 from remaplabels.transforms.passes import Fused
 
@@ -34,17 +34,17 @@ class Compose(LabelCallable):
             members, numbers = zip(*group, strict=True)
             self._stages += [Fused(members, numbers)] if fuses else members
 
-    def apply(self, label: Any, *, channel_first: bool = False, name: str | None = None) -> Any:
+    def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
         if len(self._stages) > 1:
             name = name or containers.file_name(label)  # a plain callable may drop it
         for stage in self._stages:
-            label = run_fused(stage, label, channel_first, name) if type(stage) is Fused else stage(label)
+            label = run_fused(stage, label, channels, name) if type(stage) is Fused else stage(label)
         return label
 
     def parts(self, dtype: DType, shape: Shape) -> Sequence[Plan]:
         """The plan of each step, for a chain that runs in one pass."""
         (fused,) = self._stages
-        (one,) = fused.passes(dtype, shape, False)
+        (one,) = fused.passes(dtype, shape, None)
         return list(one.parts)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -100,7 +100,5 @@ class RefuseLabels(LabelTransform):
         return {"reasons": {int(value): reason for value, reason in self.reasons.items()}}
 
     def extend(self, plan: Plan) -> Plan:
-        table = plan.table
-        for value in self.reasons:
-            table = table.with_range(value, value, REJECT)
+        table = plan.table.with_mapping(dict.fromkeys(self.reasons, 0), REJECT)
         return plan.require(table, Rule(UnknownLabelError, self.verdict, reasons=self.reasons))

@@ -8,26 +8,26 @@ from typing import Any
 import numpy as np
 
 from remaplabels.dtypes import Array, DType, as_dtype
-from remaplabels.plan import Shape
+from remaplabels.plan import Channels, Shape
 from remaplabels.transforms.passes import Fused
 
 
-def run_on_device(fused: Fused, tensor: Any, channel_first: bool, name: str | None) -> Any:
+def run_on_device(fused: Fused, tensor: Any, channels: Channels, name: str | None) -> Any:
     import torch
 
     result, flags = tensor, []
-    for one in fused.passes(as_dtype(tensor.dtype), tuple(tensor.shape), channel_first, name):
+    for one in fused.passes(as_dtype(tensor.dtype), tuple(tensor.shape), channels, name):
         result, flag = one.device(result)
         if flag is not None:
             flags.append(flag)
     if flags and not tensor.is_meta and (flags[0] if len(flags) == 1 else torch.stack(flags).any()).item():
-        return torch.from_numpy(fused.run(tensor.cpu().numpy(), channel_first, name)).to(tensor.device)
+        return torch.from_numpy(fused.run(tensor.cpu().numpy(), channels, name)).to(tensor.device)
     return result
 
 
-def run_lazily(fused: Fused, array: Any, channel_first: bool) -> Any:
+def run_lazily(fused: Fused, array: Any, channels: Channels) -> Any:
     """Each chunk runs the plan that was made for the whole, as a chunk's own shape might look like channels."""
-    whole = array.dtype, array.shape, channel_first
+    whole = array.dtype, array.shape, channels
     for index, one in enumerate(fused.passes(*whole)):
         plan = one.plan
         if plan.merge:
@@ -47,7 +47,7 @@ def run_lazily(fused: Fused, array: Any, channel_first: bool) -> Any:
 @dataclass
 class _Chunk:
     fused: Fused
-    whole: tuple[DType, Shape, bool]
+    whole: tuple[DType, Shape, Channels]
     index: int
 
     def __call__(self, chunk: Array, block_info: Any = None) -> Array:

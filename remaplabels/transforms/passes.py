@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -13,8 +12,7 @@ from remaplabels.dtypes import Array, DType
 from remaplabels.errors import LabelError
 from remaplabels.kernels.blocks import pieces
 from remaplabels.kernels.cpu import CpuPass
-from remaplabels.kernels.numpy_engine import keys_of, whole_numbers
-from remaplabels.plan import MAX_REGIONS, Plan, Shape
+from remaplabels.plan import MAX_REGIONS, Channels, Plan, Shape
 from remaplabels.text import printable
 
 MAX_CACHED = 128
@@ -44,7 +42,7 @@ class Pass:
 
     def recover(self, array: Array, name: str | None, origin: Shape | None = None) -> Array:
         """Follow up a rejection: snap colours if asked to, and else raise the failing step's error."""
-        from remaplabels.explain.faults import Fault, spatial_dims, trace, unit_for
+        from remaplabels.explain.faults import Fault, snapped, spatial_dims, trace, unit_for
         from remaplabels.kernels.census import take_census
 
         merge, parts = self.plan.merge, list(self.parts)
@@ -52,7 +50,7 @@ class Pass:
         shape = pixels.shape[:-1] if merge else pixels.shape
         census = take_census(pieces(pixels, bool(merge)), bool(merge))
         if parts[0].snaps:
-            parts[0] = _snapped(parts[0], census.values)
+            parts[0] = snapped(parts[0], census.values)
         fault = trace(parts, census, spatial_dims(shape))
         if not isinstance(fault, Fault):
             result = CpuPass(_fused(parts))(array)
@@ -81,36 +79,36 @@ class Fused:
     def __reduce__(self) -> tuple[Any, ...]:
         return Fused, (self.steps, self.numbers)
 
-    def run(self, array: Array, channel_first: bool, name: str | None) -> Array:
+    def run(self, array: Array, channels: Channels, name: str | None) -> Array:
         try:
-            passes = self.passes(array.dtype, array.shape, channel_first, name)
+            passes = self.passes(array.dtype, array.shape, channels, name)
         except LabelError:
             if len(self.steps) > 1:  # an earlier step's fault in the values comes before a later one's in the shape
                 for step, number in zip(self.steps, self.numbers, strict=True):
-                    array = Fused([step], [number]).run(array, channel_first, name)
+                    array = Fused([step], [number]).run(array, channels, name)
             raise
         for one in passes:
             result = one.cpu(array)
             array = one.recover(array, name) if result is None else result
         return array
 
-    def passes(self, dtype: DType, shape: Shape, channel_first: bool, name: str | None = None) -> list[Pass]:
-        if found := self._cache.get((dtype, shape, channel_first)):
+    def passes(self, dtype: DType, shape: Shape, channels: Channels, name: str | None = None) -> list[Pass]:
+        if found := self._cache.get((dtype, shape, channels)):
             return found
         form = tuple(min(n, LONG_AXIS) for n in shape) if self._reads_shape else len(shape)
-        if (found := self._cache.get(key := (dtype, form, channel_first))) is None:
+        if (found := self._cache.get(key := (dtype, form, channels))) is None:
             if len(self._cache) >= 2 * MAX_CACHED:
                 self._cache.clear()
-            found = self._cache[key] = self._plan(dtype, shape, channel_first, name)
+            found = self._cache[key] = self._plan(dtype, shape, channels, name)
         if len(self._cache) < MAX_CACHED:
-            self._cache[dtype, shape, channel_first] = found
+            self._cache[dtype, shape, channels] = found
         return found
 
-    def _plan(self, dtype: DType, shape: Shape, channel_first: bool, name: str | None) -> list[Pass]:
+    def _plan(self, dtype: DType, shape: Shape, channels: Channels, name: str | None) -> list[Pass]:
         passes: list[Pass] = []
         for step, number in zip(self.steps, self.numbers, strict=True):
             try:
-                part = step.extend(Plan.identity(dtype, shape, channel_first, step.tolerance))
+                part = step.extend(Plan.identity(dtype, shape, channels, step.tolerance))
             except LabelError as error:
                 raise placed(error, name, f"{number}{step!r}") from None
             if passes and (fused := passes[-1].plan.fuse(part)):
@@ -132,17 +130,3 @@ def _fused(parts: Sequence[Plan]) -> Plan:
     for part in parts[1:]:
         plan = plan.fuse(part) or plan
     return plan
-
-
-def _snapped(plan: Plan, pixels: Array) -> Plan:
-    """The plan, with an entry for each of these colours: that of the nearest colour in the palette."""
-    assert plan.rule.colors is not None
-    colors = whole_numbers(pixels, plan)[0]
-    keys = keys_of(colors, plan)[0]
-    channels = colors[:, :3].T.astype(np.int32)
-    least, targets = np.full(len(keys), 2**30), np.zeros(len(keys), plan.table.values.dtype)
-    for color, target in plan.rule.colors.items():
-        distance = sum((channel - part) ** 2 for channel, part in zip(channels, color, strict=True))
-        targets[distance < least] = target
-        least = np.minimum(least, distance)
-    return replace(plan, table=plan.table.with_mapping(dict(zip(keys.tolist(), targets.tolist(), strict=True))))
