@@ -76,6 +76,7 @@ def with_pixels(value, dtype="uint8"):
         ("x.npy", scene(9) / 255, ["scaled", "unlike"], "divided by 255"),
         ("x.png", np.stack([scene(9)] * 3, -1), ["channels", "unlike"], "are equal"),
         ("x.png", np.stack([scene(9), scene(8), scene(7)], -1), ["channels", "unlike"], "has colours"),
+        ("x.png", np.stack([with_pixels(9)] * 3, -1), ["undeclared", "channels", "unlike"], "first at (5, 7)"),
         ("x.jpg", town(0)[1][..., 0], ["noise", "lossy"], "JPEG"),
         ("x.png", np.full((8, 8), 255, np.uint8), ["all_ignored"], "NaN"),
         ("x.png", town(0)[0], ["scan"], "image or scan"),
@@ -93,6 +94,7 @@ def test_one_bad_file_among_good_ones(name, array, kinds, words):
     report = rl.audit("d", num_classes=4, ignore_index=255)
     assert [(f.file, f.kind) for f in report.findings] == [(f"d/{name}", kind) for kind in kinds]
     assert words in str(report) and report.files_checked == 6
+    report.to_html("report.html")
     assert report.ok == (set(kinds) <= {"unlike", "all_ignored", "interpolation"})
 
 

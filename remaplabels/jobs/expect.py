@@ -102,7 +102,7 @@ class Expectation:
         elif not extra:
             self._judge_values(summary, census, pieces, space)
         elif grey := self._extra_channels(summary, census, (*space, census.values.shape[1])):
-            self._judge_values(summary, grey, lambda: ((at, piece[..., 0]) for at, piece in pieces()), space)
+            self._judge_values(summary, grey, lambda: first_channel(pieces()), space)
         return census
 
     def _judge_values(self, summary: Summary, census: Census, pieces: Pieces, space: Shape) -> None:
@@ -152,6 +152,10 @@ class Expectation:
         elif len(pixels) <= MOST_VALUES:
             _keep_values(summary, census)
         return None
+
+
+def first_channel(pieces: Iterable[Piece]) -> Iterable[Piece]:
+    return ((start, piece[..., 0]) for start, piece in pieces)
 
 
 def takes_photos(convention: Convention | None) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import os
+from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -13,7 +14,7 @@ from remaplabels.dtypes import Array
 from remaplabels.errors import LabelError
 from remaplabels.formats.api import open_labels
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.jobs.expect import in_colors
+from remaplabels.jobs.expect import first_channel, in_colors
 from remaplabels.jobs.report import Finding
 from remaplabels.kernels.census import first_position, matches
 
@@ -30,7 +31,13 @@ def draw(finding: Finding) -> tuple[str, str] | None:
         return None
     try:
         file = open_labels(finding.file)
-        file = in_colors(file) if bad is not None and bad.ndim == 2 else file
+        if bad is not None and bad.ndim == 2:
+            file = in_colors(file)
+        elif bad is not None and file.channels:  # they were equal, and judged as one
+            whole = file
+            file = replace(
+                file, shape=file.space, channels=False, streams=True, decode=lambda: first_channel(whole.pieces())
+            )
         if len(file.space) < 2:
             return None
         window, where = _window(file, bad)
