@@ -57,6 +57,9 @@ def run():
         land_cover(huge := root / "map.tif", 40000)
         yield measure("check, a 40,000 x 40,000 GeoTIFF", COMMAND, "check", huge, "--num-classes", 9, most=600e6)
         yield measure("convert, the same", COMMAND, "convert", huge, root / "out", "--map", "8:1", most=600e6)
+        volume = copies(root / "volume", SHAPES["512x512x600"]().astype(np.float32), 1)
+        yield measure("check, a NIfTI of 629 MB unpacked", COMMAND, "check", volume)
+        yield measure("convert, that NIfTI", COMMAND, "convert", volume, root / "out", "--map", "8:1")
         patch = SHAPES["64x64"]().astype(np.uint8)
         for count in 10_000, 100_000:
             folder = copies(root / str(count), patch, count)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from remaplabels.containers import is_a, is_lone_label
 
 Path = tuple[Any, ...]
-LABEL_KEY = re.compile(r"(labels?|masks?|masks?3d|seg|segmentations?|targets?|annotations?|gt|y)([_-]\w+)?", re.I)
+LABEL_KEY = re.compile(r"(gt_\w*)?(labels?|masks?|seg|segmentations?|targets?|annotations?)(_?(map|\d+d?))?|gt|y", re.I)
 
 ADAPTERS = """
   MONAI: remaplabels.monai.LabelTransformd("label", transform)
@@ -25,6 +26,8 @@ def is_mask(value: object) -> bool:
 
 def map_masks(function: Callable[[Any], Any], sample: Any) -> Any:
     """A copy of a torchvision sample with ``function`` applied to each Mask. It must hold one."""
+    if isinstance(sample, str | os.PathLike):
+        raise TypeError("a transform takes labels, not a path: pass remaplabels.read_labels(path)")
     if not any(is_mask(value) for _, value in fields(sample)):
         raise TypeError(
             f"nothing in this {type(sample).__name__} is marked as a label. Use your host's form:{ADAPTERS}"

@@ -131,6 +131,25 @@ def test_a_large_geotiff_streams_with_exact_positions(monkeypatch):
         assert raw.is_bigtiff and raw.pages[0].is_tiled and raw.pages[0].compression != 1
 
 
+def test_a_large_nifti_streams_with_exact_positions():
+    label = np.zeros((512, 512, 300), np.int16, order="F")
+    label[400, 7, 290] = label[401, 0, 3] = 4
+    rl.write_labels("src/a.nii.gz", label)
+    tracemalloc.start()
+    report = rl.audit("src", num_classes=4)
+    assert convert("src dst --map 4:3") == 0
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "(2 voxels, first at (400, 7, 290))" in str(report) and peak < label.nbytes / 2
+    np.testing.assert_array_equal(nibabel.load("dst/a.nii.gz").dataobj, np.minimum(label, 3))
+
+
+def test_a_world_file_goes_with_its_mask():
+    rl.write_labels("src/a.png", LABEL[..., 0])
+    Path("src/a.pgw").write_text("1 0 0 -1 5 7")
+    assert convert("src dst --map 4:3") == 0 and Path("dst/a.pgw").read_text() == "1 0 0 -1 5 7"
+
+
 def many_volumes(count):
     label = np.uint8([0, 1, 2, 4])[brain(0, (128, 128, 128))[1]]
     rl.write_labels("src/000.nii.gz", label)

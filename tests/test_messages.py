@@ -62,6 +62,12 @@ CASES = {
     "JPEG colours": (PALETTE, through_jpeg(BUILDINGS * np.uint8([1, 0, 0])), 'unknown="nearest"'),
     "off by one": (PALETTE, np.uint8([[(0, 0, 0), (254, 0, 0)]] * 2), "nearest entry is (255, 0, 0)"),
     "BGR": (PALETTE, np.uint8([[(0, 0, 255), (255, 128, 0)]] * 2), 'order="bgr"'),
+    "scaled colours": (PALETTE, np.float32([[(0, 0, 0), (1, 0, 0)]] * 2), "scaled like an image"),
+    "inexact colours": (
+        rl.get_convention("deepglobe").to_train(),
+        np.uint8([[(255, 9, 9)] * 2] * 2),
+        "(255, 0, 0), which is no class",
+    ),
     "scan": (TWO, brain(0)[0]["flair"], "image or scan"),
     "CT": (TWO, np.repeat(np.arange(-1024, 300), 9), "image or scan"),
     "photo": (PALETTE, town(0)[0], "image or scan"),
@@ -88,6 +94,12 @@ def test_the_likely_cause(step, label, cause):
         step(label)
     assert cause in str(caught.value)
     assert len(str(caught.value).splitlines()) <= 5 and len(str(caught.value)) < 600
+
+
+def test_counts_stay_exact_in_a_float_image():
+    image = np.random.default_rng(0).permutation(2**20).astype(np.float32).reshape(1024, -1) + 0.5
+    with pytest.raises(rl.LabelFractionError, match=r"(?s)\(1 pixel, .* 1,048,576 pixels in all.*image or scan"):
+        TWO(image)
 
 
 def test_no_dataset_is_guessed_from_values_that_fit_many():

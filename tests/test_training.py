@@ -154,6 +154,17 @@ def test_mixed_dtypes_in_a_batch(field):
     assert ("casting the label will not help" in finding.message) == (field == "image")
 
 
+def test_labels_are_found_by_name_position_or_key():
+    image = torch.rand(3, 8, 8)
+    for sample, options in (
+        (lambda y: (image, y, "a.png"), {}),
+        (lambda y: {"pixel_values": image, "labels": y, "mask_weight": 0.5}, {}),
+        (lambda y: {"a": image, "b": y}, {"keys": "b"}),
+    ):
+        (finding,) = rl.check_dataset([sample(y) for y in (0, 1, 7)], num_classes=2, **options).findings
+        assert finding.file.startswith("sample 2") and finding.detail == "label 7 is outside 0..1"
+
+
 def test_channels_that_vary_or_should_not_be_there():
     data = pairs()
     data[2] = torch.zeros(1, 8, 8), data[2][1]

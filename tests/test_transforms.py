@@ -189,7 +189,7 @@ def test_memory_is_the_output_and_a_megabyte(engine, source, crop):
 
 
 def test_a_dask_array_stays_lazy_and_its_errors_are_placed_in_the_whole(tmp_path):
-    stored = zarr.create_array(tmp_path / "a.zarr", shape=(40, 50, 3), chunks=(3, 20, 1), dtype="uint8")
+    stored = zarr.open(str(tmp_path / "a.zarr"), mode="w", shape=(40, 50, 3), chunks=(3, 20, 1), dtype="uint8")
     stored[20:, 7] = 255
     chain = rl.Compose([rl.get_convention("binary255").to_train(), rl.OneHotLabels(2)])
     lazy = chain(dask.array.from_zarr(stored))

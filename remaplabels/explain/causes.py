@@ -84,7 +84,7 @@ def of_fraction(census: Census, bad: Array) -> Cause:
     return Cause("fraction", f"Fractions come from interpolation. {NEAREST}.")
 
 
-def of_color(census: Census, lead: Array, rule: Rule) -> Cause:
+def of_color(census: Census, lead: Array, rule: Rule, bits: int | None) -> Cause:
     assert rule.colors is not None
     known = np.array(list(rule.colors))
     colors = census.values[:, :3].astype(np.int64)
@@ -92,6 +92,13 @@ def of_color(census: Census, lead: Array, rule: Rule) -> Cause:
         near = np.any([np.abs(colors - color).max(axis=1) <= 24 for color in known[:256]], axis=0)
         if census.counts[near].sum() < 0.7 * census.pixels:
             return SCAN
+    if colors.max() == 1 and {tuple(color) for color in (colors * 255).tolist()} <= rule.colors.keys():
+        return Cause(
+            "scaled", "Times 255, every colour is known: the label was scaled like an image, as ToTensor does."
+        )
+    if bits:
+        pure = tuple(255 * bool(int(part) & bits) for part in lead)
+        return Cause("undeclared", f"With each channel read as on or off it is {pure}, which is no class. {rule.fix}")
     if len(colors) <= len(known) and {tuple(color[::-1]) for color in colors.tolist()} <= rule.colors.keys():
         text = 'With red and blue swapped every colour is known: this is BGR, as OpenCV reads. Pass order="bgr"'
         return Cause("bgr", f"{text} (or drop it if you did).")

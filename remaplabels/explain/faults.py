@@ -33,6 +33,7 @@ class Fault:
     offenders: Array  # as the failing step saw them, commonest first
     counts: Array
     cause: Cause
+    unlisted: int = 0  # pixels of further offenders
 
     def position(self, pieces: Iterable[Piece]) -> tuple[int, ...]:
         return first_position(pieces, self.lead)
@@ -44,10 +45,13 @@ class Fault:
     def others(self, unit: str) -> str:
         if len(self.offenders) == 1:
             return ""
+        pixels = counted(int(self.counts.sum()) + self.unlisted, unit)
+        if self.unlisted:
+            return f"also over {len(self.offenders) - 1:,} others: {pixels} in all"
         rest = [
             f"{shown(v)} ({counted(int(n), unit)})" for v, n in zip(self.offenders[1:4], self.counts[1:4], strict=True)
         ]
-        total = f"{counted(len(self.offenders), self.noun)} on {counted(int(self.counts.sum()), unit)} in all"
+        total = f"{counted(len(self.offenders), self.noun)} on {pixels} in all"
         return f"also {listed(rest, total=len(self.offenders) - 1)}: {total}"
 
     def as_error(self, position: Sequence[int], unit: str) -> LabelError:
@@ -82,7 +86,9 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
     numbers, fine = whole_numbers(census.values.reshape(len(census.values), -1), first)
     if (bad := np.asarray(~fine.all(axis=1))).any():
         cause = causes.of_fraction(census, census.values[bad])
-        return fault(LabelFractionError, "is not a whole number", bad, census.values, cause)
+        return replace(
+            fault(LabelFractionError, "is not a whole number", bad, census.values, cause), unlisted=census.unlisted
+        )
     keys, sound, opaque = keys_of(numbers, first)
     if not sound.all():
         verdict, cause = _channel_fault(first, census)
@@ -95,7 +101,7 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
         if (bad := actions == REJECT).any():
             if part.rule.colors is not None:
                 keys = numbers[:, :3]
-                cause = causes.of_color(census, keys[bad][census.counts[bad].argmax()], part.rule)
+                cause = causes.of_color(census, keys[bad][census.counts[bad].argmax()], part.rule, part.bits)
             else:
                 values, counts = tally(keys, census.counts)
                 cause = causes.of_value(replace(census, values=values, counts=counts), keys[bad], part.rule, dims)
@@ -109,7 +115,8 @@ def _channel_fault(plan: Plan, census: Census) -> tuple[str, Cause]:
     if plan.merge.shifts is None:
         text = "These are colours or separate layers, not one grey mask. For colours, use RGBToClassIndex(palette)."
         return "has channels that differ", causes.SCAN if causes.looks_like_scan(census) else Cause("channels", text)
-    return f"has a channel outside 0..{plan.merge.limit}", Cause("channels", plan.rule.fix)
+    text = "Colours must have 8 bits a channel." if plan.rule.colors else plan.rule.fix
+    return f"has a channel outside 0..{plan.merge.limit}", Cause("channels", text)
 
 
 def snapped(plan: Plan, pixels: Array) -> Plan:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import filecmp
 import functools
 import importlib
 import os
-import tempfile
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +13,7 @@ import numpy as np
 from remaplabels import containers
 from remaplabels.dtypes import Array, DType, holds, smallest
 from remaplabels.errors import LabelFileError
+from remaplabels.formats.atomic import write_atomically
 from remaplabels.formats.labelfile import LabelFile, unreadable
 from remaplabels.formats.names import FORMATS, Format, format_of
 from remaplabels.formats.output import Output
@@ -24,7 +22,6 @@ from remaplabels.text import install_hint, printable
 from remaplabels.transforms.values import CastLabelDtype
 
 StrPath = str | os.PathLike[str]
-PART = ".remaplabels-part"
 
 
 def read_labels(path: StrPath) -> LabelFile:
@@ -87,30 +84,11 @@ def open_labels(path: StrPath) -> LabelFile:
 
 
 def write_file(path: Path, output: Output, *, overwrite: bool = True, dry_run: bool = False) -> bool:
-    """Write through a hidden file beside ``path``, and return whether that changes it.
-
-    Without ``overwrite``, a file that is there must already be the same.
-    """
     format = _format(path)
     if format.rewrite_as:
         raise LabelFileError(f"{format.name} {format.why_not}: use {format.rewrite_as}")
-    folder = Path(tempfile.gettempdir()) if dry_run else path.parent
-    folder.mkdir(parents=True, exist_ok=True)
-    part = folder / f".{uuid.uuid4().hex}{PART}"
-    try:
-        with part.open("wb") as file:
-            _module(format).write(file, output, path.name.lower())
-            file.flush()
-            os.fsync(file.fileno())
-        if path.is_file() and filecmp.cmp(part, path, shallow=False):
-            return False
-        if os.path.lexists(path) and not overwrite:
-            raise FileExistsError(path)
-        if not dry_run:
-            os.replace(part, path)
-        return True
-    finally:
-        part.unlink(missing_ok=True)
+    write = _module(format).write
+    return write_atomically(path, lambda file: write(file, output, path.name.lower()), overwrite, dry_run)
 
 
 def stored_dtype(span: tuple[int, int], like: LabelFile | None) -> DType:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import operator
 import os
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +17,8 @@ import numpy as np
 from remaplabels.errors import LabelError
 from remaplabels.explain import causes
 from remaplabels.explain.faults import Fault, spatial_dims
-from remaplabels.formats.api import PART, open_labels, stored_dtype, write_file
+from remaplabels.formats.api import open_labels, stored_dtype, write_file
+from remaplabels.formats.atomic import remove_leftovers, write_atomically
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.names import format_of, split_name
 from remaplabels.formats.output import Output
@@ -76,8 +77,7 @@ def convert(
     job = functools.partial(_convert, recipe=recipe, here=os.getcwd(), dry_run=dry_run, overwrite=overwrite)
     outcomes = run_all("Converting", job, items, _failed, workers, executor)
     for folder in () if dry_run else {os.path.dirname(target) for target in targets.values()}:
-        for part in Path(folder).glob(f".*{PART}"):  # left by a run or a worker that was killed
-            part.unlink(missing_ok=True)
+        remove_leftovers(folder)
 
     states = Counter(state for state, _ in outcomes)
     line = f"{'Would write' if dry_run else 'Wrote'} {counted(states['written'], 'file')} to {dst}."
@@ -120,10 +120,10 @@ def _convert(item: tuple[str, str], recipe: Recipe, here: str, dry_run: bool, ov
         if output is None:
             return "failed", findings
         written = write_file(target, output, overwrite=overwrite, dry_run=dry_run)
-        for extension in WORLD_FILES if len(file.space) == 2 and not dry_run else ():
-            beside = Path(file.filename).with_suffix(extension)
-            if beside.is_file() and (overwrite or not target.with_suffix(extension).exists()):
-                shutil.copyfile(beside, target.with_suffix(extension))
+        for extension in WORLD_FILES if len(file.space) == 2 else ():
+            if (beside := Path(file.filename).with_suffix(extension)).is_file():
+                copy = operator.methodcaller("write", beside.read_bytes())
+                write_atomically(target.with_suffix(extension), copy, overwrite, dry_run)
         return "written" if written else "unchanged", findings
     except FileExistsError:
         advice = "It was made from another source or mapping. Use a new folder, or pass --overwrite."

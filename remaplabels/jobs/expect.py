@@ -160,7 +160,7 @@ def first_channel(pieces: Iterable[Piece]) -> Iterable[Piece]:
 
 def takes_photos(convention: Convention | None) -> bool:
     """Whether it declares so many inexact values that an image would pass."""
-    return bool(convention and (convention.jpeg or convention.bits))
+    return bool(convention and (convention.jpeg or (convention.bits and convention.has_colors)))
 
 
 def scan_finding(name: str, census: Census) -> Finding:

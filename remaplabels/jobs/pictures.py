@@ -34,10 +34,8 @@ def draw(finding: Finding) -> tuple[str, str] | None:
         if bad is not None and bad.ndim == 2:
             file = in_colors(file)
         elif bad is not None and file.channels:  # they were equal, and judged as one
-            whole = file
-            file = replace(
-                file, shape=file.space, channels=False, streams=True, decode=lambda: first_channel(whole.pieces())
-            )
+            colored = file.pieces
+            file = replace(file, shape=file.space, channels=False, decode=lambda: first_channel(colored()))
         if len(file.space) < 2:
             return None
         window, where = _window(file, bad)

@@ -16,7 +16,7 @@ from remaplabels.kernels.blocks import Piece, memory_order
 from remaplabels.kernels.numpy_engine import changes, runs
 
 MAX_DISTINCT = 2**25
-MAX_FRACTIONS = 2**16  # distinct ones, past which the rest are counted under one value
+MAX_FRACTIONS = 2**17  # distinct ones, past which the rest are only counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +26,11 @@ class Census:
     boundaries: int = 0  # neighbours in a row that differ
     singles: int = 0  # pixels that differ from both neighbours
     steps: int = 0  # singles whose value lies between their neighbours'
+    unlisted: int = 0  # pixels of the fractions past MAX_FRACTIONS
 
     @property
     def pixels(self) -> int:
-        return int(self.counts.sum())
+        return int(self.counts.sum()) + self.unlisted
 
     @property
     def shows_steps(self) -> bool:
@@ -45,7 +46,7 @@ class Census:
 def take_census(pieces: Iterable[Piece], channels: bool = False) -> Census:
     values: list[Array] = []
     counts: list[Array] = []
-    boundaries = singles = steps = waiting = 0
+    boundaries = singles = steps = waiting = unlisted = 0
     for _, piece in pieces:
         found, starts, lengths, row = _runs(piece, channels)
         if len(found) > 1:
@@ -60,20 +61,28 @@ def take_census(pieces: Iterable[Piece], channels: bool = False) -> Census:
         counts.append(lengths)
         waiting += len(found)
         if waiting > max(2**18, len(values[0])):  # tally ever less often, so that the cost stays n log n
-            tallied = _capped(*tally(np.concatenate(values), np.concatenate(counts)))
-            values, counts, waiting = [tallied[0]], [tallied[1]], 0
-    return Census(*tally(np.concatenate(values), np.concatenate(counts)), boundaries, singles, steps)
+            distinct, totals, dropped = _capped(*tally(np.concatenate(values), np.concatenate(counts)))
+            values, counts, waiting, unlisted = [distinct], [totals], 0, unlisted + dropped
+    distinct, totals, dropped = _capped(*tally(np.concatenate(values), np.concatenate(counts)))
+    return Census(distinct, totals, boundaries, singles, steps, unlisted + dropped)
 
 
 def tally(values: Array, counts: Array) -> tuple[Array, Array]:
     """Add up the counts of equal values."""
+    if not len(values):
+        return values, counts
     if values.ndim == 1 and values.dtype.kind == "u" and values.itemsize <= 2:
         totals = np.bincount(values, counts)
         present = totals.nonzero()[0]
         return present.astype(values.dtype), totals[present].astype(np.int64)
     keys = values if values.ndim == 1 else identities(values)
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return values[first], np.bincount(inverse, counts).astype(np.int64)
+    order = np.argsort(keys)
+    keys = keys[order]
+    fresh = keys[1:] != keys[:-1]
+    if keys.dtype.kind == "f":
+        fresh &= ~np.isnan(keys[:-1])  # they sort last, and are one value
+    first = np.append(True, fresh).nonzero()[0]
+    return values[order[first]], np.add.reduceat(counts[order], first)
 
 
 def identities(pixels: Array) -> Array:
@@ -121,14 +130,12 @@ def _runs(piece: Array, channels: bool) -> tuple[Array, Array, Array, int]:
     return (flat.reshape(-1, width) if channels else flat)[starts], starts, lengths, row
 
 
-def _capped(values: Array, counts: Array) -> tuple[Array, Array]:
-    """Bound the memory that a float image, taken for a label, can use."""
+def _capped(values: Array, counts: Array) -> tuple[Array, Array, int]:
+    """Bound the memory that a float image uses. The first fractions in sorted order stay, with exact counts."""
+    dropped = 0
     if values.dtype.kind == "f" and len(values) > MAX_FRACTIONS:
-        broken = (values != np.rint(values)).reshape(len(values), -1).any(axis=1)
-        rare = np.flatnonzero(broken)[np.argsort(-counts[broken], kind="stable")][MAX_FRACTIONS:]
-        if len(rare) > 1:
-            counts[rare[0]] = counts[rare].sum()
-            values, counts = np.delete(values, rare[1:], axis=0), np.delete(counts, rare[1:])
+        rest = np.flatnonzero((values != np.rint(values)).reshape(len(values), -1).any(axis=1))[MAX_FRACTIONS:]
+        values, counts, dropped = np.delete(values, rest, axis=0), np.delete(counts, rest), int(counts[rest].sum())
     if len(values) > MAX_DISTINCT:
         raise LabelError(f"more than {MAX_DISTINCT:,} distinct values, which is the limit for labels")
-    return values, counts
+    return values, counts, dropped

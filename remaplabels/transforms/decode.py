@@ -53,7 +53,7 @@ class DecodeLabels(LabelTransform):
 
     def wants_colors(self, palette: Array) -> bool:
         brightness = palette[:2, :3].sum(axis=1, dtype=np.int64).tolist()
-        if self.binary and brightness[0] > (brightness[1] if len(brightness) > 1 else 3 * 127):
+        if self.binary and brightness and brightness[0] > (brightness[1] if len(brightness) > 1 else 3 * 127):
             raise LabelError(
                 f"index 0 is the brighter colour, {tuple(palette[0].tolist())}, of a two-class palette image\n"
                 'Its indices may be inverted. If white is the foreground, pass image.convert("L").'

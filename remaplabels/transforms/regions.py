@@ -16,7 +16,20 @@ from remaplabels.transforms.values import AssertLabelRange
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class OneHotLabels(LabelTransform):
+class _ToChannels(LabelTransform):
+    _: KW_ONLY
+    ignore_index: int | None = None
+    axis: int | None = None
+    dtype: Any = "uint8"
+    valid_channel: bool = False
+    reads_shape: ClassVar[bool] = True
+
+    def check_arguments(self) -> dict[str, Any]:
+        return {"axis": optional_whole(self.axis, "axis"), "dtype": as_dtype(self.dtype).name}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneHotLabels(_ToChannels):
     """One channel of 0 and 1 for each class, first or on ``axis``. Ignored pixels are 0 in every channel.
 
     ``valid_channel=True`` adds a last channel that is 0 at ignored pixels and 1 elsewhere.
@@ -26,16 +39,10 @@ class OneHotLabels(LabelTransform):
     """
 
     num_classes: int
-    _: KW_ONLY
-    ignore_index: int | None = None
-    axis: int | None = None
-    dtype: Any = "uint8"
-    valid_channel: bool = False
-    reads_shape: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         count, ignore = classes_and_ignore(self.num_classes, self.ignore_index)
-        return {"num_classes": count, "ignore_index": ignore, **_output_arguments(self)}
+        return {"num_classes": count, "ignore_index": ignore, **super().check_arguments()}
 
     def extend(self, plan: Plan) -> Plan:
         count = self.num_classes
@@ -47,7 +54,7 @@ class OneHotLabels(LabelTransform):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LabelsToRegions(LabelTransform):
+class LabelsToRegions(_ToChannels):
     """One channel of 0 and 1 for each region, a group of labels. Other labels are 0 in every channel.
 
     ``regions`` is ``{name: labels}`` or a list of groups. The options are those of ``OneHotLabels``.
@@ -57,18 +64,12 @@ class LabelsToRegions(LabelTransform):
     """
 
     regions: Any
-    _: KW_ONLY
-    ignore_index: int | None = None
-    axis: int | None = None
-    dtype: Any = "uint8"
-    valid_channel: bool = False
-    reads_shape: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         regions, ignore = _named_groups(self.regions), optional_whole(self.ignore_index, "ignore_index")
         if any(ignore in group for group in regions.values()):
             raise ValueError(f"ignore_index={ignore} is also in a region")
-        return {"regions": regions, "ignore_index": ignore, **_output_arguments(self)}
+        return {"regions": regions, "ignore_index": ignore, **super().check_arguments()}
 
     def extend(self, plan: Plan) -> Plan:
         groups = list(self.regions.values())
@@ -149,10 +150,6 @@ def spread(plan: Plan, split: Split, axis: int | None, dtype: DType) -> Plan:
     if plan.channel_first and not axis and plan.source_shape[:1] == (1,):
         plan = plan.without_axis(0)
     return replace(plan.with_axis(axis_in(axis or 0, len(plan.axes) + 1), split), dtype=dtype)
-
-
-def _output_arguments(step: OneHotLabels | LabelsToRegions) -> dict[str, Any]:
-    return {"axis": optional_whole(step.axis, "axis"), "dtype": as_dtype(step.dtype).name}
 
 
 def _named_groups(regions: Any) -> dict[str, list[int]]:

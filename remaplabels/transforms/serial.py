@@ -15,7 +15,7 @@ TRANSFORMS: dict[str, type[LabelTransform]] = {
     name: item
     for module in (channels, colors, decode, regions, values)
     for name, item in vars(module).items()
-    if isinstance(item, type) and issubclass(item, LabelTransform) and item is not LabelTransform
+    if isinstance(item, type) and issubclass(item, LabelTransform) and item.extend is not LabelTransform.extend
 }
 
 
