@@ -18,7 +18,7 @@ from remaplabels.monai import LabelTransformd
 from remaplabels.torchio import LabelMapTransform
 
 torch.set_num_threads(1)
-SIZES = "64x64", "512x512", "BraTS", "512x512x600"
+SMALL, REAL = ("64x64", "512x512"), ("street", "BraTS")
 
 
 def through(host, step, label, planar=False):
@@ -78,7 +78,7 @@ def run():
     """Against the hosts' own steps."""
     rl.load_kernels()
     works = all_works()
-    for size in SIZES:
+    for size in SMALL + REAL:
         regions = SHAPES[size]()
         for name, host, peer, step, needs in rivals(works):
             label, chain = works[name].label(regions), works[name].chain
@@ -86,7 +86,7 @@ def run():
             out = np.asarray(ours())
             assert np.array_equal(out.squeeze(), theirs().squeeze()), f"{host}'s {peer} disagrees on {name}"
             times = race({"ours": ours, "peer": theirs, "floor": lambda x=label, o=out: x.astype(o.dtype)})
-            needs = needs if size in SIZES[2:] else None  # the targets are for full-size masks
+            needs = needs if size in REAL else None  # the targets are for full-size masks
             yield Result(f"{name}, in {host}: {peer}", size, times["ours"], peer, times["peer"], times["floor"], needs)
 
 
@@ -94,7 +94,7 @@ def overhead():
     """Every work through every interface, against the same call on a bare array: the median and the worst."""
     rl.load_kernels()
     works = all_works()
-    for size in SIZES:
+    for size in *SMALL, "BraTS", "512x512x600":
         regions, results = SHAPES[size](), {}
         for name, work in works.items():
             label = work.label(regions)

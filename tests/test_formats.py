@@ -101,7 +101,7 @@ def test_a_scaled_nifti_that_holds_no_labels_is_refused(tmp_path, values):
 
 def test_a_remap_drops_a_niftis_table_of_names_and_keeps_its_comment(tmp_path):
     image = nibabel.Nifti1Image(VOLUME, AFFINE)
-    image.header.extensions.extend(nibabel.nifti1.Nifti1Extension(code, b"text") for code in ("caret", "comment"))
+    image.header.extensions.extend(nibabel.nifti1.Nifti1Extension(code, b"text") for code in (30, 6))
     nibabel.save(image, path := tmp_path / "in.nii")
     for mapping, codes in (({}, [30, 6]), ({4: 3}, [6])):
         rl.write_labels(tmp_path / "out.nii", labels := rl.RemapLabels(mapping)(VOLUME), like=path)

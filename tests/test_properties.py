@@ -55,11 +55,12 @@ def test_chains_on_the_cpu(engine, batch, monkeypatch):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("engine", ["numpy"], indirect=True)  # for the errors, which need not compile
 @pytest.mark.parametrize("triton", [False, True], ids=["torch", "triton"])
-def test_chains_on_a_device(triton, monkeypatch):
+def test_chains_on_a_device(triton, engine, monkeypatch):
     """Without a GPU, Triton's interpreter runs the kernel."""
     if triton:
-        pytest.importorskip("triton")
+        pytest.importorskip("triton", minversion="3.3")
     monkeypatch.setattr(device, "has_triton", lambda _: triton)
     for seed in range(300):
         steps, array = reference.random_case(seed)
@@ -116,7 +117,7 @@ for seed in range(40):
 
 def test_the_triton_kernel_compiles_for_a_real_gpu():
     """The interpreter accepts code that the compiler does not, and compiling needs no device."""
-    pytest.importorskip("triton")
+    pytest.importorskip("triton", minversion="3.3")
     environment = os.environ | {"TRITON_INTERPRET": "0"}
     done = subprocess.run(
         [sys.executable, "-c", COMPILE], cwd=Path(__file__).parent, env=environment, capture_output=True, text=True

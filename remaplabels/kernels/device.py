@@ -5,6 +5,7 @@ Neither synchronises. They return a flag, still on the device, that says whether
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import math
 from typing import Any
@@ -17,10 +18,18 @@ from remaplabels.plan import Plan
 from remaplabels.table import KEEP, REJECT
 
 MAX_DIRECT = 2**16
+OLDEST_TRITON = [3, 3]
 
 
 def has_triton(device: Any) -> bool:
-    return bool(device.type == "cuda" and importlib.util.find_spec("triton"))
+    return bool(device.type == "cuda" and _triton_version() >= OLDEST_TRITON)
+
+
+@functools.cache
+def _triton_version() -> list[int]:
+    if importlib.util.find_spec("triton") is None:
+        return []
+    return [int(part) for part in importlib.import_module("triton").__version__.split(".")[:2]]
 
 
 class DevicePass:

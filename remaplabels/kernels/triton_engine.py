@@ -29,7 +29,7 @@ def launch(device_pass, source, out, flag, tables, pixels) -> None:
             len(tables[1]),
             math.prod(source.shape[merge.axis + 1 :]) if merge else 1,
             math.prod(out.shape[plan.split_axis + 1 :]) if split else 1,
-            KIND=plan.source.kind,
+            BOOL=plan.source.kind == "b",
             TOLERANCE=plan.tolerance,
             THRESHOLD=plan.threshold,
             STORED=source.shape[merge.axis] if merge else 1,
@@ -52,11 +52,11 @@ def launch(device_pass, source, out, flag, tables, pixels) -> None:
 
 
 @triton.jit
-def _read(pointers, inside, KIND: tl.constexpr, TOLERANCE: tl.constexpr, THRESHOLD: tl.constexpr):
+def _read(pointers, inside, BOOL: tl.constexpr, TOLERANCE: tl.constexpr, THRESHOLD: tl.constexpr):
     """Whole numbers, and where there is none."""
     value = tl.load(pointers, mask=inside, other=0)
-    if KIND == "f":
-        if value.dtype.primitive_bitwidth < 32:
+    if value.dtype.is_floating():
+        if value.dtype != tl.float64:
             value = value.to(tl.float32)
         if THRESHOLD is None:
             below = tl.floor(value)
@@ -69,7 +69,7 @@ def _read(pointers, inside, KIND: tl.constexpr, TOLERANCE: tl.constexpr, THRESHO
             number = (value >= tl.full((), THRESHOLD, value.dtype)).to(tl.int64)
         wrong = fine == 0
     else:
-        number = (value != 0).to(tl.int64) if KIND == "b" else value.to(tl.int64)
+        number = (value != 0).to(tl.int64) if BOOL else value.to(tl.int64)
         wrong = number != number
     return number, wrong
 
@@ -88,7 +88,7 @@ def _run(
     entries,
     source_plane,
     out_plane,
-    KIND: tl.constexpr,
+    BOOL: tl.constexpr,
     TOLERANCE: tl.constexpr,
     THRESHOLD: tl.constexpr,
     STORED: tl.constexpr,
@@ -110,10 +110,10 @@ def _run(
     pixel = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     inside = pixel < pixels
     at = source + (pixel if STORED == 1 else pixel + pixel // source_plane * source_plane * (STORED - 1))
-    first, wrong = _read(at, inside, KIND, TOLERANCE, THRESHOLD)
+    first, wrong = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
     key = first & 0 if LIMIT > 0 else first
     for channel in tl.static_range(USED + (OPAQUE > 0)):
-        sample, broken = _read(at, inside, KIND, TOLERANCE, THRESHOLD)
+        sample, broken = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
         at += source_plane
         wrong |= broken
         if channel < USED:
