@@ -105,6 +105,8 @@ def overhead():
                 if not (host == "albumentations" and work.planar):
                     given = first if host in ("MONAI", "TorchIO") else label
                     calls[host] = through(host, adapted(host, work.chain), given, planar)
+            for call in calls.values():
+                call()  # builds its tables, which the latency section times
             times = race(calls, rounds=3)
             for host in list(calls)[1:]:
                 results.setdefault(host, []).append((times[host] / times["bare"], times[host], times["bare"], name))

@@ -45,7 +45,7 @@ def chart(results):
         (left, 2, "speed-up over the fastest unchecked peer"),
         (right, 1.25, "time over the floor"),
     ):
-        axes.set(xscale="log", xlabel=f"{title} (dashed: the target, {line})")
+        axes.set(xscale="log", xlabel=f"{title}\n(dashed: the target, {line})")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.axvline(line, color="gray", linestyle="--")
         axes.grid(alpha=0.3)

@@ -46,6 +46,11 @@ class MaskOnly(DualTransform):
             return results or masks
         return np.stack(results) if isinstance(masks, np.ndarray) else sys.modules["torch"].stack(results)
 
+    def apply_with_params(self, params: dict[str, Any], *args: Any, **data: Any) -> dict[str, Any]:
+        """As the base class does, less its copies into C order, which cost ten times the chain on a NIfTI's array."""
+        apply = self._key2func
+        return {key: apply[key](value) if key in apply and value is not None else value for key, value in data.items()}
+
     def update_transform_params(self, params: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
         return params  # the base class wants an image, to read its shape
 

@@ -36,6 +36,11 @@ def test_a_three_channel_mask_reaches_the_loss_on_every_sample(request, source):
         assert torch.nn.CrossEntropyLoss()(torch.zeros(1, 2, *mask.shape[:2]), out["mask"][None]).isfinite()
 
 
+def test_a_fortran_ordered_mask_goes_on_through_opencv():
+    pipeline = A.Compose([MaskOnly(BINARY.to_train("uint8")), A.HorizontalFlip(p=1), ToTensorV2()])
+    np.testing.assert_array_equal(pipeline(image=IMAGE, mask=np.asfortranarray(MASK))["mask"], INDICES[:, ::-1])
+
+
 def test_every_albumentations_target():
     pipeline = A.Compose([MaskOnly(BINARY.to_train("uint8"))], additional_targets={"second": "mask", "other": "image"})
     out = pipeline(image=IMAGE, mask=MASK, second=MASK, other=MASK, masks=[MASK] * 3)

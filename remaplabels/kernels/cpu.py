@@ -64,8 +64,8 @@ class Layout:
         if step > 4 * array.itemsize:
             return None
         first = self.target_axes[-1] if plan.split else 0  # a row cannot span the output's channel axis
-        if plan.split and (plan.split.mask == 255) != (first == len(self.shape)):
-            return None  # the kernel writes colours interleaved, and other channels as planes
+        if plan.split and plan.split.mask != 255 and first == len(self.shape):
+            return None  # the kernel interleaves only colours
         axis, length = len(self.shape), 1
         while axis > first % max(1, len(self.shape)) and (
             strides[axis - 1] == step * length or self.shape[axis - 1] == 1

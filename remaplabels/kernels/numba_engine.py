@@ -162,7 +162,7 @@ def _run(
                     if spread is not None:
                         store(results, (pixel - start,), values)
                     elif colors is not None:
-                        simd.store_three_bytes(out, at, values)
+                        _store_colors(out, at, cast(values, uint32))
                     elif out is not None:
                         store(out, at, values)
                 if spread is not None:
@@ -173,6 +173,15 @@ def _run(
                             store(out, (plane, row, pixel, channel), cast(hit, uint8) ^ invert)
                 stop -= 0 if start else skew  # so does the second, so that no later store straddles two cache lines
     return True
+
+
+@inline
+def _store_colors(out: Any, at: Any, values: Any) -> None:
+    if out.strides[2] > 1:
+        simd.store_three_bytes(out, at, values)
+    else:
+        for channel in range(3):
+            store(out, (at[0], at[1], at[2], channel), values >> 8 * channel)
 
 
 @by_types

@@ -62,4 +62,6 @@ class Compose(LabelCallable):
 
 def as_chain(transform: Any) -> Compose:
     """A transform, a function or a list of them, as adapters accept."""
+    if isinstance(transform, Compose):
+        return transform
     return Compose(transform if isinstance(transform, list | tuple) else [transform])
