@@ -179,6 +179,14 @@ def test_nodata_follows_a_remap_or_is_dropped(tmp_path, mapping, nodata):
         assert out.nodata == nodata
 
 
+def test_a_remap_in_place_is_seen_too(tmp_path):
+    original = rl.read_labels(geotiff(tmp_path / "in.tif", MASK[None], nodata=4))
+    labels = np.asarray(original)
+    labels[labels == 4] = 255
+    rl.write_labels(tmp_path / "out.tif", labels, like=original)
+    assert rl.read_labels(tmp_path / "out.tif").nodata == 255
+
+
 def test_tiff_stacks(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", VOLUME, imagej=True, truncate=True)
     tifffile.imwrite(tmp_path / "b.tif", VOLUME, compression="zlib")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +109,8 @@ def _as_integers(array: Array, like: LabelFile | None, name: str) -> tuple[Array
 
 def _moves(original: LabelFile, array: Array) -> dict[int, int]:
     """Where each of the original's values went, if the labels are a remap of it."""
+    if np.may_share_memory(array, original.array) and os.path.isfile(original.filename):
+        original = replace(original)  # it may have been remapped in place, so decode the file again
     pairs = (
         (start, np.stack([piece, array[tuple(slice(a, a + n) for a, n in zip(start, piece.shape, strict=True))]], -1))
         for start, piece in original.pieces()
