@@ -59,6 +59,11 @@ class Split:
     def channels(self) -> int:
         return len(self.fields) + (self.valid is not None)
 
+    @property
+    def colors(self) -> bool:
+        """Whether the channels are bytes, not 0 and 1."""
+        return self.mask == 255
+
 
 @dataclass(frozen=True)
 class Rule:

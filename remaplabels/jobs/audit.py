@@ -98,7 +98,7 @@ def _examine(path: str, expected: Expectation, here: str, paired: bool) -> Summa
     try:
         original = file = open_labels(os.path.join(here, path))
         try:
-            file = as_stored(original, convention)
+            file = as_stored(original, expected.chain(False))
         except LabelError as error:
             summary.add(ERROR, "palette", *str(error).split("\n", 1))
         census = expected.judge(summary, file.pieces, file.space, file.channels)

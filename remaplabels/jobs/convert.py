@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from remaplabels.dtypes import DType
 from remaplabels.errors import LabelError
 from remaplabels.explain import causes
 from remaplabels.explain.faults import Fault, spatial_dims
@@ -115,7 +116,7 @@ def _failed(item: tuple[str, str], why: str) -> Outcome:
 def _convert(item: tuple[str, str], recipe: Recipe, here: str, dry_run: bool, overwrite: bool) -> Outcome:
     path, target = item[0], Path(here, item[1])
     try:
-        file = as_stored(open_labels(os.path.join(here, path)), recipe.source)
+        file = as_stored(open_labels(os.path.join(here, path)), recipe.chains[False])
         output, findings = _prepare(path, file, recipe)
         if output is None:
             return "failed", findings
@@ -161,9 +162,15 @@ def _prepare(path: str, file: LabelFile, recipe: Recipe) -> tuple[Output | None,
     before, after = ({tuple(v[:3]) if isinstance(v, list) else v for v in a.tolist()} for a in (census.values, results))
     if before - recipe.blank[0] and after <= recipe.blank[1]:
         findings.append(Finding(path, WARNING, "emptied", "it had labels, and has none now", "Check the mapping."))
-    pieces = _converted(file, chain if colored else Compose([chain, CastLabelDtype(dtype)]))
+    pieces = _converted(file, chain if colored else _ending_in(chain, dtype))
     shape, moves = (*file.space, *results.shape[1:]), {int(old): int(new) for old, new in moves.items()}
     return Output(shape, dtype, pieces, file.order, colored, span, file, moves), findings
+
+
+@functools.lru_cache(maxsize=8)
+def _ending_in(chain: Compose, dtype: DType) -> Compose:
+    """Kept, so that each file does not plan the chain and build its tables again."""
+    return Compose([chain, CastLabelDtype(dtype)])
 
 
 def _converted(file: LabelFile, chain: Compose) -> Iterator[Piece]:

@@ -188,9 +188,9 @@ def as_finding(name: str, fault: Fault, pieces: Pieces, space: Shape) -> Finding
     return Finding(name, ERROR, fault.cause.kind, detail, fault.cause.text, bad=bad)
 
 
-def as_stored(file: LabelFile, convention: Convention | None) -> LabelFile:
-    """The file as the convention reads it: by its palette's colours or by its indices."""
-    by_color = convention and file.palette is not None and convention.to_train().steps[0].wants_colors(file.palette)
+def as_stored(file: LabelFile, chain: Compose) -> LabelFile:
+    """The file as a chain reads it: by its palette's colours or by its indices."""
+    by_color = file.palette is not None and chain.steps[0].wants_colors(file.palette)
     return in_colors(file) if by_color or (file.channels and file.shape[-1] == 2) else file
 
 

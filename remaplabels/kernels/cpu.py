@@ -64,7 +64,7 @@ class Layout:
         if step > 4 * array.itemsize:
             return None
         first = self.target_axes[-1] if plan.split else 0  # a row cannot span the output's channel axis
-        if plan.split and plan.split.mask != 255 and first == len(self.shape):
+        if plan.split and not plan.split.colors and first == len(self.shape):
             return None  # the kernel interleaves only colours
         axis, length = len(self.shape), 1
         while axis > first % max(1, len(self.shape)) and (
@@ -139,7 +139,7 @@ class CpuPass:
 
     def _plain(self, out: Array) -> Array:
         """``out`` if the kernel can write it, and else a buffer that it can."""
-        colors = bool(self.plan.split and self.plan.split.mask == 255)
+        colors = bool(self.plan.split and self.plan.split.colors)
         if out.dtype == bool:
             out = out.view(UINT8)
         if out.dtype == self.writes and out.strides[colors] == out.itemsize:

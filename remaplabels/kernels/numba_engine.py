@@ -89,7 +89,7 @@ class Program:
             tests = [(1 << n, 1 << n, 0) if split.mask else (-1, n, 0) for n in split.fields]
             tests += [(-1, split.valid, 1)] if split.valid is not None else []
             spread = np.array([test if least <= test[1] <= most else (0, 1, test[2]) for test in tests])
-        colors = bool(split and split.mask == 255)
+        colors = bool(split and split.colors)
         opaque = [n for n in (merge and merge.opaque) or () if n <= bounds(number)[1]]  # others would wrap
         return (
             np.empty(0, number),
