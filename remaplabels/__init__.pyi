@@ -3,6 +3,7 @@ from .catalog.registry import list_conventions as list_conventions
 from .catalog.registry import register_convention as register_convention
 from .conventions import Convention as Convention
 from .conventions import get_convention as get_convention
+from .engine.cpu.compiler import load_kernels as load_kernels
 from .errors import ConventionError as ConventionError
 from .errors import LabelDtypeError as LabelDtypeError
 from .errors import LabelError as LabelError
@@ -18,7 +19,6 @@ from .jobs.audit import audit as audit
 from .jobs.convert import convert as convert
 from .jobs.report import Finding as Finding
 from .jobs.report import Report as Report
-from .kernels.engines import load_kernels as load_kernels
 from .training.dataset import check_dataset as check_dataset
 from .training.guard import guard as guard
 from .transforms.base import LabelTransform as LabelTransform

@@ -11,7 +11,10 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 DType = np.dtype[Any]
 
-UINT8, INT16, INT32, INT64, UINT64 = map(np.dtype, ("uint8", "int16", "int32", "int64", "uint64"))
+BOOL = np.dtype("bool")
+UINT8, UINT16, UINT32, UINT64 = map(np.dtype, ("uint8", "uint16", "uint32", "uint64"))
+INT16, INT32, INT64 = map(np.dtype, ("int16", "int32", "int64"))
+FLOAT32, FLOAT64 = map(np.dtype, ("float32", "float64"))
 
 
 def as_dtype(spec: object) -> DType:

@@ -1,5 +1,7 @@
 """Exception types. Each takes one string that holds every fact, so it survives a DataLoader worker."""
 
+from remaplabels.text import printable
+
 
 class LabelError(ValueError):
     """The base of every error about label data."""
@@ -31,3 +33,11 @@ class LabelFileError(LabelError):
 
 class ConventionError(LabelError):
     """A convention is unknown, or its table is not sound."""
+
+
+def placed(error: LabelError, name: str | None, step: str) -> LabelError:
+    """The error again, with its file after the first line and its step before the advice."""
+    headline, *advice = filter(None, str(error).split("\n"))
+    if name:
+        headline += f" in {printable(name)}"
+    return type(error)("\n  ".join([headline, step, *advice]))

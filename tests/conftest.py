@@ -11,7 +11,9 @@ os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in parallel
 
 import torch
 
-from remaplabels.kernels import engines
+from remaplabels.engine.cpu import compiler
+from remaplabels.engine.cpu.kernel.jit import Jit
+from remaplabels.engine.cpu.kernel.machine import Machine
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
@@ -30,11 +32,23 @@ def manifest(real):
     return json.loads((real / "manifest.json").read_text())
 
 
-@pytest.fixture(params=["numpy", "numba"])
-def engine(request, monkeypatch):
-    if request.param == "numba":
-        engines.load_kernels()
-    else:
-        monkeypatch.setattr(engines, "compiled", None)
-        monkeypatch.setattr(engines, "engine_for", lambda pixels: None)
+@pytest.fixture(scope="session")
+def compilers():
+    """For each engine, its compiler and the kernels that it has made."""
+    host = Machine.host()
+    machines = {"compiled": host, "baseline": Machine(host.triple, "generic", "")}
+    if "+ssse3" in host.features:
+        machines["ssse3"] = Machine(host.triple, "generic", "+ssse3")
+    return {"numpy": (None, {})} | {name: (Jit(machine), {}) for name, machine in machines.items()}
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def engine(request, compilers, monkeypatch):
+    """A test may also ask for "baseline", which on x86 is SSE2, or "ssse3". Make its chains inside the test."""
+    if request.param not in compilers:
+        pytest.skip(f"this processor has no {request.param}")
+    jit, kernels = compilers[request.param]
+    monkeypatch.setattr(compiler, "_tried", True)
+    monkeypatch.setattr(compiler, "_jit", jit)
+    monkeypatch.setattr(compiler, "_kernels", kernels)
     return request.param

@@ -3,6 +3,8 @@
 import math
 
 import numpy as np
+import pytest
+import torch
 
 import remaplabels as rl
 
@@ -74,7 +76,7 @@ def pixel(step, value, source, target):
             return list(PALETTE[value])
 
 
-def run(steps, array):
+def run_naively(steps, array):
     """The values as an object array, or Rejected. Dtypes come from an empty label, as values may not decide them."""
     values, dtype = array.astype(object), array.dtype
     for index, step in enumerate(steps, 1):
@@ -97,6 +99,27 @@ def run(steps, array):
     return values, dtype
 
 
+def check(steps, array, label, run):
+    """Assert that ``run`` does to ``label``, which holds ``array``, what the model does."""
+    before = array.copy()
+    try:
+        expected, dtype = run_naively(steps, array)
+    except Rejected as rejected:
+        with pytest.raises(rl.LabelError, match=f"step {rejected.args[0]} of {len(steps)}: ") as fused:
+            run(label)
+        with pytest.raises(type(fused.value)) as alone:
+            for step in steps:
+                array = step(array)
+        assert str(fused.value).splitlines()[0] == str(alone.value).splitlines()[0]
+        return
+    result = run(label)
+    assert type(result) is type(label)
+    result = np.asarray(result.cpu() if torch.is_tensor(result) else result)
+    assert (result.dtype, result.shape) == (dtype, expected.shape)
+    assert result.tolist() == expected.tolist()
+    np.testing.assert_array_equal(array, before)
+
+
 def random_case(seed, dtypes=DTYPES):
     rng = np.random.default_rng(seed)
 
@@ -108,7 +131,7 @@ def random_case(seed, dtypes=DTYPES):
     pool = [
         v for v in [0, 1, 2, 3, 4, 7, *pick([], [255], [-1, 300], [low, high], [70000, 2**40 + 3])] if low <= v <= high
     ]
-    shape = pick((1,), (31,), (257,), (5, 67), (33, 7), (2, 5, 37), (6, 2, 5, 9))
+    shape = pick((1,), (31,), (257,), (5, 67), (33, 7), (2, 5, 37), (6, 2, 5, 9), (2, 3, 70), (4200,))
     runs = np.repeat(rng.integers(0, 1000, math.prod(shape)), pick(1, 3, 50))[: math.prod(shape)].reshape(shape)
     axis = int(rng.integers(len(shape) + 1))
     steps, array = [], np.array(pool, dtype)[runs % len(pool)]

@@ -1,9 +1,8 @@
 """A fused chain equals the naive reference and its own steps run one by one, on every engine."""
 
+import ctypes
+import mmap
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,63 +12,70 @@ from monai.data import MetaTensor
 from torchvision import tv_tensors
 
 import remaplabels as rl
-from remaplabels.kernels import cpu, device, engines
-from remaplabels.transforms.elsewhere import run_on_device
+from remaplabels.engine.cpu import layouts, runner, threads
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 CONTAINERS = {"tensor": torch.from_numpy, "MetaTensor": MetaTensor, "Mask": tv_tensors.Mask}
 ROUTES = {**reference.LAYOUTS, **CONTAINERS}
+EVERY_ENGINE = ["numpy", "compiled", "ssse3", "baseline"]
+CASES = 200
 
 
-def check(steps, array, label, run):
-    before = array.copy()
-    try:
-        expected, dtype = reference.run(steps, array)
-    except reference.Rejected as rejected:
-        with pytest.raises(rl.LabelError, match=f"step {rejected.args[0]} of {len(steps)}: ") as fused:
-            run(label)
-        with pytest.raises(type(fused.value)) as alone:
-            for step in steps:
-                array = step(array)
-        assert str(fused.value).splitlines()[0] == str(alone.value).splitlines()[0]
-        return
-    result = run(label)
-    assert type(result) is type(label)
-    result = np.asarray(result.cpu() if torch.is_tensor(result) else result)
-    assert (result.dtype, result.shape) == (dtype, expected.shape)
-    assert result.tolist() == expected.tolist()
-    np.testing.assert_array_equal(array, before)
-
-
-@pytest.mark.parametrize("batch", range(8))
+@pytest.mark.parametrize("engine", EVERY_ENGINE, indirect=True)
+@pytest.mark.parametrize("batch", range(4))
 def test_chains_on_the_cpu(engine, batch, monkeypatch):
-    cases = 150 if engine == "numpy" else 24  # each new mix of dtypes compiles
     if batch % 2:  # tiny tiles and threads, so that small labels cross their edges
-        monkeypatch.setattr(cpu, "TILE_BYTES", 200)
-        monkeypatch.setattr(cpu, "BYTES_PER_THREAD", 100)
-        monkeypatch.setattr(engines, "thread_count", lambda: 3)
-    for seed in range(batch * cases, (batch + 1) * cases):
+        monkeypatch.setattr(runner, "TILE_BYTES", 200)
+        monkeypatch.setattr(threads, "BYTES_A_THREAD", 100)
+        monkeypatch.setattr(threads, "thread_count", lambda work_bytes: 3)
+    if batch >= 2:  # outputs are made as large ones are
+        monkeypatch.setattr(layouts, "ALIGNED_FROM", 1)
+        monkeypatch.setattr(layouts, "ZEROED_FROM", 1)
+    for seed in range(batch * CASES, (batch + 1) * CASES):
         steps, array = reference.random_case(seed)
         route = list(ROUTES.values())[seed % len(ROUTES)]
-        check(steps, array, route(array), rl.Compose(steps))
+        reference.check(steps, array, route(array), rl.Compose(steps))
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("engine", ["numpy"], indirect=True)  # for the errors, which need not compile
-@pytest.mark.parametrize("triton", [False, True], ids=["torch", "triton"])
-def test_chains_on_a_device(triton, engine, monkeypatch):
-    """Without a GPU, Triton's interpreter runs the kernel."""
-    if triton:
-        pytest.importorskip("triton", minversion="3.3")
-    monkeypatch.setattr(device, "has_triton", lambda _: triton)
-    for seed in range(300):
+def beside_protected_pages(array, at_end):
+    """A copy of an array with a page that cannot be touched straight after it, or else straight before it."""
+    pages = -(-array.nbytes // mmap.PAGESIZE)
+    memory = np.frombuffer(mmap.mmap(-1, (pages + 2) * mmap.PAGESIZE), np.uint8)
+    for page in 0, pages + 1:
+        address = ctypes.c_void_p(memory.ctypes.data + page * mmap.PAGESIZE)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    start = (pages + 1) * mmap.PAGESIZE - array.nbytes if at_end else mmap.PAGESIZE
+    copy = np.ndarray(array.shape, array.dtype, memory, start, array.strides)
+    copy[...] = array
+    return copy
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs mprotect")
+@pytest.mark.parametrize("engine", ["compiled", "baseline"], indirect=True)
+@pytest.mark.parametrize("at_end", [True, False])
+def test_no_kernel_reads_or_writes_outside_its_arrays(engine, at_end, monkeypatch):
+    allocate = layouts.Layout.allocate
+    monkeypatch.setattr(layouts.Layout, "allocate", lambda layout: beside_protected_pages(allocate(layout), at_end))
+    for seed in range(2 * CASES):
         steps, array = reference.random_case(seed)
-        (fused,) = rl.Compose(steps)._stages
-        tensor = torch.from_numpy(np.asfortranarray(array) if seed % 2 else array).to(DEVICE)
-        fallbacks = []
-        monkeypatch.setattr(fused, "run", lambda *args, run=fused.run, log=fallbacks: log.append(run(*args)) or log[0])
-        check(steps, array, tensor, lambda label, fused=fused: run_on_device(fused, label, None, None))
-        assert not fallbacks or getattr(steps[0], "unknown", None) == "nearest", "the CPU did the device's work"
+        array = np.array(array, order="CF"[seed % 2])
+        reference.check(steps, array, beside_protected_pages(array, at_end), rl.Compose(steps))
+
+
+@pytest.mark.parametrize("engine", EVERY_ENGINE, indirect=True)
+@pytest.mark.parametrize("dtype", reference.INTEGERS)
+def test_mappings_of_every_size_and_spread(engine, dtype):
+    """Between them they reach each form of table, at each of its sizes."""
+    rng = np.random.default_rng(0)
+    low, high = reference.limits(np.dtype(dtype))
+    for _ in range(60):
+        reach = int(rng.choice([16, 70, 255, 3000, 2**62]))
+        pool = rng.integers(max(low, -reach // 4), min(high, reach), rng.choice([2, 4, 9, 20, 300]), dtype, True)
+        keys = pool[: len(pool) * int(rng.integers(1, 3)) // 2].tolist()
+        targets = rng.integers(0, rng.choice([2, 100, 256, 70000]), len(keys)).tolist()
+        unmapped = ["keep", "error", 255][rng.integers(3)]
+        array = np.repeat(rng.choice(pool, 500), rng.choice([1, 9, 40]))[:500]
+        step = rl.RemapLabels(dict(zip(keys, targets, strict=True)), unmapped=unmapped)
+        reference.check([step], array, array, rl.Compose([step]))
 
 
 def test_a_million_sparse_ids(engine):
@@ -92,34 +98,3 @@ def test_a_reject_is_found_wherever_it_lies(engine, dtype):
         label[place] = 99
         with pytest.raises(rl.UnknownLabelError, match=rf"first at \({place},\)"):
             chain(label)
-
-
-COMPILE = """
-import reference, torch, triton, remaplabels as rl
-from triton.backends.compiler import GPUTarget
-from triton.runtime.jit import mangle_type
-from remaplabels.kernels import device, triton_engine
-from remaplabels.transforms.elsewhere import run_on_device
-
-kernel = triton_engine._run
-
-def build(*arguments, num_warps, **constants):
-    signature = dict(zip(kernel.arg_names, map(mangle_type, arguments))) | dict.fromkeys(constants, "constexpr")
-    source = triton.compiler.ASTSource(kernel, signature, constants)
-    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": num_warps}).asm["cubin"]) > 0)
-
-device.has_triton, triton_engine._run = lambda _: True, {(1,): build}
-for seed in range(40):
-    steps, array = reference.random_case(seed)
-    run_on_device(rl.Compose(steps)._stages[0], torch.from_numpy(array), None, None)
-"""
-
-
-def test_the_triton_kernel_compiles_for_a_real_gpu():
-    """The interpreter accepts code that the compiler does not, and compiling needs no device."""
-    pytest.importorskip("triton", minversion="3.3")
-    environment = os.environ | {"TRITON_INTERPRET": "0"}
-    done = subprocess.run(
-        [sys.executable, "-c", COMPILE], cwd=Path(__file__).parent, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0 and done.stdout.count("True") > 30, done.stderr[-3000:]

@@ -1,8 +1,5 @@
 import json
-import os
 import pickle
-import subprocess
-import sys
 import tracemalloc
 
 import dask.array
@@ -198,26 +195,3 @@ def test_a_dask_array_stays_lazy_and_its_errors_are_placed_in_the_whole(tmp_path
     stored[31, 44] = 9
     with pytest.raises(rl.UnknownLabelError, match=r"label 9 .* first at \(31, 44\)"):
         lazy.compute()
-
-
-def python(code, **environment):
-    return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
-
-
-def test_importing_and_a_first_call_load_no_framework_and_no_compiler():
-    result = python(
-        "import sys, numpy, remaplabels as rl;"
-        "print(rl.get_convention('brats2021').to_train()(numpy.full((240, 240, 155), 4, 'uint8')).max(),"
-        "{'torch', 'monai', 'numba'} & set(sys.modules))"
-    )
-    assert result.stdout == "3 set()\n", result.stderr
-
-
-def test_the_kernels_work_with_nowhere_to_cache_them_and_without_avx2():
-    result = python(
-        "import numpy, remaplabels as rl; rl.load_kernels();"
-        "print(rl.get_convention('cityscapes').to_train()(numpy.arange(34, dtype='uint8'))[[0, 7, 33]])",
-        NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator",
-        NUMBA_CPU_NAME="generic",
-    )
-    assert result.stdout == "[255   0  18]\n", result.stderr

@@ -8,9 +8,9 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
+from remaplabels.caching import cached_property
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
 

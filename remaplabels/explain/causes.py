@@ -10,8 +10,8 @@ import numpy as np
 from remaplabels.catalog.legend import Legend
 from remaplabels.catalog.registry import all_legends, find_legend
 from remaplabels.dtypes import Array
-from remaplabels.kernels.census import Census
-from remaplabels.plan import Rule
+from remaplabels.engine.census import Census
+from remaplabels.engine.plan import Rule
 from remaplabels.text import listed
 
 INTERPOLATED = 0.25  # the share of steps; clean scene masks stay near 0, and coarse land cover reaches 0.18

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from remaplabels.dtypes import Array
+from remaplabels.engine.blocks import Piece
+from remaplabels.engine.census import Census, first_position, matches, tally
+from remaplabels.engine.plain import keys_of, whole_numbers
+from remaplabels.engine.plan import Plan
+from remaplabels.engine.table import REJECT
 from remaplabels.errors import LabelError, LabelFractionError, LabelShapeError
 from remaplabels.explain import causes
 from remaplabels.explain.causes import Cause
-from remaplabels.kernels.blocks import Piece
-from remaplabels.kernels.census import Census, first_position, matches, tally
-from remaplabels.kernels.numpy_engine import keys_of, whole_numbers
-from remaplabels.plan import Plan
-from remaplabels.table import REJECT
 from remaplabels.text import counted, listed
 
 

@@ -13,12 +13,13 @@ import numpy as np
 
 from remaplabels import containers
 from remaplabels.dtypes import Array, DType, holds, smallest
+from remaplabels.engine import axes
+from remaplabels.engine.census import take_census
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.atomic import write_atomically
 from remaplabels.formats.labelfile import LabelFile, unreadable
 from remaplabels.formats.names import FORMATS, Format, format_of
 from remaplabels.formats.output import Output
-from remaplabels.kernels.census import take_census
 from remaplabels.text import install_hint, printable
 from remaplabels.transforms.values import CastLabelDtype
 
@@ -52,11 +53,11 @@ def write_labels(path: StrPath, labels: Any, *, like: LabelFile | StrPath | None
         original = read_labels(original)
     array, span = _as_integers(containers.as_numpy(labels), original, str(path))
     try:
-        channels = array.ndim == 3 and array.shape[2] <= 4 and _format(path).module in ("pictures", "tiff")
+        channels = axes.may_be_picture_with_channels(array.shape) and _format(path).module in ("pictures", "tiff")
         moves: dict[int, int] = {}
         if original is not None:
             same = array.shape == original.space
-            colored = array.shape[:-1] == original.space and array.shape[-1] <= 4
+            colored = axes.adds_channels(array.shape, original.space)
             if not (same or colored or array.shape == original.shape) and original.affine is not None:
                 raise LabelFileError(
                     f"the labels have shape {array.shape}, and the original's grid is {original.shape}"

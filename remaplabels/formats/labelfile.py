@@ -6,16 +6,16 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType
+from remaplabels.engine import blocks
+from remaplabels.engine.axes import Shape
+from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
-from remaplabels.kernels import blocks
-from remaplabels.kernels.blocks import Piece
-from remaplabels.plan import Shape
 from remaplabels.text import printable
 
 MAX_IN_MEMORY = 8 * 2**30  # bytes

@@ -10,10 +10,10 @@ from typing import BinaryIO
 import numpy as np
 import SimpleITK as sitk
 
+from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
-from remaplabels.kernels.blocks import Piece
 
 LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 

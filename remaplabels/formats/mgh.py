@@ -9,10 +9,10 @@ from isal import igzip
 from nibabel.freesurfer.mghformat import MGHHeader, MGHImage, header_dtype
 
 from remaplabels.dtypes import holds
+from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
-from remaplabels.kernels.blocks import Piece
 
 DTYPES = [np.dtype(name) for name in ("uint8", "int16", "int32")]
 

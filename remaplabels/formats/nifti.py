@@ -13,11 +13,11 @@ from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
 
 from remaplabels.dtypes import Array
+from remaplabels.engine.blocks import PIECE, Piece, blocks
+from remaplabels.engine.plan import TOLERANCE
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile, refuse_if_huge
 from remaplabels.formats.output import Output
-from remaplabels.kernels.blocks import PIECE, Piece, blocks
-from remaplabels.plan import TOLERANCE
 
 MAX_HEADER = 2**28  # bytes, extensions included
 LABEL_TABLES = {4, 8, 30, 32}  # extensions that may name values: AFNI, XCEDE, Caret and CIFTI

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from remaplabels.engine.axes import looks_like_color_picture
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
 
@@ -21,7 +22,7 @@ def read(path: str) -> LabelFile:
         lambda: [((0,) * len(shape), np.asarray(mapped))],
         streams=True,
         order="F" if mapped.flags.fnc else "C",
-        channels=len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) > 4,  # it has only its shape to say so
+        channels=looks_like_color_picture(shape),  # it has only its shape to say so
     )
 
 

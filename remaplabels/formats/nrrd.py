@@ -13,10 +13,10 @@ import numpy as np
 from isal import igzip
 
 from remaplabels.dtypes import Array
+from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
-from remaplabels.kernels.blocks import Piece
 
 SEGMENT_FIELD = re.compile(r"Segment(\d+)_(.+)")
 SKIPS = {"line skip", "lineskip", "byte skip", "byteskip"}

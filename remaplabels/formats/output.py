@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType
+from remaplabels.engine.axes import Shape
+from remaplabels.engine.blocks import Piece
 from remaplabels.formats.labelfile import LabelFile, assemble
-from remaplabels.kernels.blocks import Piece
-from remaplabels.plan import Shape
 
 
 @dataclass(eq=False)

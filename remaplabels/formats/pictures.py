@@ -15,10 +15,10 @@ from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImage
 
 from remaplabels.containers import palette_of
 from remaplabels.dtypes import UINT8, Array, holds
+from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
-from remaplabels.kernels.blocks import Piece
 
 # Called directly, as Image.open refuses a 20,000 x 20,000 map. LabelFile has limits of its own.
 READERS = (

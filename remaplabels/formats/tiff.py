@@ -10,10 +10,10 @@ import numpy as np
 import tifffile
 
 from remaplabels.dtypes import UINT8, Array
+from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile, refuse_if_huge
 from remaplabels.formats.output import Output
-from remaplabels.kernels.blocks import Piece
 
 GEO_TAGS = 33550, 33922, 34264, 34735, 34736, 34737, 50844  # scale, ties, matrix, keys, numbers, text, RPC
 GDAL_METADATA, GDAL_NODATA, ORIENTATION = 42112, 42113, 274

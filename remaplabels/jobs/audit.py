@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from remaplabels.engine.census import Census
 from remaplabels.errors import LabelError, LabelFileError
 from remaplabels.formats.api import open_labels
 from remaplabels.formats.labelfile import LabelFile
@@ -17,7 +18,6 @@ from remaplabels.jobs.find import Selection, as_list, select
 from remaplabels.jobs.fixes import add_fixes
 from remaplabels.jobs.pool import run_all
 from remaplabels.jobs.report import ERROR, WARNING, Finding, Report
-from remaplabels.kernels.census import Census
 from remaplabels.text import counted
 
 UNREADABLE = "Fetch or export it again."

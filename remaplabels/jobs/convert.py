@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from remaplabels.dtypes import DType
+from remaplabels.engine.blocks import Piece
+from remaplabels.engine.census import take_census
 from remaplabels.errors import LabelError
 from remaplabels.explain import causes
 from remaplabels.explain.faults import Fault, spatial_dims
@@ -28,8 +30,6 @@ from remaplabels.jobs.find import as_list, select
 from remaplabels.jobs.pool import run_all
 from remaplabels.jobs.recipe import Recipe
 from remaplabels.jobs.report import ERROR, WARNING, Finding, Report
-from remaplabels.kernels.blocks import Piece
-from remaplabels.kernels.census import take_census
 from remaplabels.text import counted, printable
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.values import CastLabelDtype

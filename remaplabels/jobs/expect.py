@@ -12,13 +12,13 @@ from remaplabels.catalog.legend import Label
 from remaplabels.containers import in_color
 from remaplabels.conventions import Convention, as_convention
 from remaplabels.dtypes import UINT8, Array
+from remaplabels.engine.axes import Shape
+from remaplabels.engine.blocks import Piece
+from remaplabels.engine.census import Census, matches, take_census, tally
 from remaplabels.explain import causes
 from remaplabels.explain.faults import Fault, shown, snapped, spatial_dims, trace, unit_for
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.jobs.report import ERROR, WARNING, Finding
-from remaplabels.kernels.blocks import Piece
-from remaplabels.kernels.census import Census, matches, take_census, tally
-from remaplabels.plan import Shape
 from remaplabels.transforms.arguments import classes_and_ignore, optional_whole
 from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose

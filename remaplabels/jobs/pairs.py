@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from remaplabels.dtypes import Array
+from remaplabels.engine.axes import Shape
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.names import split_name
 from remaplabels.jobs.across import usual
 from remaplabels.jobs.report import ERROR, Finding
-from remaplabels.plan import Shape
 
 # The parts of a name that say what a file is, not which case it belongs to.
 ROLE = re.compile(

@@ -11,12 +11,12 @@ import numpy as np
 from skimage import color, morphology
 
 from remaplabels.dtypes import Array
+from remaplabels.engine.census import first_position, matches
 from remaplabels.errors import LabelError
 from remaplabels.formats.api import open_labels
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.jobs.expect import first_channel, in_colors
 from remaplabels.jobs.report import Finding
-from remaplabels.kernels.census import first_position, matches
 
 WINDOW = 2048  # pixels a side that are drawn of a larger mask
 SIDE = 236

@@ -13,14 +13,13 @@ import torch
 from remaplabels import containers, samples
 from remaplabels.conventions import as_convention
 from remaplabels.dtypes import Array
+from remaplabels.engine import axes
+from remaplabels.engine.blocks import pieces
 from remaplabels.jobs import across
 from remaplabels.jobs.expect import Expectation, Summary
 from remaplabels.jobs.pool import progress
 from remaplabels.jobs.report import ERROR, Finding, Report
-from remaplabels.kernels.blocks import pieces
 from remaplabels.text import counted
-
-MOST_CHANNELS = 16  # a longer axis is taken for one of space
 
 
 def check_dataset(
@@ -152,15 +151,14 @@ def _name(path: samples.Path, role: str) -> str:
 
 def _as_colors(label: Array) -> Array | None:
     """A 2D label that has kept the channels of a picture, with them last."""
-    if label.ndim == 3 and label.shape[2] in (3, 4) and min(label.shape[:2]) > 4:
+    if axes.looks_like_color_picture(label.shape):
         return label
-    grey = label.ndim == 3 and len(label) == 3 and label.any() and (label == label[0]).all()
+    grey = axes.may_be_colors_first(label.shape) and label.any() and (label == label[0]).all()
     return np.moveaxis(label, 0, -1) if grey else None
 
 
 def _channels(shape: tuple[int, ...], is_label: bool) -> str:
-    ends = [n for n in (shape[0], shape[-1]) if n <= (4 if is_label else MOST_CHANNELS)] if len(shape) > 2 else []
-    count = shape[0] if len(shape) > 3 else min(ends, default=0)
+    count = axes.likely_channel_count(shape, is_label=is_label)
     return f"{len(shape)} axes with {counted(count, 'channel')}" if count else f"{len(shape)} axes"
 
 

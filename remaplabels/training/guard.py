@@ -13,15 +13,14 @@ from torch.overrides import TorchFunctionMode
 
 from remaplabels import containers
 from remaplabels.dtypes import Array
-from remaplabels.errors import LabelDtypeError, LabelError, LabelRangeError, LabelShapeError
+from remaplabels.engine.blocks import pieces
+from remaplabels.engine.census import Census, take_census
+from remaplabels.engine.plan import TOLERANCE, Rule
+from remaplabels.errors import LabelDtypeError, LabelError, LabelRangeError, LabelShapeError, placed
 from remaplabels.explain import causes
 from remaplabels.explain.causes import Cause
 from remaplabels.explain.faults import Fault, spatial_dims, unit_for
-from remaplabels.kernels.blocks import pieces
-from remaplabels.kernels.census import Census, take_census
-from remaplabels.plan import TOLERANCE, Rule
 from remaplabels.text import counted
-from remaplabels.transforms.passes import placed
 
 Advice = Callable[[Census, Array, int], str]  # from the census, the offenders and the number of dimensions
 

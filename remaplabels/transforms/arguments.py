@@ -6,8 +6,6 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-from remaplabels.errors import LabelShapeError
-
 
 def whole(value: Any, what: str) -> int:
     """An integer of any type, a whole float, or a string of digits as JSON makes of keys."""
@@ -54,9 +52,3 @@ def classes_and_ignore(num_classes: Any, ignore_index: Any) -> tuple[int, int | 
             f"ignore_index={ignore} is also one of the {count} classes: use a value outside 0..{count - 1}"
         )
     return count, ignore
-
-
-def axis_in(axis: int, ndim: int) -> int:
-    if not -ndim <= axis < ndim:
-        raise LabelShapeError(f"axis {axis} is out of range for {ndim} axes")
-    return axis % ndim

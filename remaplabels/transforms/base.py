@@ -6,17 +6,18 @@ import dataclasses
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from remaplabels import containers, samples
+from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array
-from remaplabels.errors import LabelError
-from remaplabels.plan import TOLERANCE, Channels, Plan
-from remaplabels.transforms import elsewhere
-from remaplabels.transforms.passes import Fused, placed
+from remaplabels.engine.axes import Channels, Shape
+from remaplabels.engine.dask_arrays import run_lazily
+from remaplabels.engine.passes import Fused, Pass
+from remaplabels.engine.plan import TOLERANCE, Plan
+from remaplabels.errors import LabelError, placed
 
 
 class LabelCallable:
@@ -76,7 +77,7 @@ class LabelTransform(LabelCallable):
 
     @cached_property
     def _fused(self) -> Fused:
-        return Fused([self], ["step: "])
+        return Fused([self], ["step: "], recover)
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the arguments, so that a hash of the pickle is the same before and after a call."""
@@ -94,6 +95,13 @@ class LabelTransform(LabelCallable):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | None) -> Array:
+    """What explains a fault is imported only once there is one."""
+    from remaplabels.explain import rejections
+
+    return rejections.recover(rejecting, array, name, origin)
+
+
 def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) -> Any:
     if type(label) is np.ndarray:
         return fused.run(label, channels, name)
@@ -108,8 +116,10 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
     if isinstance(array, np.ndarray):
         return containers.rewrap(fused.run(array, channels, name), label)
     if containers.is_tensor(array):
-        return containers.rewrap(elsewhere.run_on_device(fused, array, channels, name), label)
-    return elsewhere.run_lazily(fused, array, channels)
+        from remaplabels.engine.gpu.runner import run_on_device
+
+        return containers.rewrap(run_on_device(fused, array, channels, name), label)
+    return run_lazily(fused, array, channels)
 
 
 def _brief(value: Any) -> str:

@@ -6,9 +6,10 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 from remaplabels.dtypes import bounds
+from remaplabels.engine import axes
+from remaplabels.engine.plan import Merge, Plan
 from remaplabels.errors import LabelShapeError
-from remaplabels.plan import Merge, Plan
-from remaplabels.transforms.arguments import axis_in, choice, optional_whole, whole
+from remaplabels.transforms.arguments import choice, optional_whole, whole
 from remaplabels.transforms.base import LabelTransform
 
 
@@ -48,15 +49,16 @@ class AddLabelChannel(LabelTransform):
         return {"axis": whole(self.axis, "axis")}
 
     def extend(self, plan: Plan) -> Plan:
-        return plan.with_axis(axis_in(self.axis, len(plan.axes) + 1))
+        return plan.with_axis(axes.axis_in(self.axis, len(plan.axes) + 1))
 
 
-def squeezed(plan: Plan, axis: int | None, alpha: str, *, keep_first: bool = False) -> Plan:
+def squeezed(plan: Plan, axis: int | None, alpha: str, *, for_host: bool = False) -> Plan:
+    """Read equal channels as one. ``for_host`` leaves the axis in place where the host needs it."""
     shape = plan.source_shape
-    axis = _grey_axis(plan) if axis is None else axis_in(axis, len(shape))
+    axis = axes.grey_axis(shape, plan.channels, axis)
     if axis is None:
         return plan
-    keep = keep_first and axis == 0
+    keep = for_host and axes.stays_in_host(axis, plan.channels)
     if shape[axis] == 1:
         return plan.without_axis(axis, keep=keep)
     if shape[axis] == 4:
@@ -66,29 +68,9 @@ def squeezed(plan: Plan, axis: int | None, alpha: str, *, keep_first: bool = Fal
     return plan.merged(Merge(axis, shape[axis]), keep=keep)
 
 
-def _grey_axis(plan: Plan) -> int | None:
-    shape = plan.source_shape
-    if len(shape) < 3:
-        return None
-    if plan.host_axis is not None and shape[plan.host_axis] in (1, 3, 4):
-        return plan.host_axis
-    if plan.channels == "last":
-        return None
-    last = len(shape) - 1
-    axes = [axis for axis in (0, 1, last) if shape[axis] == 1] + [last] * (shape[last] in (3, 4))
-    if len({shape[:axis] + shape[axis + 1 :] for axis in axes}) > 1:
-        raise ambiguous(shape, axes, "axis")
-    return axes[0] if axes else None
-
-
 def opaque_values(plan: Plan, axis: int, alpha: str) -> tuple[int, int] | None:
     if alpha == "ignore" or plan.source_shape[axis] < 4:
         return None
     if plan.source.kind in "bf":
         return 255, 1
     return min(255, top := bounds(plan.source)[1]), 65535 if top >= 65535 else min(255, top)
-
-
-def ambiguous(shape: tuple[int, ...], axes: list[int], argument: str) -> LabelShapeError:
-    options = " or ".join(f"{argument}={axis}" for axis in axes)
-    return LabelShapeError(f"more than one axis of shape {shape} could be the channels\nSay which: {options}.")

@@ -8,15 +8,14 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 from remaplabels.dtypes import UINT8, Array, smallest
+from remaplabels.engine import axes
+from remaplabels.engine.plan import COLOR_SHIFTS, Color, Merge, Plan, Rule, Split
 from remaplabels.errors import LabelShapeError, UnknownLabelError
-from remaplabels.plan import Color, Merge, Plan, Rule, Split
-from remaplabels.transforms.arguments import axis_in, choice, optional_whole, whole
+from remaplabels.transforms.arguments import choice, optional_whole, whole
 from remaplabels.transforms.base import LabelTransform
-from remaplabels.transforms.channels import ambiguous, opaque_values
+from remaplabels.transforms.channels import opaque_values
 from remaplabels.transforms.regions import spread
 from remaplabels.transforms.values import target_range
-
-SHIFTS = 0, 8, 16  # of red, green and blue in a packed colour
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,8 +54,8 @@ class RGBToClassIndex(LabelTransform):
         return True
 
     def extend(self, plan: Plan) -> Plan:
-        axis = color_axis(plan) if self.channel_axis is None else axis_in(self.channel_axis, len(plan.axes))
-        if axis is None or plan.source_shape[axis] not in (3, 4):
+        axis = axes.color_axis(plan.source_shape, plan.channels, self.channel_axis)
+        if axis is None or plan.source_shape[axis] not in axes.COLOR_COUNTS:
             raise LabelShapeError(
                 f"shape {plan.source_shape} has no axis of 3 or 4 colour channels where one is expected\n"
                 "A mask of indices needs no decoding, and a palette image must be converted to RGB or passed as it is."
@@ -65,8 +64,8 @@ class RGBToClassIndex(LabelTransform):
         colors: dict[Any, int] = {as_rgb(color)[::step]: index for color, index in self.palette.items()}
         fix = "Add it to the palette, or say where the rest go: unknown=255."
         rule = Rule(UnknownLabelError, "is not in the palette", fix, colors=colors)
-        merge = Merge(axis, 3, SHIFTS, opaque=opaque_values(plan, axis, self.alpha))
-        plan = replace(plan.merged(merge, keep=plan.channel_first and axis == 0), snaps=self.unknown == "nearest")
+        merge = Merge(axis, 3, COLOR_SHIFTS, opaque=opaque_values(plan, axis, self.alpha))
+        plan = replace(plan.merged(merge), snaps=self.unknown == "nearest")
         mapping = {packed(color): index for color, index in colors.items()}
         return plan.remap(mapping, self.unknown, smallest(*target_range(mapping, self.unknown)), rule)
 
@@ -92,20 +91,8 @@ class ClassIndexToRGB(LabelTransform):
     def extend(self, plan: Plan) -> Plan:
         rule = Rule(UnknownLabelError, "has no colour in the palette", "Give the palette as {index: colour}, with it.")
         mapping = {index: packed(as_rgb(color)) for index, color in self.palette.items()}
-        axis = -1 if self.channel_axis is None and not plan.channel_first else self.channel_axis
-        return spread(plan.remap(mapping, "error", smallest(0, 2**24), rule), Split(SHIFTS, 255), axis, UINT8)
-
-
-def color_axis(plan: Plan) -> int | None:
-    """First or last; in a batch of colour-first labels, second."""
-    shape = plan.source_shape
-    if plan.host_axis is not None and shape[plan.host_axis] in (3, 4):
-        return plan.host_axis
-    places = {0, len(shape) - 1, *[1] * (len(shape) > 3)} if shape else set()
-    axes = sorted(axis for axis in places if shape[axis] in (3, 4))
-    if len(axes) > 1:
-        raise ambiguous(shape, axes, "channel_axis")
-    return axes[0] if axes else None
+        axis = axes.new_color_axis(plan.channels, self.channel_axis)
+        return spread(plan.remap(mapping, "error", smallest(0, 2**24), rule), Split(COLOR_SHIFTS, 255), axis, UINT8)
 
 
 def palette_entries(palette: Any) -> list[tuple[str, int]]:
@@ -134,4 +121,4 @@ def as_rgb(color: Any) -> Color:
 
 
 def packed(color: Color) -> int:
-    return sum(part << shift for part, shift in zip(color, SHIFTS, strict=True))
+    return sum(part << shift for part, shift in zip(color, COLOR_SHIFTS, strict=True))

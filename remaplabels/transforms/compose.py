@@ -8,9 +8,10 @@ from typing import Any
 
 from remaplabels import containers
 from remaplabels.dtypes import DType
-from remaplabels.plan import Channels, Plan, Shape
-from remaplabels.transforms.base import LabelCallable, LabelTransform, run_fused
-from remaplabels.transforms.passes import Fused
+from remaplabels.engine.axes import Channels, Shape
+from remaplabels.engine.passes import Fused
+from remaplabels.engine.plan import Plan
+from remaplabels.transforms.base import LabelCallable, LabelTransform, recover, run_fused
 
 
 class Compose(LabelCallable):
@@ -32,7 +33,7 @@ class Compose(LabelCallable):
         numbered = [(step, f"step {i} of {len(self.steps)}: ") for i, step in enumerate(self.steps, 1)]
         for fuses, group in itertools.groupby(numbered, lambda pair: isinstance(pair[0], LabelTransform)):
             members, numbers = zip(*group, strict=True)
-            self._stages += [Fused(members, numbers)] if fuses else members
+            self._stages += [Fused(members, numbers, recover)] if fuses else members
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
         if len(self._stages) > 1:
@@ -45,7 +46,7 @@ class Compose(LabelCallable):
         """The plan of each step, for a chain that runs in one pass."""
         (fused,) = self._stages
         (one,) = fused.passes(dtype, shape, None)
-        return list(one.parts)
+        return [part.plan for part in one.parts]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Compose, (self.steps,)

@@ -9,14 +9,15 @@ from typing import Any, ClassVar
 import numpy as np
 
 from remaplabels.dtypes import Array, smallest
+from remaplabels.engine import axes
+from remaplabels.engine.plan import Merge, Plan, Rule
+from remaplabels.engine.table import REJECT
 from remaplabels.errors import LabelError, UnknownLabelError
-from remaplabels.plan import Merge, Plan, Rule
-from remaplabels.table import REJECT
 from remaplabels.text import printable
-from remaplabels.transforms.arguments import axis_in, choice, optional_whole, whole_mapping
+from remaplabels.transforms.arguments import choice, optional_whole, whole_mapping
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import squeezed
-from remaplabels.transforms.colors import RGBToClassIndex, color_axis, packed
+from remaplabels.transforms.colors import RGBToClassIndex, packed
 from remaplabels.transforms.values import target_range
 
 
@@ -65,15 +66,15 @@ class DecodeLabels(LabelTransform):
         verdict = f"is not declared by {printable(self.convention)}"
         rule = Rule(UnknownLabelError, verdict, fix, self.num_classes, self.convention)
         axis, shape = self.channel_axis, plan.source_shape
-        colored = axis is not None or (len(shape) > 2 and shape[0 if plan.channel_first else -1] in (3, 4))
+        colored = axes.is_in_color(shape, plan.channels, axis)
         if self.stored == "rgb" or (self.stored == "index_or_rgb" and colored):
             return self._from_colors(plan, rule)
         if self.stored == "grey":
-            plan = squeezed(plan, axis, self.alpha, keep_first=plan.channel_first)
+            plan = squeezed(plan, axis, self.alpha, for_host=True)
         elif self.stored == "red" and len(shape) > 2:
-            axis = color_axis(plan) if axis is None else axis_in(axis, len(shape))
+            axis = axes.color_axis(shape, plan.channels, axis)
             if axis is not None:
-                plan = plan.merged(Merge(axis, 1), keep=plan.channel_first and axis == 0)
+                plan = plan.merged(Merge(axis, 1))
         dtype = smallest(*target_range(self.values, self.unmapped))
         return replace(plan, bits=self.bits).remap(self.values, self.unmapped, dtype, rule)
 

@@ -7,10 +7,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
 from remaplabels.dtypes import INT64, DType, as_dtype, smallest
+from remaplabels.engine import axes
+from remaplabels.engine.plan import MAX_REGIONS, Merge, Plan, Rule, Split
+from remaplabels.engine.table import SET
 from remaplabels.errors import LabelShapeError
-from remaplabels.plan import MAX_REGIONS, Merge, Plan, Rule, Split
-from remaplabels.table import SET
-from remaplabels.transforms.arguments import axis_in, classes_and_ignore, optional_whole, whole
+from remaplabels.transforms.arguments import classes_and_ignore, optional_whole, whole
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.values import AssertLabelRange
 
@@ -50,7 +51,7 @@ class OneHotLabels(_ToChannels):
         ignored = {} if self.ignore_index is None else {self.ignore_index: count}
         plan = plan.look_up(plan.table.with_mapping(ignored), INT64)
         split = Split(tuple(range(count)), valid=count if self.valid_channel else None)
-        return spread(plan, split, self.axis, as_dtype(self.dtype))
+        return spread(plan, split, self.axis or 0, as_dtype(self.dtype))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +80,7 @@ class LabelsToRegions(_ToChannels):
         if self.ignore_index is not None:
             bits[self.ignore_index] = ignored
         split = Split(tuple(range(len(groups))), 1, ignored if self.valid_channel else None)
-        return spread(plan.remap(bits, 0, INT64), split, self.axis, as_dtype(self.dtype))
+        return spread(plan.remap(bits, 0, INT64), split, self.axis or 0, as_dtype(self.dtype))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,7 +128,7 @@ class RegionsToLabels(LabelTransform):
         }
 
     def extend(self, plan: Plan) -> Plan:
-        axis, order = axis_in(self.axis, len(plan.axes)), _paint_order(self.regions)
+        axis, order = axes.axis_in(self.axis, len(plan.axes)), _paint_order(self.regions)
         if plan.source_shape[axis] != len(order):
             raise LabelShapeError(
                 f"axis {axis} of shape {plan.source_shape} does not hold the {len(order)} regions\n"
@@ -136,7 +137,7 @@ class RegionsToLabels(LabelTransform):
         if plan.source.kind == "f":
             plan = replace(plan, threshold=self.threshold)
         merge = Merge(axis, len(order), tuple(map(order.index, self.regions)), limit=1)
-        plan = plan.merged(merge, keep=plan.channel_first and axis == 0)
+        plan = plan.merged(merge)
         labels = [self.background, *self.values.values()]
         dtype = smallest(min(labels), max(labels))
         table = plan.new_table(dtype, SET, self.background)
@@ -145,11 +146,11 @@ class RegionsToLabels(LabelTransform):
         return plan.look_up(table, dtype, Rule(fix="Regions must be 0 or 1. For float scores, pass threshold=0.5."))
 
 
-def spread(plan: Plan, split: Split, axis: int | None, dtype: DType) -> Plan:
+def spread(plan: Plan, split: Split, axis: int, dtype: DType) -> Plan:
     """Write the channels on a new ``axis``; in a channel-first host, in place of the single channel."""
-    if plan.channel_first and not axis and plan.source_shape[:1] == (1,):
+    if axes.replaces_host_axis(plan.source_shape, plan.channels, axis):
         plan = plan.without_axis(0)
-    return replace(plan.with_axis(axis_in(axis or 0, len(plan.axes) + 1), split), dtype=dtype)
+    return replace(plan.with_axis(axes.axis_in(axis, len(plan.axes) + 1), split), dtype=dtype)
 
 
 def _named_groups(regions: Any) -> dict[str, list[int]]:

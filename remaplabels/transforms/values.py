@@ -8,9 +8,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from remaplabels.dtypes import UINT8, as_dtype, bounds, smallest, widened
+from remaplabels.engine.plan import Plan, Rule
+from remaplabels.engine.table import KEEP, REJECT, SET
 from remaplabels.errors import LabelRangeError, UnknownLabelError
-from remaplabels.plan import Plan, Rule
-from remaplabels.table import KEEP, REJECT, SET
 from remaplabels.transforms.arguments import choice, classes_and_ignore, whole_mapping
 from remaplabels.transforms.base import LabelTransform
 

@@ -9,14 +9,13 @@ import numpy as np
 
 from remaplabels import containers, samples
 from remaplabels.dtypes import Array
-from remaplabels.errors import UnknownLabelError
+from remaplabels.engine.blocks import pieces
+from remaplabels.engine.census import first_position, take_census
+from remaplabels.engine.plan import TOLERANCE
+from remaplabels.errors import UnknownLabelError, placed
 from remaplabels.explain.causes import NEAREST
 from remaplabels.explain.faults import shown, unit_for
-from remaplabels.kernels.blocks import pieces
-from remaplabels.kernels.census import first_position, take_census
-from remaplabels.plan import TOLERANCE
 from remaplabels.text import counted, listed
-from remaplabels.transforms.passes import placed
 
 
 class AssertNoNewLabels:

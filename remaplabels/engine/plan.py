@@ -8,19 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 
 from remaplabels.dtypes import INT64, DType, bounds
+from remaplabels.engine.axes import Channels, Shape, stays_in_host
+from remaplabels.engine.table import KEEP, REJECT, SET, Table
 from remaplabels.errors import LabelDtypeError, LabelError
-from remaplabels.table import KEEP, REJECT, SET, Table
 
 Color = tuple[int, int, int]
-Shape = tuple[int, ...]
-Channels = Literal["first", "last"] | None  # where a host keeps them
 
 TOLERANCE = 1e-3
+COLOR_SHIFTS = 0, 8, 16  # of red, green and blue in a packed colour
 MAX_REGIONS = 62  # one bit each of an int64
 UNIT, SPLIT = -1, -2  # output axes that come from no input axis
 
@@ -112,21 +111,6 @@ class Plan:
         )
 
     @property
-    def channel_first(self) -> bool:
-        return self.channels == "first"
-
-    @property
-    def host_axis(self) -> int | None:
-        """Where the host would keep the channels, if it said."""
-        return (
-            None
-            if not (self.channels and self.source_shape)
-            else 0
-            if self.channel_first
-            else len(self.source_shape) - 1
-        )
-
-    @property
     def key_dtype(self) -> DType:
         """The dtype of the numbers that reach the table."""
         if self.merge and self.merge.shifts:
@@ -182,10 +166,14 @@ class Plan:
         return replace(self, table=table, rule=rule)
 
     def without_axis(self, axis: int, *, keep: bool = False) -> Plan:
-        axes = self.axes[:axis] + (UNIT,) * keep + self.axes[axis + 1 :]
-        return replace(self, axes=axes)
+        """Drop an axis or, with ``keep``, leave one of length 1 in its place."""
+        left = (UNIT,) if keep else ()
+        return replace(self, axes=(*self.axes[:axis], *left, *self.axes[axis + 1 :]))
 
-    def merged(self, merge: Merge, *, keep: bool = False) -> Plan:
+    def merged(self, merge: Merge, *, keep: bool | None = None) -> Plan:
+        """Read channels as one. By default, an axis of length 1 is left only where the host needs it."""
+        if keep is None:
+            keep = stays_in_host(merge.axis, self.channels)
         plan = replace(self.without_axis(merge.axis, keep=keep), merge=merge, writes=True)
         return replace(plan, table=Table.constant(plan.key_dtype, plan.key_dtype))
 

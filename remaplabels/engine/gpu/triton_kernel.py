@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""A whole pass as one Triton kernel. Triton reads annotations itself, so only constants have them."""
+"""A whole pass as one Triton kernel. Triton reads annotations itself, so in a kernel only constants have them."""
 
 import contextlib
 import math
@@ -8,14 +8,38 @@ import torch
 import triton
 import triton.language as tl
 
-from remaplabels.table import KEEP, REJECT
+from remaplabels.engine.gpu.tables import Tables
+from remaplabels.engine.plan import Plan
+from remaplabels.engine.table import KEEP, REJECT
 
 BLOCK = 2048
 _KEEP, _REJECT = tl.constexpr(KEEP), tl.constexpr(REJECT)
 
 
-def launch(device_pass, source, out, flag, tables, pixels) -> None:
-    plan = device_pass.plan
+def run(plan: Plan, tables: Tables, source: torch.Tensor, can_fail: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    """The result, and a flag that says whether a pixel was rejected."""
+    dtype = getattr(torch, plan.dtype.name)
+    space = [length for axis, length in enumerate(source.shape) if not plan.merge or axis != plan.merge.axis]
+    is_dense = torch.empty_like(source, device="meta").stride() == source.stride()
+    if plan.merge or plan.split or not is_dense:  # a plain lookup walks any dense layout as it lies
+        source = source.contiguous()
+    if not plan.writes:
+        out = source
+    elif plan.split:
+        axis = plan.split_axis
+        out = source.new_empty([*space[:axis], plan.split.channels, *space[axis:]], dtype=dtype)
+    elif plan.merge:
+        out = source.new_empty(space, dtype=dtype)
+    else:
+        out = torch.empty_like(source, dtype=dtype)
+    flag = source.new_zeros((), dtype=torch.int32) if can_fail else out
+    _launch(plan, tables, source, out, flag, math.prod(space), can_fail)
+    return out, flag
+
+
+def _launch(
+    plan: Plan, tables: Tables, source: torch.Tensor, out: torch.Tensor, flag: torch.Tensor, pixels: int, can_fail: bool
+) -> None:
     merge, split = plan.merge, plan.split
     opaque = merge.opaque if merge and merge.opaque else (0, 0)
     source, out = (t.view(torch.uint8) if t.dtype == torch.bool else t for t in (source, out))
@@ -24,9 +48,13 @@ def launch(device_pass, source, out, flag, tables, pixels) -> None:
             source,
             out,
             flag,
-            *tables,
+            tables.starts,
+            tables.actions,
+            tables.values,
+            tables.shifts,
+            tables.fields,
             pixels,
-            len(tables[1]),
+            len(tables.actions),
             math.prod(source.shape[merge.axis + 1 :]) if merge else 1,
             math.prod(out.shape[plan.split_axis + 1 :]) if split else 1,
             BOOL=plan.source.kind == "b",
@@ -38,14 +66,14 @@ def launch(device_pass, source, out, flag, tables, pixels) -> None:
             OPAQUE=opaque[0],
             ALSO_OPAQUE=opaque[1],
             BITS=plan.bits or 0,
-            FLIP=bool(device_pass.flip),
-            FIRST=device_pass.first if device_pass.direct else None,
-            SEARCHES=len(tables[0]).bit_length(),
+            FLIP=bool(tables.flip),
+            FIRST=tables.first_key,
+            SEARCHES=len(tables.starts).bit_length(),
             FIELDS=len(split.fields) if split else 0,
             MASK=(split and split.mask) or 0,
             VALID=bool(split and split.valid is not None),
             WRITES=plan.writes,
-            CAN_FAIL=device_pass.can_fail,
+            CAN_FAIL=can_fail,
             BLOCK=BLOCK,
             num_warps=8,
         )

@@ -1,4 +1,4 @@
-"""Running passes on arrays that are not in this process's memory: tensors on a device, and Dask arrays."""
+"""Running passes on a Dask array, lazily."""
 
 from __future__ import annotations
 
@@ -7,22 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from remaplabels.dtypes import Array, DType, as_dtype
-from remaplabels.plan import Channels, Shape
-from remaplabels.transforms.passes import Fused
-
-
-def run_on_device(fused: Fused, tensor: Any, channels: Channels, name: str | None) -> Any:
-    import torch
-
-    result, flags = tensor, []
-    for one in fused.passes(as_dtype(tensor.dtype), tuple(tensor.shape), channels, name):
-        result, flag = one.device(result)
-        if flag is not None:
-            flags.append(flag)
-    if flags and not tensor.is_meta and (flags[0] if len(flags) == 1 else torch.stack(flags).any()).item():
-        return torch.from_numpy(fused.run(tensor.cpu().numpy(), channels, name)).to(tensor.device)
-    return result
+from remaplabels.dtypes import Array, DType
+from remaplabels.engine.axes import Channels, Shape
+from remaplabels.engine.passes import Fused
 
 
 def run_lazily(fused: Fused, array: Any, channels: Channels) -> Any:
@@ -52,7 +39,9 @@ class _Chunk:
 
     def __call__(self, chunk: Array, block_info: Any = None) -> Array:
         one = self.fused.passes(*self.whole)[self.index]
-        if (result := one.cpu(chunk := np.asarray(chunk))) is not None:
+        chunk = np.asarray(chunk)
+        result = one.cpu(chunk)
+        if result is not None:
             return result
         start = tuple(int(low) for low, _ in block_info[0]["array-location"])
-        return one.recover(chunk, f"the chunk that starts at {start}", start)
+        return self.fused.recover(one, chunk, f"the chunk that starts at {start}", start)

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from remaplabels.dtypes import Array
+from remaplabels.engine.blocks import Piece, memory_order
 from remaplabels.errors import LabelError
-from remaplabels.kernels.blocks import Piece, memory_order
-from remaplabels.kernels.numpy_engine import changes, runs
 
 MAX_DISTINCT = 2**25
 MAX_FRACTIONS = 2**17  # distinct ones, past which the rest are only counted
@@ -126,8 +125,20 @@ def _runs(piece: Array, channels: bool) -> tuple[Array, Array, Array, int]:
     flat = piece.transpose(order + [space] * channels).ravel()
     flat = flat.astype(np.uint8 if flat.dtype.kind == "b" else flat.dtype.newbyteorder("="), copy=False)
     width = piece.shape[-1] if channels else 1
-    starts, lengths = runs(changes(flat, width), width)
+    starts, lengths = _starts_and_lengths(flat, width)
     return (flat.reshape(-1, width) if channels else flat)[starts], starts, lengths, row
+
+
+def _starts_and_lengths(flat: Array, width: int) -> tuple[Array, Array]:
+    """Of each run of equal pixels, in a flat array of ``width`` channels a pixel."""
+    changed = np.empty(len(flat) + 1, bool)
+    changed[:width] = changed[-1] = True
+    np.not_equal(flat[width:], flat[:-width], out=changed[width:-1])
+    edges = changed.nonzero()[0]
+    if width > 1:
+        edges //= width
+        edges = edges[np.append(True, edges[1:] != edges[:-1])]
+    return edges[:-1], edges[1:] - edges[:-1]
 
 
 def _capped(values: Array, counts: Array) -> tuple[Array, Array, int]:

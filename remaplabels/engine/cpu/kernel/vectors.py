@@ -1,0 +1,277 @@
+"""Numbers and vectors inside a kernel, with NumPy's operators and dtypes. Integers wrap."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from remaplabels.dtypes import BOOL, INT64, UINT64, DType
+
+INDEX = ir.IntType(32)
+
+
+def llvm_type(dtype: DType, lanes: int | None = None) -> ir.Type:
+    if dtype == BOOL:
+        item = ir.IntType(1)
+    elif dtype == np.float32:
+        item = ir.FloatType()
+    elif dtype == np.float64:
+        item = ir.DoubleType()
+    else:
+        item = ir.IntType(8 * dtype.itemsize)
+    if lanes is None:
+        return item
+    return ir.VectorType(item, lanes)
+
+
+def call(builder: ir.IRBuilder, name: str, returns: ir.Type, *arguments: ir.Value) -> ir.Value:
+    """Call one of LLVM's intrinsics."""
+    function = builder.module.globals.get(name)
+    if function is None:
+        signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+        function = ir.Function(builder.module, signature, name)
+    return builder.call(function, arguments)
+
+
+class Value:
+    """A vector of ``lanes`` items or, where that is None, one number.
+
+    The right side of an operator is brought to the dtype and the lanes of the left.
+    """
+
+    def __init__(self, builder: ir.IRBuilder, raw: ir.Value, dtype: DType, lanes: int | None = None) -> None:
+        self.builder = builder
+        self.raw = raw
+        self.dtype = dtype
+        self.lanes = lanes
+
+    def __bool__(self) -> bool:
+        raise TypeError("this value is known only when the kernel runs: use code.when()")
+
+    def __add__(self, other: Operand) -> Value:
+        return self._combine(self.builder.add, other)
+
+    def __sub__(self, other: Operand) -> Value:
+        if self.dtype.kind == "f":
+            return self._combine(self.builder.fsub, other)
+        return self._combine(self.builder.sub, other)
+
+    def __mul__(self, other: Operand) -> Value:
+        return self._combine(self.builder.mul, other)
+
+    def __and__(self, other: Operand) -> Value:
+        return self._combine(self.builder.and_, other)
+
+    def __or__(self, other: Operand) -> Value:
+        return self._combine(self.builder.or_, other)
+
+    def __xor__(self, other: Operand) -> Value:
+        return self._combine(self.builder.xor, other)
+
+    def __lshift__(self, other: Operand) -> Value:
+        return self._combine(self.builder.shl, other)
+
+    def __rshift__(self, other: Operand) -> Value:
+        """Zeros are shifted in, whatever the sign."""
+        return self._combine(self.builder.lshr, other)
+
+    def __invert__(self) -> Value:
+        return self ^ -1
+
+    def __abs__(self) -> Value:
+        return self._intrinsic("fabs")
+
+    def __eq__(self, other: Operand) -> Value:  # type: ignore[override]
+        return self._compare("==", other)
+
+    def __ne__(self, other: Operand) -> Value:  # type: ignore[override]
+        return ~(self == other)
+
+    def __lt__(self, other: Operand) -> Value:
+        return self._compare("<", other)
+
+    def __le__(self, other: Operand) -> Value:
+        return self._compare("<=", other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self._compare(">", other)
+
+    def __ge__(self, other: Operand) -> Value:
+        return self._compare(">=", other)
+
+    def like(self, other: Operand) -> Value:
+        """``other`` with this value's dtype and lanes."""
+        if not isinstance(other, Value):
+            other = constant(self.builder, other, self.dtype)
+        other = other.astype(self.dtype)
+        if self.lanes is not None and other.lanes is None:
+            return other.broadcast(self.lanes)
+        return other
+
+    def astype(self, dtype: DType) -> Value:
+        """True sets every bit, and a float that the dtype cannot hold becomes any number at all."""
+        builder = self.builder
+        target = llvm_type(dtype, self.lanes)
+        grows = self.dtype == BOOL or self.dtype.itemsize < dtype.itemsize
+        if self.raw.type == target:
+            raw = self.raw
+        elif self.dtype.kind == "f" and dtype.kind == "f":
+            raw = builder.fpext(self.raw, target) if grows else builder.fptrunc(self.raw, target)
+        elif self.dtype.kind == "f":
+            raw = _frozen(builder, builder.fptosi(self.raw, target))
+        elif dtype.kind == "f" and self.dtype.kind == "u":
+            raw = builder.uitofp(self.raw, target)
+        elif dtype.kind == "f":
+            raw = builder.sitofp(self.raw, target)
+        elif not grows:
+            raw = builder.trunc(self.raw, target)
+        elif self.dtype.kind == "u":
+            raw = builder.zext(self.raw, target)
+        else:
+            raw = builder.sext(self.raw, target)
+        return Value(builder, raw, dtype, self.lanes)
+
+    def view(self, dtype: DType) -> Value:
+        """The same bytes as another dtype."""
+        lanes = self.lanes
+        if lanes is not None:
+            lanes = lanes * self.dtype.itemsize // dtype.itemsize
+        return Value(self.builder, self.builder.bitcast(self.raw, llvm_type(dtype, lanes)), dtype, lanes)
+
+    def unsigned(self) -> Value:
+        return self.view(np.dtype(f"u{self.dtype.itemsize}"))
+
+    def broadcast(self, lanes: int) -> Value:
+        """A vector with this number in every lane."""
+        vector_type = llvm_type(self.dtype, lanes)
+        if isinstance(self.raw, ir.Constant):
+            return Value(self.builder, _Splat(vector_type, self.raw), self.dtype, lanes)
+        first = self.builder.insert_element(vector_type(ir.Undefined), self.raw, INDEX(0))
+        return Value(self.builder, first, self.dtype, lanes).take([0] * lanes)
+
+    def take(self, lanes: Iterable[int], then: Value | None = None) -> Value:
+        """A vector of the chosen lanes. Those of ``then`` are numbered on from this vector's."""
+        chosen = [_lane(lane) for lane in lanes]
+        second = self if then is None else then
+        mask = ir.Constant(ir.VectorType(INDEX, len(chosen)), chosen)
+        return Value(self.builder, self.builder.shuffle_vector(self.raw, second.raw, mask), self.dtype, len(chosen))
+
+    def split(self, width: int) -> list[Value]:
+        """Vectors of ``width`` lanes each."""
+        assert self.lanes is not None
+        if self.lanes == width:
+            return [self]
+        return [self.take(range(start, start + width)) for start in range(0, self.lanes, width)]
+
+    def any(self) -> Value:
+        """Whether any bit is set."""
+        words = self.view(UINT64)
+        name = f"llvm.vector.reduce.or.{words._type_name()}"
+        return Value(self.builder, call(self.builder, name, llvm_type(UINT64), words.raw), UINT64) != 0
+
+    def as_bits(self) -> Value:
+        """A vector of booleans as one number, with a bit for each lane."""
+        assert self.lanes is not None
+        dtype = np.dtype(f"u{self.lanes // 8}")
+        return Value(self.builder, self.builder.bitcast(self.raw, llvm_type(dtype)), dtype)
+
+    def count_bits(self) -> Value:
+        return self._intrinsic("ctpop")
+
+    def lowest_bit(self) -> Value:
+        """The position of the lowest bit that is set. There must be one."""
+        return Value(self.builder, self.builder.cttz(self.raw, ir.IntType(1)(1)), self.dtype).astype(INT64)
+
+    def rint(self) -> Value:
+        return self._intrinsic("rint")
+
+    def saturating_add(self, other: Operand) -> Value:
+        return self._intrinsic("uadd.sat", other)
+
+    def saturating_sub(self, other: Operand) -> Value:
+        return self._intrinsic("usub.sat", other)
+
+    def _combine(self, operation: Any, other: Operand) -> Value:
+        return Value(self.builder, operation(self.raw, self.like(other).raw), self.dtype, self.lanes)
+
+    def _compare(self, symbol: str, other: Operand) -> Value:
+        """Every comparison with NaN is false."""
+        if self.dtype.kind == "f":
+            compare = self.builder.fcmp_ordered
+        elif self.dtype.kind == "i":
+            compare = self.builder.icmp_signed
+        else:
+            compare = self.builder.icmp_unsigned
+        return Value(self.builder, compare(symbol, self.raw, self.like(other).raw), BOOL, self.lanes)
+
+    def _intrinsic(self, name: str, *others: Operand) -> Value:
+        arguments = [self.like(other).raw for other in others]
+        raw = call(self.builder, f"llvm.{name}.{self._type_name()}", self.raw.type, self.raw, *arguments)
+        return Value(self.builder, raw, self.dtype, self.lanes)
+
+    def _type_name(self) -> str:
+        item: str = llvm_type(self.dtype).intrinsic_name
+        if self.lanes is None:
+            return item
+        return f"v{self.lanes}{item}"
+
+
+Operand = Value | int | float
+
+
+def constant(builder: ir.IRBuilder, number: int | float, dtype: DType) -> Value:
+    if dtype.kind == "f":
+        return Value(builder, llvm_type(dtype)(float(number)), dtype)
+    item = llvm_type(dtype)
+    return Value(builder, item(int(number) % 2**item.width), dtype)
+
+
+def where(condition: Value, yes: Operand, no: Value) -> Value:
+    """The result has the dtype and the lanes of ``no``."""
+    return Value(no.builder, no.builder.select(condition.raw, no.like(yes).raw, no.raw), no.dtype, no.lanes)
+
+
+def minimum(first: Value, second: Operand) -> Value:
+    return where(first > second, second, first)
+
+
+def concatenate(parts: Sequence[Value]) -> Value:
+    """Join 1, 2, 4 or more vectors of one length."""
+    if len(parts) == 1:
+        return parts[0]
+    half = len(parts) // 2
+    left, right = concatenate(parts[:half]), concatenate(parts[half:])
+    assert left.lanes is not None
+    return left.take(range(2 * left.lanes), then=right)
+
+
+class _Splat(ir.Value):
+    """A constant vector in LLVM's short form, where llvmlite would make and print each lane."""
+
+    def __init__(self, vector_type: ir.VectorType, item: ir.Constant) -> None:
+        self.type = vector_type
+        self.item = item
+
+    def get_reference(self) -> str:
+        return f"splat ({self.item})"
+
+
+_lanes: dict[int, ir.Constant] = {}
+
+
+def _lane(number: int) -> ir.Constant:
+    """Kept, as making and printing these would be most of the time that writing a kernel takes."""
+    if number not in _lanes:
+        _lanes[number] = INDEX(number)
+    return _lanes[number]
+
+
+def _frozen(builder: ir.IRBuilder, raw: ir.Value) -> ir.Value:
+    """Some fixed number in place of LLVM's poison, which would spread to the very test that catches it."""
+    instruction = ir.Instruction(builder.block, raw.type, "freeze", [raw])  # llvmlite's builder has no method for it
+    builder.block.instructions.append(instruction)
+    builder.position_at_end(builder.block)
+    return instruction

@@ -1,0 +1,1 @@
+"""Running a plan on a tensor, on its own device."""

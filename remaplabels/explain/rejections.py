@@ -1,0 +1,56 @@
+"""Following up an array that a pass rejected."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.engine.axes import Shape
+from remaplabels.engine.blocks import pieces
+from remaplabels.engine.census import take_census
+from remaplabels.engine.cpu.runner import CpuPass
+from remaplabels.engine.passes import Pass
+from remaplabels.engine.plan import Plan
+from remaplabels.errors import placed
+from remaplabels.explain.faults import Fault, snapped, spatial_dims, trace, unit_for
+
+
+def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | None) -> Array:
+    """Snap colours to the nearest if that was asked for, and else raise the error of the first step that fails.
+
+    ``origin`` is where the array starts, if it is a chunk of the label that is called ``name``.
+    """
+    merge = rejecting.plan.merge
+    plans = [part.plan for part in rejecting.parts]
+    pixels, shape = array, array.shape
+    if merge:
+        pixels = np.moveaxis(array, merge.axis, -1)
+        shape = pixels.shape[:-1]
+    census = take_census(pieces(pixels, bool(merge)), bool(merge))
+    if plans[0].snaps:
+        plans[0] = snapped(plans[0], census.values)
+    fault = trace(plans, census, spatial_dims(shape))
+    if not isinstance(fault, Fault):
+        result = CpuPass(_fused(plans))(array)
+        assert result is not None, "a kernel rejected what the plan accepts"
+        return result
+
+    position = fault.position(pieces(pixels, bool(merge)))
+    if origin is not None:
+        start = [offset for axis, offset in enumerate(origin) if not merge or axis != merge.axis]
+        position = tuple(within + offset for within, offset in zip(position, start, strict=True))
+    if fault.part:  # say where it is in what the failing step was given
+        if merge:
+            position = (*position[: merge.axis], 0, *position[merge.axis :])
+        before = _fused(plans[: fault.part])
+        position, shape = before.position_for(position), before.shape_for(array.shape)
+    raise placed(fault.as_error(position, unit_for(shape)), name, rejecting.parts[fault.part].caption)
+
+
+def _fused(plans: Sequence[Plan]) -> Plan:
+    fused = plans[0]
+    for plan in plans[1:]:
+        fused = fused.fuse(plan) or fused
+    return fused
