@@ -2,10 +2,14 @@
 
 import argparse
 
-from benchmarks import commands, gpu, hosts, latency, scale, transforms
+from benchmarks import commands, files, gpu, hosts, latency, scale, transforms, workers
 from benchmarks.publish import publish
 
 SECTIONS = {
+    "workers": workers.run,
+    "start": workers.start,
+    "monai": files.in_monai,
+    "formats": files.in_every_format,
     "transforms": transforms.run,
     "hosts": hosts.run,
     "overhead": hosts.overhead,

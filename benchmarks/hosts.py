@@ -9,7 +9,6 @@ from monai.data import MetaTensor
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-import remaplabels as rl
 from benchmarks.masks import SHAPES
 from benchmarks.timing import Result, race
 from benchmarks.works import all_works, train_ids
@@ -76,7 +75,6 @@ def rivals(works):
 
 def run():
     """Against the hosts' own steps."""
-    rl.load_kernels()
     works = all_works()
     for size in SMALL + REAL:
         regions = SHAPES[size]()
@@ -92,7 +90,6 @@ def run():
 
 def overhead():
     """Every work through every interface, against the same call on a bare array: the median and the worst."""
-    rl.load_kernels()
     works = all_works()
     for size in *SMALL, "BraTS", "512x512x600":
         regions, results = SHAPES[size](), {}

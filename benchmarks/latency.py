@@ -1,8 +1,7 @@
-"""The costs around a call: starting up, constructing, failing, fresh workers, the guard, and threads."""
+"""The costs around a call: the commands' start-up, constructing, failing, the guard, and threads."""
 
 import contextlib
 import os
-import tempfile
 
 import fastremap
 import numpy as np
@@ -14,47 +13,9 @@ import remaplabels as rl
 from benchmarks.masks import SHAPES, full_size
 from benchmarks.timing import Result, python, race
 
-FIRST_CALL = """
-import sys, time, numpy as np
-x = np.zeros((240, 240, 155), np.uint8); x[90:140, 90:140, 60:99] = 4
-start = time.perf_counter()
-for call in range(int(sys.argv[2])):
-    if sys.argv[1] == "ours":
-        import remaplabels as rl
-        y = rl.get_convention("brats2021").to_train()(x)
-    else:
-        y = np.array([0, 1, 2, 0, 3])[x]
-print(time.perf_counter() - start)
-"""
-EPOCH = """
-import sys, time, numpy as np, torch, remaplabels as rl
-from benchmarks.masks import SHAPES
-from benchmarks.works import train_ids
-mask, table = (SHAPES["512x512"]() % 34).astype(np.uint8), np.zeros(256, np.int64)
-table[:34] = list(train_ids("cityscapes").values())
-step = rl.get_convention("cityscapes").to_train() if sys.argv[1] == "ours" else table.__getitem__
-class Masks(torch.utils.data.Dataset):
-    def __len__(self): return 200
-    def __getitem__(self, index): return torch.from_numpy(step(mask))
-times = []
-for epoch in range(7):
-    start = time.perf_counter()
-    for batch in torch.utils.data.DataLoader(Masks(), batch_size=8, num_workers=2): pass
-    times.append(time.perf_counter() - start)
-print(sorted(times)[3])
-"""
-
 
 def result(work, peer, times, needs=None):
     return Result(work, "", times["ours"], peer, times["peer"], needs=needs)
-
-
-def fresh(script, *arguments, **environment):
-    """The least of the times that a script prints in three new processes."""
-    return {
-        who: min(float(python("-c", script, who, *arguments, **environment)) for _ in range(3))
-        for who in ("ours", "peer")
-    }
 
 
 def failing(chain, label):
@@ -89,14 +50,7 @@ def run():
             patience=9,
         )
         yield result(f"remaplabels {command}", "import numpy", times, 1 / 3)
-    yield result("import, construction and first call, BraTS to int64", "lut[x]", fresh(FIRST_CALL, 1))
-    yield result("the first two calls, the second loading Numba", "lut[x]", fresh(FIRST_CALL, 2))
-    with tempfile.TemporaryDirectory() as empty:
-        times = {"ours": float(python("-c", FIRST_CALL, "ours", 2, NUMBA_CACHE_DIR=empty))}
-    yield result("the same, compiling into an empty cache", "lut[x]", fresh(FIRST_CALL, 2) | times)
-    yield result("a DataLoader epoch of 200 masks, fresh workers", "lut[x]", fresh(EPOCH), 1)
 
-    rl.load_kernels()
     brats, patch = full_size("brats"), SHAPES["64x64"]().astype(np.uint8)
     ids = np.random.default_rng(0).integers(0, 2**62, 10**6)
     mapping, small = dict(zip(ids.tolist(), range(len(ids)), strict=True)), {4: 3}

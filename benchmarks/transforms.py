@@ -2,7 +2,6 @@
 
 import numpy as np
 
-import remaplabels as rl
 from benchmarks.masks import CROP, SHAPES
 from benchmarks.timing import Result, race
 from benchmarks.works import all_works
@@ -19,8 +18,19 @@ def floor_of(label, out):
     return lambda: label.astype(out.dtype)
 
 
+def target_for(work, column):
+    if column == "64x64":
+        return 1
+    if work == "AssertLabelRange":
+        return 0.95
+    if column == "noise":
+        return 0.8
+    if column in ("street", "BraTS"):
+        return 3
+    return 2
+
+
 def run(only=""):
-    rl.load_kernels()
     works = all_works()
     for column, make in SHAPES.items():
         regions = make()
@@ -30,14 +40,14 @@ def run(only=""):
             label = work.label(regions)
             if column == "crop":
                 label = label[(*[slice(None)] * work.planar, *CROP)]
-            out = work.chain(label)
+            out = work.chain(label)  # which also compiles
             peers = {peer: lambda f=function, x=label: f(x) for peer, function in work.peers.items()}
             for peer, function in peers.items():
                 assert np.array_equal(function(), out), f"{peer} disagrees on {name}, {column}"
-            needs = 0.8 if column == "noise" else 2
+            needs = target_for(name, column)
             if column == "64x64":
                 indices = (regions % 4).astype(np.uint8)
-                peers, needs = {"lut[x] and max": lambda x=indices: TABLE[x].max()}, 1
+                peers = {"lut[x] and max": lambda x=indices: TABLE[x].max()}
             times = race({"ours": lambda f=work.chain, x=label: f(x), "floor": floor_of(label, out), **peers})
             ours, floor = times.pop("ours"), times.pop("floor")
             fastest = min(times, key=times.get)

@@ -52,7 +52,7 @@ def remaps(mapping, source, target):
         index = (lambda x: x.astype(np.uint8)) if keys.dtype.kind == "f" else (lambda x: x)
         peers["lut[x]"] = lambda x: table[index(x)]
         peers["take"] = lambda x: table.take(index(x).T).T if x.flags.fnc else table.take(index(x))
-        if len(table) == 256:
+        if len(table) == 256 and (keys.itemsize == 1 or keys.dtype.kind == "f"):
             narrow = table.astype(np.uint8)
             peers["cv2.LUT"] = lambda x: cv2_lut(index(x), narrow).astype(target, copy=False)
     if len(changed := {key: value for key, value in mapping.items() if key != value}) == 1:

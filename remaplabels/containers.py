@@ -78,7 +78,7 @@ def as_numpy(label: Any) -> Array:
 def rewrap(result: Any, like: Any) -> Any:
     if is_tensor(like):
         return _rewrap_tensor(result, like)
-    if isinstance(like, np.ma.MaskedArray):
+    if is_a(like, "numpy.ma", "MaskedArray"):
         if result.shape != like.shape:
             raise LabelShapeError("a masked array cannot gain or lose an axis: call .filled(ignore_value) first")
         return np.ma.MaskedArray(result, like.mask.copy())

@@ -38,7 +38,7 @@ def test_chains_on_a_device(triton, engine, monkeypatch):
     monkeypatch.setattr(runner, "triton_supports", lambda device: triton)
     for seed in range(300):
         steps, array = reference.random_case(seed)
-        (fused,) = rl.Compose(steps)._stages
+        (fused,) = rl.Compose(steps).stages
         tensor = torch.from_numpy(np.asfortranarray(array) if seed % 2 else array).to(DEVICE)
         on_the_cpu = []
 
@@ -67,7 +67,7 @@ def build(*arguments, num_warps, **constants):
 runner.triton_supports, triton_kernel._run = lambda _: True, {(1,): build, (3,): build}
 for seed in range(40):
     steps, array = reference.random_case(seed)
-    runner.run_on_device(rl.Compose(steps)._stages[0], torch.from_numpy(array), None, None)
+    runner.run_on_device(rl.Compose(steps).stages[0], torch.from_numpy(array), None, None)
 """
 
 
@@ -84,7 +84,7 @@ from remaplabels.engine.gpu import runner
 runner.triton_supports = lambda _: True
 label = torch.tensor([0, 4], device="cuda" if torch.cuda.is_available() else "cpu")
 for step in rl.RemapLabels({4: 3}), rl.RemapLabels({4: 2}):
-    print(runner.run_on_device(rl.Compose([step])._stages[0], label, None, None).tolist())
+    print(runner.run_on_device(rl.Compose([step]).stages[0], label, None, None).tolist())
 """
 
 

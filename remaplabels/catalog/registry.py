@@ -25,8 +25,24 @@ def _names(legend: Legend) -> set[str]:
 
 
 @functools.cache
+def _built_in_files() -> dict[str, Path]:
+    """The file for each name and alias. Checking all their tables would take longer than a first label does."""
+    files = {}
+    for path in sorted(DATA.glob("*.json")):
+        document = json.loads(path.read_bytes())
+        for name in document["name"], *document.get("aliases", ()):
+            files[_key(name)] = path
+    return files
+
+
+@functools.cache
+def _built_in_legend(path: Path) -> Legend:
+    return Legend.from_dict(json.loads(path.read_bytes()))
+
+
+@functools.cache
 def _built_in() -> tuple[Legend, ...]:
-    return tuple(Legend.from_dict(json.loads(path.read_bytes())) for path in sorted(DATA.glob("*.json")))
+    return tuple(map(_built_in_legend, dict.fromkeys(_built_in_files().values())))
 
 
 @functools.cache
@@ -62,15 +78,21 @@ def register_convention(convention: Legend) -> None:
     _registered[convention.name] = convention
 
 
+def _named(name: str) -> Legend | None:
+    if path := _built_in_files().get(_key(name)):
+        return _built_in_legend(path)
+    if _key(name.partition(":")[0]) not in _built_in_files():  # other packages are imported only when needed
+        _load_plug_ins()
+    return next((legend for legend in _registered.values() if _key(name) in _names(legend)), None)
+
+
 def find_legend(name: str) -> Legend:
     """Look up ``name`` or ``name:order``."""
     base, _, order = name.partition(":")
-    for legends in (_built_in, all_legends):  # other packages are imported only when needed
-        for legend in legends():
-            if _key(name) in _names(legend):
-                return legend
-            if _key(base) in _names(legend):
-                return legend.in_order(order)
+    if legend := _named(name):
+        return legend
+    if legend := _named(base):
+        return legend.in_order(order)
     known = all_legends()
     editions = [x for x in known if _key(base) and (_key(base) == x.family or _key(x.name).startswith(_key(base)))]
     if len(editions) > 1:

@@ -40,7 +40,7 @@ class _Chunk:
     def __call__(self, chunk: Array, block_info: Any = None) -> Array:
         one = self.fused.passes(*self.whole)[self.index]
         chunk = np.asarray(chunk)
-        result = one.cpu(chunk)
+        result = one.cpu.run(chunk)
         if result is not None:
             return result
         start = tuple(int(low) for low, _ in block_info[0]["array-location"])

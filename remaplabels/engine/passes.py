@@ -25,6 +25,7 @@ class Step(Protocol):
     @property
     def reads_shape(self) -> bool: ...
     def extend(self, plan: Plan) -> Plan: ...
+    def wants_colors(self, palette: Array) -> bool: ...
 
 
 class Part(NamedTuple):
@@ -77,7 +78,7 @@ class Fused:
         if passes is None:
             passes = self._passes_or_first_error(array, channels, name)
         for one in passes:
-            result = one.cpu(array)
+            result = one.cpu.run(array)
             array = self.recover(one, array, name, None) if result is None else result
         return array
 

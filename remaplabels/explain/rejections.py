@@ -33,7 +33,7 @@ def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | Non
         plans[0] = snapped(plans[0], census.values)
     fault = trace(plans, census, spatial_dims(shape))
     if not isinstance(fault, Fault):
-        result = CpuPass(_fused(plans))(array)
+        result = CpuPass(_fused(plans)).run(array)
         assert result is not None, "a kernel rejected what the plan accepts"
         return result
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import os
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,11 +34,9 @@ def read_labels(path: StrPath) -> LabelFile:
     ``np.asarray`` of the result is the array, in the axis order of the format's usual library. The result also has
     ``affine``, ``palette``, ``nodata`` and ``names``, and can be given to any transform.
     """
-    try:
+    with naming_the_file(path):
         file = open_labels(path)
         array = file.array
-    except LabelFileError as error:
-        raise LabelFileError(f"cannot read {printable(path)}: {error}") from error.__cause__
     if file.scaled:
         file.array = _as_integers(array, None, str(path))[0]
         file.dtype = file.array.dtype
@@ -71,6 +71,14 @@ def write_labels(path: StrPath, labels: Any, *, like: LabelFile | StrPath | None
         )
     except LabelFileError as error:
         raise LabelFileError(f"cannot write {printable(path)}: {error}") from error.__cause__
+
+
+@contextlib.contextmanager
+def naming_the_file(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except LabelFileError as error:
+        raise LabelFileError(f"cannot read {printable(path)}: {error}") from error.__cause__
 
 
 def open_labels(path: StrPath) -> LabelFile:

@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class LabelFile:
     dtype: DType
     decode: Callable[[], Iterable[Piece]]  # pieces that cover it, each without a gap, in the file's order
     streams: bool = False  # whether the pieces are small whatever the file's size
-    order: str = "C"  # the file's: "F" if the first axis varies fastest
+    order: Literal["C", "F"] = "C"  # the file's: "F" if the first axis varies fastest
     channels: bool = False
     palette: Array | None = None
     affine: Array | None = None  # 4x4, from the first three array indices to RAS millimetres or map units
@@ -67,7 +67,7 @@ class LabelFile:
         if self.streams and "array" not in vars(self):
             for start, piece in self._decoded():
                 for offset, part in blocks.pieces(piece, self.channels):
-                    yield tuple(a + b for a, b in zip(start, offset, strict=True)), part
+                    yield tuple(a + b for a, b in zip(start, offset, strict=False)), part
         else:
             yield from blocks.pieces(self.array, self.channels)
 

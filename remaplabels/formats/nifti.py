@@ -1,4 +1,4 @@
-"""NIfTI-1 and -2, streamed. nibabel handles the header, and ISA-L the compression."""
+"""NIfTI-1 and -2, streamed. nibabel handles the header, zlib-ng inflates, and ISA-L deflates."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import numpy as np
 from isal import igzip
 from nibabel.nifti1 import Nifti1Header
 from nibabel.nifti2 import Nifti2Header
+from zlib_ng import gzip_ng
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.blocks import PIECE, Piece, blocks
@@ -26,7 +27,7 @@ LABEL_TABLES = {4, 8, 30, 32}  # extensions that may name values: AFNI, XCEDE, C
 def _open(path: str) -> Any:
     with open(path, "rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
-    return igzip.open(path) if zipped else open(path, "rb")
+    return gzip_ng.open(path) if zipped else open(path, "rb")
 
 
 def read(path: str) -> LabelFile:

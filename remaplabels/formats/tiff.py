@@ -37,7 +37,7 @@ def read(path: str) -> LabelFile:
         geo = page.geotiff_tags or {}
         header = {
             "tags": [tags[code] for code in (*GEO_TAGS, GDAL_METADATA) if code in tags],
-            "resolution": (page.resolution, page.resolutionunit),
+            "resolution": (page.resolution, page.resolutionunit) if "XResolution" in page.tags else (None, None),
             "imagej": {k: v for k, v in (tiff.imagej_metadata or {}).items() if k in ("spacing", "unit")},
         }
         palette = None if page.photometric != tifffile.PHOTOMETRIC.PALETTE else page.colormap.T

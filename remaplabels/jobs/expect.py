@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from remaplabels.catalog.legend import Label
-from remaplabels.containers import in_color
 from remaplabels.conventions import Convention, as_convention
-from remaplabels.dtypes import UINT8, Array
+from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, matches, take_census, tally
 from remaplabels.explain import causes
 from remaplabels.explain.faults import Fault, shown, snapped, spatial_dims, trace, unit_for
+from remaplabels.formats.colors import in_colors
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.jobs.report import ERROR, WARNING, Finding
 from remaplabels.transforms.arguments import classes_and_ignore, optional_whole
@@ -192,16 +192,3 @@ def as_stored(file: LabelFile, chain: Compose) -> LabelFile:
     """The file as a chain reads it: by its palette's colours or by its indices."""
     by_color = file.palette is not None and chain.steps[0].wants_colors(file.palette)
     return in_colors(file) if by_color or (file.channels and file.shape[-1] == 2) else file
-
-
-def in_colors(file: LabelFile) -> LabelFile:
-    """A palette file as RGB, and grey with alpha as RGBA."""
-    palette = file.palette
-    if palette is None and file.shape[-1] != 2:
-        return file
-
-    def decode() -> Iterable[Piece]:
-        return ((at, p[..., [0, 0, 0, 1]] if palette is None else in_color(p, palette)) for at, p in file.pieces())
-
-    shape, dtype = (*file.space, 4 if palette is None else 3), file.dtype if palette is None else UINT8
-    return replace(file, shape=shape, dtype=dtype, decode=decode, streams=True, channels=True, palette=None)

@@ -14,8 +14,9 @@ from remaplabels.dtypes import Array
 from remaplabels.engine.census import first_position, matches
 from remaplabels.errors import LabelError
 from remaplabels.formats.api import open_labels
+from remaplabels.formats.colors import in_colors
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.jobs.expect import first_channel, in_colors
+from remaplabels.jobs.expect import first_channel
 from remaplabels.jobs.report import Finding
 
 WINDOW = 2048  # pixels a side that are drawn of a larger mask

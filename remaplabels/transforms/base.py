@@ -106,13 +106,7 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
     if type(label) is np.ndarray:
         return fused.run(label, channels, name)
     name = name or containers.file_name(label)
-    palette = containers.palette_of(label)
-    first: Any = fused.steps[0]
-    try:
-        colors = palette is not None and first.wants_colors(palette)
-    except LabelError as error:
-        raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
-    array = containers.unwrap(label, colors=colors)
+    array = containers.unwrap(label, colors=reads_colors(fused, containers.palette_of(label), name))
     if isinstance(array, np.ndarray):
         return containers.rewrap(fused.run(array, channels, name), label)
     if containers.is_tensor(array):
@@ -120,6 +114,17 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
 
         return containers.rewrap(run_on_device(fused, array, channels, name), label)
     return run_lazily(fused, array, channels)
+
+
+def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:
+    """Whether the first step is to be given a palette's colours in place of its indices."""
+    if palette is None:
+        return False
+    first = fused.steps[0]
+    try:
+        return first.wants_colors(palette)
+    except LabelError as error:
+        raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
 
 
 def _brief(value: Any) -> str:

@@ -29,22 +29,27 @@ class Compose(LabelCallable):
         for step in self.steps:
             if not callable(step) or (isinstance(step, type) and issubclass(step, LabelCallable)):
                 raise TypeError(f"each step must be a transform or a function, not {step!r}")
-        self._stages: list[Any] = []
+        self.stages: list[Any] = []
         numbered = [(step, f"step {i} of {len(self.steps)}: ") for i, step in enumerate(self.steps, 1)]
         for fuses, group in itertools.groupby(numbered, lambda pair: isinstance(pair[0], LabelTransform)):
             members, numbers = zip(*group, strict=True)
-            self._stages += [Fused(members, numbers, recover)] if fuses else members
+            self.stages += [Fused(members, numbers, recover)] if fuses else members
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
-        if len(self._stages) > 1:
+        if len(self.stages) > 1:
             name = name or containers.file_name(label)  # a plain callable may drop it
-        for stage in self._stages:
+        return self.apply_stages(self.stages, label, channels, name)
+
+    @staticmethod
+    def apply_stages(stages: Sequence[Any], label: Any, channels: Channels, name: str | None) -> Any:
+        """Run some of a chain's ``stages``, each of which is a plain function or steps that are fused."""
+        for stage in stages:
             label = run_fused(stage, label, channels, name) if type(stage) is Fused else stage(label)
         return label
 
     def parts(self, dtype: DType, shape: Shape) -> Sequence[Plan]:
         """The plan of each step, for a chain that runs in one pass."""
-        (fused,) = self._stages
+        (fused,) = self.stages
         (one,) = fused.passes(dtype, shape, None)
         return [part.plan for part in one.parts]
 

@@ -14,7 +14,9 @@ from remaplabels.engine.cpu.kinds import GROUP, Form
 from remaplabels.engine.table import KEEP, REJECT, SET, Table
 
 INTEGERS = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "i8", "u8")]
+EVERY_BIT = -1
 MOST_SPANS = 2
+WIDEST_MAXIMUM = 4  # bytes: few processors have one instruction for the greater of two int64
 SIZES = (1, 2, 4, 8, 16)
 MOST_RANGES = 8
 MOST_RANGE_BYTES = 16  # ranges times the width of a key: past this, a lookup for each run is faster
@@ -63,9 +65,9 @@ class Segments:
                 return number
         return None
 
-    def as_results(self, *numbers: int) -> Array:
-        """The numbers in the results' dtype, wrapped as the kernel's arithmetic wraps."""
-        return np.array([number % 2**64 for number in numbers], UINT64).astype(self.results)
+    def as_result(self, number: int) -> Array:
+        """The number in the results' dtype, wrapped as the kernel's arithmetic wraps."""
+        return np.array([number % 2**64], UINT64).astype(self.results)
 
 
 def choose_lookup(table: Table, keys: DType, *, can_shuffle: bool) -> Lookup:
@@ -87,8 +89,13 @@ def as_spans(segments: Segments) -> Lookup | None:
     kept = segments.kept
     if SET in segments.table.actions or not 0 < np.count_nonzero(kept) <= MOST_SPANS:
         return None
-    size = int(np.count_nonzero(kept)) if segments.rejected.any() else 0
-    return Lookup("spans", size, segments.results, _lows_and_widths(segments, np.flatnonzero(kept)))
+    arguments = _lows_and_widths(segments, np.flatnonzero(kept))
+    if not segments.rejected.any():
+        return Lookup("spans", 0, segments.results, arguments)
+    from_zero = arguments["lows"].tolist() == [0]
+    if from_zero and segments.keys.itemsize <= WIDEST_MAXIMUM:
+        return Lookup("limit", 1, segments.results, arguments)
+    return Lookup("spans", len(arguments["lows"]), segments.results, arguments)
 
 
 def as_ranges(segments: Segments) -> Lookup | None:
@@ -107,13 +114,13 @@ def as_ranges(segments: Segments) -> Lookup | None:
     shifts = results - firsts
 
     if (segments.kept & ~single).any():
-        bases = [_Base(-1, 0, segments.kept)]
+        bases = [_Base(EVERY_BIT, 0, segments.kept)]
     else:
         result = _commonest(results)
         bases = [_Base(0, result, results == result)]
         if single.any():
             shift = _commonest(shifts[single])
-            bases.append(_Base(-1, shift, single & (shifts == shift)))
+            bases.append(_Base(EVERY_BIT, shift, single & (shifts == shift)))
     base = max(bases, key=lambda base: np.count_nonzero(base.covers))
 
     others = _padded(np.flatnonzero(~base.covers))
@@ -121,12 +128,9 @@ def as_ranges(segments: Segments) -> Lookup | None:
     if others is None or len(others) > MOST_RANGES or len(others) * width > MOST_RANGE_BYTES:
         return None
     arguments = {
-        "keep": segments.as_results(base.keep),
-        "base": segments.as_results(base.add),
-        "marker": segments.as_results(marker),
-        "rejects": segments.as_results(-int(segments.rejected.any())),
         "results": results[others],
         **_lows_and_widths(segments, others),
+        **_base_and_marker(segments, base.keep, base.add, marker, len(others)),
     }
     return Lookup("ranges", len(others), segments.results, arguments)
 
@@ -149,23 +153,21 @@ def as_shuffle(segments: Segments) -> Lookup | None:
     marker = int(np.bincount(results[~rejected], minlength=256).argmin())  # one is free if any key is rejected
     results[rejected] = marker
 
-    def groups_to_look_up(keep: int, base: int) -> Lookup:
-        differences = (results ^ (keys & keep) ^ base).reshape(-1, GROUP)
+    def groups_to_look_up(keep: int, add: int) -> Lookup:
+        differences = (results ^ ((keys & keep % 256) + add)).reshape(-1, GROUP)
         needed = differences.any(axis=1)
+        needed[0] = True  # it nearly always is, and a kernel that can count on it saves an instruction
         size = next(size for size in SIZES if size >= np.count_nonzero(needed))
-        groups = np.argsort(~needed)[:size]  # filled up with groups that change nothing
+        groups = np.argsort(~needed, kind="stable")[:size]  # filled up with groups that change nothing
         arguments = {
-            "keep": np.array([keep], UINT8),
-            "base": np.array([base], UINT8),
-            "marker": np.array([marker], UINT8),
-            "rejects": np.array([255 * rejected.any()], UINT8),
-            "firsts": keys[::GROUP][groups],
+            "firsts": keys[::GROUP][groups[1:]],
             "differences": differences[groups],
+            **_base_and_marker(segments, keep, add, marker, size),
         }
         return Lookup("shuffle", size, segments.results, arguments)
 
-    over_one_result = groups_to_look_up(keep=0, base=_commonest(results))
-    over_the_keys = groups_to_look_up(keep=255, base=0)
+    over_one_result = groups_to_look_up(keep=0, add=_commonest(results))
+    over_the_keys = groups_to_look_up(keep=EVERY_BIT, add=0)
     return min(over_one_result, over_the_keys, key=lambda lookup: lookup.size)
 
 
@@ -227,12 +229,26 @@ def as_hashed(segments: Segments) -> Lookup:
     return Lookup("hashed", 0, segments.results, arguments)
 
 
+def _base_and_marker(segments: Segments, keep: int, add: int, marker: int, size: int) -> dict[str, Array]:
+    """Arguments that would do nothing are left out only at size 1, where the time is worth a kernel of its own."""
+    rejects = bool(segments.rejected.any())
+    numbers = {}
+    if keep != EVERY_BIT or size > 1:
+        numbers["keep"] = keep
+    if add or size > 1:
+        numbers["add"] = add
+    if rejects or size > 1:
+        numbers["marker"] = marker
+        numbers["rejects"] = EVERY_BIT if rejects else 0
+    return {name: segments.as_result(number) for name, number in numbers.items()}
+
+
 def _for_searching(segments: Segments, searched: Table) -> dict[str, Array]:
     """What the forms that look up by runs share. Their marker may be a true result, which is then searched for."""
     accepted = segments.table.starts[[np.argmin(segments.rejected)]]
     rare_result = bounds(segments.results)[1] - 2  # the two above it often mean ignore
     return {
-        "marker": segments.as_results(min(segments.most + 1, rare_result)),
+        "marker": segments.as_result(min(segments.most + 1, rare_result)),
         "accepted_key": accepted.astype(segments.keys),
         "its_result": segments.table.at(accepted)[1].astype(segments.results),
         "segment_count": np.array([len(searched.starts)], INT64),

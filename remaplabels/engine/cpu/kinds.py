@@ -11,7 +11,7 @@ LANES = 32  # pixels that a kernel takes at once
 MOST_LANES = 64  # for the cheapest kernels; no row may be shorter
 GROUP = 16  # keys that one byte shuffle looks up
 
-Form = Literal["spans", "ranges", "shuffle", "dense", "hashed"]
+Form = Literal["limit", "spans", "ranges", "shuffle", "dense", "hashed"]
 Rounding = Literal["exact", "nearest", "threshold"]
 Writing = Literal["nothing", "values", "nonzero values", "channels", "color planes", "color pixels"]
 
@@ -41,7 +41,7 @@ class KernelKind(NamedTuple):
     def lanes(self) -> int:
         """A loop over bytes does so little that counting would slow it, unless each step is long."""
         only_bytes = self.source.itemsize == self.results.itemsize == self.target.itemsize == 1
-        if only_bytes and self.merge is None and self.form in ("spans", "ranges", "shuffle"):
+        if only_bytes and self.merge is None and self.form not in ("dense", "hashed"):
             return MOST_LANES
         return LANES
 

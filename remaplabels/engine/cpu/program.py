@@ -42,7 +42,7 @@ class Program:
         self._bound = {0: self._bind(self._readings[0])}
         self._current = 0
 
-    def __call__(self, source: Array, target: Array, walk: Walk) -> bool:
+    def run(self, source: Array, target: Array, walk: Walk) -> bool:
         """Fill ``target``, and return whether every pixel was accepted."""
         tried = self._current
         bound = self._bound[tried]
@@ -105,7 +105,7 @@ def prepare(
         keys = plan.key_dtype
     lookup = choose_lookup(plan.table, keys, can_shuffle=can_shuffle)
     results = lookup.results
-    if lookup.form == "spans" and plan.split is None:
+    if lookup.form in ("limit", "spans") and plan.split is None:
         results = keys  # narrowing them on the way would be work for nothing
 
     arguments = dict(lookup.arguments)

@@ -39,7 +39,7 @@ class CpuPass:
         self._routes: dict[tuple[Shape, Shape], _Route] = {}
         self._programs: dict[tuple[int, Writing], Program] = {}
 
-    def __call__(self, array: Array) -> Array | None:
+    def run(self, array: Array) -> Array | None:
         """The result, or None if any pixel is rejected."""
         route = self._routes.get((array.shape, array.strides)) or self._add_route(array)
         layout, work_bytes, walk, program = route
@@ -50,7 +50,7 @@ class CpuPass:
             thread_count = threads.thread_count(work_bytes)
 
         if program is not None and walk is not None and thread_count == 1:
-            accepted = program(array, out, walk)
+            accepted = program.run(array, out, walk)
         else:
             accepted = self.fill(layout, array, out, thread_count)
         if not accepted:
@@ -103,7 +103,7 @@ class CpuPass:
             return plain.run(self.plan, source, target)
         walk = find_walk(self.plan, source, target, zeroed=zeroed)
         if walk is not None:
-            return self._program(walk)(source, target, walk)
+            return self._program(walk).run(source, target, walk)
         pixel_bytes = sum(side.shape[-1] * kernel_dtype(side.dtype).itemsize for side in (source, target))
         tiles = blocks(space, max(2 * MOST_LANES, TILE_BYTES // pixel_bytes))
         return all(self._run_on_copy(source[tile], target[tile]) for tile in tiles)
@@ -117,12 +117,12 @@ class CpuPass:
         out = target if self.plan.writes else copy
         walk = find_walk(self.plan, copy, out)
         if walk is not None:
-            return self._program(walk)(copy, out, walk)
+            return self._program(walk).run(copy, out, walk)
 
         out = _empty_planes(target.shape, kernel_dtype(target.dtype))
         walk = find_walk(self.plan, copy, out)
         assert walk is not None
-        if not self._program(walk)(copy, out, walk):
+        if not self._program(walk).run(copy, out, walk):
             return False
         for channel in range(target.shape[-1]):  # all at once, NumPy's inner loop would be over the few channels
             target[..., channel] = out[..., channel]

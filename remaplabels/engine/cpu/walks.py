@@ -15,7 +15,7 @@ from remaplabels.engine.cpu.kinds import MOST_LANES, WALK_FIELDS, Writing
 from remaplabels.engine.plan import Plan
 
 MOST_INTERLEAVED = 4  # channels
-PREFETCH_DISTANCE = 4096  # bytes: a page, at whose end the processor's own prefetcher stops
+PREFETCH_DISTANCE = 4096  # bytes; the processor's own prefetcher stops at the end of each page
 
 
 class Walk(NamedTuple):

@@ -5,59 +5,91 @@ Each loads what it can before the loops, in ``__init__``, and is then called on 
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from remaplabels.dtypes import INT64, UINT8, UINT64
+from remaplabels.dtypes import INT64, UINT64
 from remaplabels.engine.cpu.kernel.frame import REJECTED, Frame
-from remaplabels.engine.cpu.kernel.vectors import Value, minimum, where
+from remaplabels.engine.cpu.kernel.vectors import Value, maximum, minimum, where
 from remaplabels.engine.cpu.kinds import GROUP, Form
 from remaplabels.engine.table import KEEP, REJECT
 
 FEW_RUNS = 4  # in a vector, up to which a lookup for each run beats one for each pixel
 
 
-class Spans:
+class Lookup:
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+
+    def __call__(self, keys: Value) -> Value:
+        raise NotImplementedError
+
+    def finish_strip(self) -> None:
+        """Note the faults that it is cheaper to judge once for many vectors."""
+
+
+class Limit(Lookup):
+    """Every key is kept, and the greatest must not pass a limit. As unsigned numbers, negative keys are great."""
+
+    def __init__(self, frame: Frame) -> None:
+        super().__init__(frame)
+        self.limit = frame.vector("widths")
+        self.greatest = frame.code.variable(self.limit)
+
+    def __call__(self, keys: Value) -> Value:
+        self.greatest.value = maximum(self.greatest.value, keys.unsigned())
+        return keys.astype(self.frame.kind.results)
+
+    def finish_strip(self) -> None:
+        self.frame.note_faults(self.greatest.value ^ self.limit)
+
+
+class Spans(Lookup):
     """Every key is kept, and must lie in one of the spans, if there are any."""
 
     def __init__(self, frame: Frame) -> None:
-        self.frame = frame
+        super().__init__(frame)
         self.spans = [(frame.vector("lows", i), frame.vector("widths", i)) for i in range(frame.kind.size)]
 
     def __call__(self, keys: Value) -> Value:
         if self.spans:
-            outside, *others = (_excess((keys - low).unsigned(), width) for low, width in self.spans)
-            for other in others:
-                outside = where(other == 0, 0, outside)
+            outside = keys.like(-1)
+            for low, width in self.spans:
+                outside = where((keys - low).unsigned() <= width, 0, outside)
             self.frame.note_faults(outside)
         return keys.astype(self.frame.kind.results)
 
 
-def _excess(numbers: Value, limit: Value) -> Value:
-    """Zero exactly where a number is at most ``limit``, in the fewest instructions."""
-    if numbers.dtype.itemsize <= 2:
-        return numbers.saturating_sub(limit)
-    return (numbers > limit).astype(numbers.dtype)
+class _Marked(Lookup):
+    """A form that starts from ``(key & keep) + add``, and gives rejected keys a marker that is no other's result.
 
-
-class _Marked:
-    """A form in which a rejected key is given a marker, which is no other key's result."""
+    An argument that would do nothing may be left out.
+    """
 
     def __init__(self, frame: Frame) -> None:
-        self.frame = frame
-        self.keep = frame.vector("keep")
-        self.base = frame.vector("base")
-        self.marker = frame.vector("marker")
-        self.rejects = frame.vector("rejects")  # every bit, or none where the marker is an ordinary result
+        super().__init__(frame)
+        self.given = {name: frame.vector(name) for name in ("keep", "add", "marker") if name in frame.arguments}
+        self.marked = frame.code.variable(frame.code.constant(0, frame.kind.results, frame.kind.lanes))
+
+    def base(self, keys: Value) -> Value:
+        results = keys.astype(self.frame.kind.results)
+        if "keep" in self.given:
+            results &= self.given["keep"]
+        if "add" in self.given:
+            results += self.given["add"]
+        return results
 
     def checked(self, results: Value) -> Value:
-        self.frame.note_faults((results == self.marker).astype(results.dtype) & self.rejects)
+        if "marker" in self.given:
+            self.marked.value |= results == self.given["marker"]
         return results
+
+    def finish_strip(self) -> None:
+        if "marker" in self.given:
+            self.frame.note_faults(self.marked.value & self.frame.vector("rejects"))
 
 
 class Ranges(_Marked):
-    """Keys are shifted or set to one result, but for a few ranges that have results of their own."""
+    """A few ranges of keys have results of their own."""
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
@@ -67,14 +99,14 @@ class Ranges(_Marked):
         ]
 
     def __call__(self, keys: Value) -> Value:
-        results = (keys.astype(self.frame.kind.results) & self.keep) + self.base
+        results = self.base(keys)
         for low, width, result in self.ranges:
             results = where((keys - low).unsigned() <= width, result, results)
         return self.checked(results)
 
 
 class Shuffle(_Marked):
-    """Bytes are kept or set to one result, but for groups of 16, whose differences from that are looked up."""
+    """For bytes: in some groups of 16 keys, the bits that differ from the base are looked up."""
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
@@ -84,32 +116,31 @@ class Shuffle(_Marked):
         self.groups = []
         for index in range(frame.kind.size):
             differences = frame.arguments["differences"].load(index * GROUP, GROUP)
-            repeated = differences.take(lane % GROUP for lane in range(shuffle.lanes))
-            self.groups.append((frame.vector("firsts", index), repeated))
+            first = frame.vector("firsts", index - 1) if index else 0  # the first group is that of the smallest keys
+            self.groups.append((first, differences.take(lane % GROUP for lane in range(shuffle.lanes))))
 
     def __call__(self, keys: Value) -> Value:
-        keys = keys.view(UINT8)
-        results = (keys & self.keep) ^ self.base
+        results = self.base(keys)
         for first, differences in self.groups:
-            results ^= self.shuffle(differences, keys ^ first)
-        return self.checked(results).view(self.frame.kind.results)
+            results ^= self.shuffle(differences, keys.unsigned() ^ first)
+        return self.checked(results)
 
 
-class _ByRuns:
+class _ByRuns(Lookup):
     """A form that looks up one key at a time, and so does it only once for each run of equal keys.
 
     ``guess`` has no branch, and gives the marker where it cannot tell. Only then is the key searched for.
     """
 
     def __init__(self, frame: Frame) -> None:
+        super().__init__(frame)
         code, kind = frame.code, frame.kind
-        self.frame = frame
         self.code = code
         self.lanes = kind.lanes
         self.marker = frame.arguments["marker"][0]
         self.each_key = code.scratch(kind.keys, kind.lanes)
         self.each_result = code.scratch(kind.results, kind.lanes)
-        # The run that the vector before ended in. The first vector is given one that the table accepts.
+        # The key that was looked up last, and its result. To begin with, it is any that the table accepts.
         self.last_key = code.variable(frame.arguments["accepted_key"][0])
         self.last_result = code.variable(frame.arguments["its_result"][0])
 
@@ -137,8 +168,7 @@ class _ByRuns:
         results = code.variable(self.last_result.value.broadcast(self.lanes))
         with code.when((keys ^ self.last_key.value).any()):
             self.each_key[0] = keys
-            results.value = self._without_misses(keys, self._guesses(keys))
-            self.each_result[0] = results.value
+            results.value = self._without_misses(self._guesses(keys))
             self.last_key.value = self.each_key[self.lanes - 1]
             self.last_result.value = self.each_result[self.lanes - 1]
         return results.value
@@ -149,9 +179,9 @@ class _ByRuns:
         changes = (keys != left_neighbours).as_bits()
         results = code.variable(self._guess_few_runs(changes))
         with code.when(changes.count_bits() >= FEW_RUNS):
-            with code.count(0, self.lanes, FEW_RUNS) as first:
-                for offset in range(FEW_RUNS):
-                    self.each_result[first + offset] = self.guess(self.each_key[first + offset])
+            with code.count(0, self.lanes, 2) as lane:
+                self.each_result[lane] = self.guess(self.each_key[lane])
+                self.each_result[lane + 1] = self.guess(self.each_key[lane + 1])
             results.value = self.each_result.load(0, self.lanes)
         return results.value
 
@@ -165,20 +195,26 @@ class _ByRuns:
             changes &= changes - 1
         return results
 
-    def _without_misses(self, keys: Value, guesses: Value) -> Value:
+    def _without_misses(self, guesses: Value) -> Value:
         code = self.code
+        self.each_result[0] = guesses
         results = code.variable(guesses)
         missed = guesses == self.marker
         with code.when(missed.astype(guesses.dtype).any(), likely=False):
             misses = code.variable(missed.as_bits())
             with code.repeat() as each_miss:
-                key = self.each_key[misses.value.lowest_bit()]
-                found = self.find(key)
-                same = keys == key
-                results.value = where(same, found, results.value)
-                misses.value &= ~same.as_bits()
+                self._search_for(misses.value.lowest_bit())
+                misses.value &= misses.value - 1
                 each_miss.again = misses.value != 0
+            results.value = self.each_result.load(0, self.lanes)
         return results.value
+
+    def _search_for(self, lane: Value) -> None:
+        key = self.each_key[lane]
+        with self.code.when(key != self.last_key.value):
+            self.last_result.value = self.find(key)
+            self.last_key.value = key
+        self.each_result[lane] = self.last_result.value
 
 
 class Dense(_ByRuns):
@@ -224,7 +260,8 @@ class Hashed(_ByRuns):
         return (key.astype(UINT64) * self.multiplier) >> self.shift
 
 
-LOOKUPS: dict[Form, Callable[[Frame], Callable[[Value], Value]]] = {
+LOOKUPS: dict[Form, type[Lookup]] = {
+    "limit": Limit,
     "spans": Spans,
     "ranges": Ranges,
     "shuffle": Shuffle,

@@ -32,6 +32,7 @@ def write_kernel(code: Code, kind: KernelKind) -> None:
             with code.count(start, stop, kind.lanes) as pixel:
                 results = look_up(reader.keys(source, pixel))
                 writer.write(target, start, pixel, results)
+            look_up.finish_strip()
             frame.stop_at_faults()
             writer.finish_strip(target, start, stop)
             done.value = stop

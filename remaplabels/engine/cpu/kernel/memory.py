@@ -52,6 +52,8 @@ class Memory:
 
     def _moved(self, steps: Value | int, step: ir.Type) -> Memory:
         if isinstance(steps, int):
+            if steps == 0:
+                return self
             steps = constant(self.builder, steps, INT64)
         pointer = self.builder.gep(self.pointer, [steps.astype(INT64).raw], source_etype=step)
         return Memory(self.builder, pointer, self.dtype)

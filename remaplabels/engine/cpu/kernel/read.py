@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from remaplabels.dtypes import FLOAT64, INT32, INT64, UINT8, UINT32, DType, bounds
+from remaplabels.dtypes import FLOAT64, INT32, INT64, UINT8, UINT32, bounds
 from remaplabels.engine.cpu.kernel.frame import Frame
 from remaplabels.engine.cpu.kernel.memory import Memory
 from remaplabels.engine.cpu.kernel.vectors import Value
@@ -41,7 +41,8 @@ class Reader:
 
     def _load(self, samples: Memory) -> Value:
         count = self.kind.lanes * self.kind.interleaved
-        samples.plus_bytes(self.frame.walk["prefetch_distance"]).prefetch(count)
+        if self.kind.writing != "nothing":  # the processor follows a single stream better by itself
+            samples.plus_bytes(self.frame.walk["prefetch_distance"]).prefetch(count)
         return samples.load(0, count)
 
     def _channels(self, samples: Memory, count: int) -> list[Value]:
@@ -99,12 +100,16 @@ class Reader:
         if samples.dtype == dtype:
             return samples
         if samples.dtype.kind == "f":
-            numbers = samples.astype(INT32).astype(dtype)
-            differs = numbers.astype(INT32).astype(samples.dtype) != samples
-            self.frame.note_faults(differs.astype(_integer_as_wide_as(samples)))
-            return numbers
-        self.frame.note_faults(samples & ~bounds(dtype)[1])
-        return samples.astype(dtype)
+            samples = self._exact(samples)
+        numbers, excess = self.frame.code.machine.narrowed(samples, dtype)
+        self.frame.note_faults(excess)
+        return numbers
+
+    def _exact(self, samples: Value) -> Value:
+        numbers = samples.astype(INT32)
+        differs = numbers.astype(samples.dtype) != samples
+        self.frame.note_faults(differs.astype(np.dtype(f"i{samples.dtype.itemsize}")))
+        return numbers
 
     def _nearest(self, samples: Value) -> Value:
         nearest = samples.rint()
@@ -113,7 +118,3 @@ class Reader:
         vanishes = (nearest == 0) & (samples != 0)
         self.frame.note_faults((~(close & fits) | vanishes).astype(INT64))
         return nearest.astype(INT64)
-
-
-def _integer_as_wide_as(samples: Value) -> DType:
-    return np.dtype(f"i{samples.dtype.itemsize}")

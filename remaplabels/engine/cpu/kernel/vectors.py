@@ -155,9 +155,9 @@ class Value:
     def take(self, lanes: Iterable[int], then: Value | None = None) -> Value:
         """A vector of the chosen lanes. Those of ``then`` are numbered on from this vector's."""
         chosen = [_lane(lane) for lane in lanes]
-        second = self if then is None else then
-        mask = ir.Constant(ir.VectorType(INDEX, len(chosen)), chosen)
-        return Value(self.builder, self.builder.shuffle_vector(self.raw, second.raw, mask), self.dtype, len(chosen))
+        second = self.raw.type(ir.Undefined) if then is None else then.raw
+        raw = self.builder.shuffle_vector(self.raw, second, ir.VectorType(INDEX, len(chosen))(chosen))
+        return Value(self.builder, raw, self.dtype, len(chosen))
 
     def split(self, width: int) -> list[Value]:
         """Vectors of ``width`` lanes each."""
@@ -236,6 +236,10 @@ def where(condition: Value, yes: Operand, no: Value) -> Value:
 
 def minimum(first: Value, second: Operand) -> Value:
     return where(first > second, second, first)
+
+
+def maximum(first: Value, second: Operand) -> Value:
+    return where(first < second, second, first)
 
 
 def concatenate(parts: Sequence[Value]) -> Value:

@@ -1,0 +1,164 @@
+"""From a label's file to a checked MetaTensor."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from monai.config import KeysCollection
+from monai.data import MetaTensor
+from monai.transforms import EnsureChannelFirst
+from monai.utils import ImageMetaKey, MetaKeys
+
+from remaplabels import containers
+from remaplabels.dtypes import FLOAT64, INT32, INT64, UINT64, Array, DType, bounds, holds
+from remaplabels.engine.blocks import Piece
+from remaplabels.engine.passes import Fused
+from remaplabels.engine.streaming import run_in_pieces
+from remaplabels.errors import LabelFileError
+from remaplabels.formats.api import naming_the_file, open_labels
+from remaplabels.formats.colors import in_colors
+from remaplabels.monai.dictionary import LabelTransformd
+from remaplabels.monai.readers import presentation_of
+from remaplabels.text import printable
+from remaplabels.transforms.base import reads_colors, recover
+from remaplabels.transforms.values import CastLabelDtype
+
+Step = Callable[[Any], Any]
+
+
+class LoadLabeld(LabelTransformd):
+    """Load a label and run a chain on it, in place of ``LoadImaged(ensure_channel_first=True)`` and the steps after it.
+
+    The result has the axes, affine and file name that ``LoadImaged`` gives, so it lines up with an image that MONAI
+    loads. Its values never pass through float32, and a palette gives its indices unless the chain reads colours.
+
+    Args:
+        keys: The keys whose values are paths. A list of paths is stacked as channels.
+        transform: A transform, a chain or a list of steps, which is given the label with its channels first. Where it
+            does not set a dtype, the result is int32, or int64 for a file of a wider dtype, so that a batch cannot
+            narrow one file's labels to the dtype of another's.
+        allow_missing_keys: Whether to pass over a key that a sample lacks.
+
+    Raises:
+        LabelError: When it is called, if a file cannot be read or the chain rejects it. The message names the file.
+    """
+
+    def __init__(
+        self, keys: KeysCollection, transform: Step | Sequence[Step] | None = None, allow_missing_keys: bool = False
+    ) -> None:
+        super().__init__(keys, [] if transform is None else transform, allow_missing_keys)
+
+    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        sample = dict(data)
+        for key in self.key_iterator(sample):
+            sample[key] = self._load(_paths(key, sample[key]))
+        return sample
+
+    def _load(self, paths: list[str]) -> torch.Tensor:
+        stages = list(self.transform.stages)
+        fused = stages.pop(0) if stages and isinstance(stages[0], Fused) else None
+        first, *others = (_ChannelFirstFile(path, fused) for path in paths)
+        if others:
+            array = _stacked(first, others)
+            result = _with_dtype(fused, array.dtype, array.shape, first.path).run(array, "first", first.path)
+        else:
+            result = first.through(_with_dtype(fused, first.file.dtype, first.shape, first.path))
+        label = containers.rewrap(result, like=first.without_pixels())
+        return self.transform.apply_stages(stages, label, "first", first.path)
+
+
+class _ChannelFirstFile:
+    """A label file, with its axes as MONAI would give them."""
+
+    def __init__(self, path: str, fused: Fused | None) -> None:
+        self.path = path
+        with naming_the_file(path):
+            self.file = open_labels(path)
+        if fused is not None:
+            grey_and_alpha = self.file.channels and self.file.shape[-1] == 2
+            if grey_and_alpha or reads_colors(fused, self.file.palette, path):
+                self.file = in_colors(self.file)
+        self.presentation = presentation_of(self.file)
+        self._axes = self.presentation.channel_first_axes
+        self.shape = self._arranged(self.file.shape, new_axis=1)
+
+    def whole(self) -> Array:
+        with naming_the_file(self.path):
+            return self._view(self.file.array)
+
+    def through(self, fused: Fused) -> Array:
+        """A file that streams goes through the chain a piece at a time, while each is still in cache."""
+        if self.file.streams:
+            passes = fused.passes(self.file.dtype, self.shape, "first", self.path)
+            strides = self._view(np.empty([2] * len(self.file.shape), order=self.file.order)).strides
+            with naming_the_file(self.path):
+                result = run_in_pieces(passes, self.shape, strides, self._pieces())
+            if result is not None:
+                return result
+        return fused.run(self.whole(), "first", self.path)  # an error counts a fault's pixels in all of the file
+
+    def without_pixels(self) -> torch.Tensor:
+        """A tensor of one pixel, which MONAI's own steps have given the file's metadata."""
+        meta = {**self.presentation.meta, ImageMetaKey.FILENAME_OR_OBJ: self.path}
+        pixel = MetaTensor.ensure_torch_and_prune_meta(torch.zeros([1] * len(self.file.shape)), meta)
+        return EnsureChannelFirst()(pixel, meta_dict=meta)
+
+    def _pieces(self) -> Iterator[Piece]:
+        for start, piece in self.file.pieces():
+            with_channels = (*start, 0)[: piece.ndim]
+            yield self._arranged(with_channels, new_axis=0), self._view(piece.astype(self.file.dtype, copy=False))
+
+    def _view(self, array: Array) -> Array:
+        if self._axes is None:
+            return array.transpose(self.presentation.axes)[np.newaxis]
+        return array.transpose(self._axes)
+
+    def _arranged(self, for_each_axis: Sequence[int], new_axis: int) -> tuple[int, ...]:
+        if self._axes is None:
+            return new_axis, *(for_each_axis[axis] for axis in self.presentation.axes)
+        return tuple(for_each_axis[axis] for axis in self._axes)
+
+
+def _paths(key: Hashable, given: object) -> list[str]:
+    paths: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise TypeError(
+            f"LoadLabeld takes a path, and {key!r} holds a {type(given).__name__}. "
+            "Take the key out of LoadImaged, or use LabelTransformd on a label that is loaded already."
+        )
+    return [str(Path(path).expanduser()) for path in paths]
+
+
+def _stacked(first: _ChannelFirstFile, others: list[_ChannelFirstFile]) -> Array:
+    affine = first.presentation.meta.get(MetaKeys.AFFINE, 0)
+    for other in others:
+        same_shape = other.shape[1:] == first.shape[1:]
+        if not same_shape or not np.allclose(other.presentation.meta.get(MetaKeys.AFFINE, 0), affine):
+            raise LabelFileError(printable(f"{other.path} and {first.path} lie on different grids, and do not stack"))
+    return np.concatenate([file.whole() for file in (first, *others)])
+
+
+def _with_dtype(fused: Fused | None, stored: DType, shape: tuple[int, ...], path: str) -> Fused:
+    """The steps, and then a cast to the dtype that they would give had the file held int32 or int64."""
+    if stored == UINT64:
+        dtype = stored
+    elif stored != FLOAT64 and holds(INT32, *bounds(stored)):
+        dtype = INT32
+    else:
+        dtype = INT64
+    if fused is not None:
+        dtype = fused.passes(dtype, shape, "first", path)[-1].plan.dtype
+    return _then_cast(fused, dtype)
+
+
+@functools.lru_cache(maxsize=64)
+def _then_cast(fused: Fused | None, dtype: DType) -> Fused:
+    """Kept, so that each file does not build its tables again, and kept here, so that it is never pickled."""
+    steps, numbers = ([], []) if fused is None else (fused.steps, fused.numbers)
+    return Fused([*steps, CastLabelDtype(dtype)], [*numbers, "in LoadLabeld: "], recover)

@@ -1,0 +1,142 @@
+"""How MONAI's reader for each format would present a file: the order of its axes, and its metadata.
+
+A label has to line up with an image that MONAI loads, so MONAI's way counts here even where ours differs.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import nibabel
+import numpy as np
+from monai.data import NibabelReader, NrrdReader
+from monai.data.image_reader import NrrdImage, has_itk
+from monai.data.utils import correct_nifti_header_if_necessary, orientation_ras_lps
+from monai.utils import MetaKeys, SpaceKeys
+
+from remaplabels.dtypes import Array
+from remaplabels.formats.labelfile import LabelFile
+
+NO_CHANNEL = math.nan
+MILLIMETRES_A_UNIT = {2: 25.4, 3: 10.0}  # by a TIFF's ResolutionUnit: inches and centimetres
+
+
+class Presentation(NamedTuple):
+    axes: list[int]  # the file's axes, in the reader's order
+    meta: dict[str, Any]
+
+    @property
+    def channel_first_axes(self) -> list[int] | None:
+        """The same with the channels first, or None if it has none, and so is given an axis of length 1."""
+        channel = self.meta[MetaKeys.ORIGINAL_CHANNEL_DIM]
+        if math.isnan(channel):
+            return None
+        others = list(self.axes)
+        return [others.pop(channel), *others]
+
+
+def presentation_of(file: LabelFile) -> Presentation:
+    return READERS[file.format](file)
+
+
+def _as_nibabel(file: LabelFile) -> Presentation:
+    stand_in = np.broadcast_to(np.uint8(0), file.space)
+    if isinstance(file.header, nibabel.Nifti2Header):
+        image = nibabel.Nifti2Image(stand_in, None, file.header)
+    else:
+        image = nibabel.Nifti1Image(stand_in, None, file.header)
+    image.set_sform(None, int(file.header["sform_code"]))  # changes nothing, but has the image work out its affine
+    reader = NibabelReader()
+    reader.filenames = [file.filename]
+    meta = reader.get_data(correct_nifti_header_if_necessary(image))[1]
+    if file.channels:
+        meta[MetaKeys.ORIGINAL_CHANNEL_DIM] = -1
+    return Presentation(list(range(len(file.shape))), meta)
+
+
+def _as_stored(file: LabelFile) -> Presentation:
+    """For a volume that none of MONAI's usual readers takes."""
+    meta = _meta(file.space[:3], file.affine, has_channels=len(file.shape) > 3 or file.channels)
+    return Presentation(list(range(len(file.shape))), meta)
+
+
+def _as_nrrd(file: LabelFile) -> Presentation:
+    dims = len(file.shape)
+    directions = np.shape(file.header.get("space directions"))
+    if directions == (dims, dims) and "space origin" in file.header and not file.channels:
+        stand_in = NrrdImage(np.zeros([1] * dims), file.header)
+        return Presentation(list(range(dims)), NrrdReader().get_data(stand_in)[1])
+    if file.layers == 1:
+        return _as_stored(file)
+    meta = _meta(file.shape[1:], file.affine, has_channels=True)
+    meta[MetaKeys.ORIGINAL_CHANNEL_DIM] = 0
+    return Presentation(list(range(dims)), meta)
+
+
+def _as_numpy(file: LabelFile) -> Presentation:
+    return Presentation(list(range(len(file.shape))), _meta(file.shape, None, has_channels=False))
+
+
+def _as_pillow(file: LabelFile) -> Presentation:
+    meta = _meta(file.space[::-1], None, has_channels=file.channels)
+    return Presentation(_space_reversed(file), meta)
+
+
+def _as_itk(file: LabelFile, affine: Array) -> Presentation:
+    """``affine`` is for the reversed axes. A fourth axis of space counts as channels."""
+    meta = _meta(file.space[::-1][:3], affine, has_channels=file.channels or len(file.space) > 3)
+    meta["spacing"] = np.linalg.norm(affine[:-1, :-1], axis=0)
+    return Presentation(_space_reversed(file), meta)
+
+
+def _metaimage_as_itk(file: LabelFile) -> Presentation:
+    _, origin, spacing, direction = file.header
+    dims = min(len(origin), 3)
+    affine = np.eye(dims + 1)
+    affine[:dims, :dims] = (np.reshape(direction, (len(origin), -1)) * spacing)[:dims, :dims]
+    affine[:dims, dims] = origin[:dims]
+    return _as_itk(file, orientation_ras_lps(affine))
+
+
+def _tiff_as_itk_or_pillow(file: LabelFile) -> Presentation:
+    """MONAI reads TIFF with ITK. Where that is not installed, an image can only have come through Pillow."""
+    if not has_itk:
+        return _as_pillow(file)
+    affine = np.eye(min(len(file.space), 3) + 1)
+    resolution, unit = file.header["resolution"]
+    if unit in MILLIMETRES_A_UNIT and min(resolution) > 0:
+        affine[[0, 1], [0, 1]] = MILLIMETRES_A_UNIT[unit] / np.float32(resolution).astype(float)
+    return _as_itk(file, orientation_ras_lps(affine))
+
+
+def _space_reversed(file: LabelFile) -> list[int]:
+    dims = len(file.space)
+    return [*reversed(range(dims)), *range(dims, len(file.shape))]
+
+
+def _meta(spatial_shape: tuple[int, ...], affine: Array | None, *, has_channels: bool) -> dict[str, Any]:
+    meta: dict[str, Any] = {
+        MetaKeys.SPATIAL_SHAPE: np.array(spatial_shape),
+        MetaKeys.SPACE: SpaceKeys.RAS,
+        MetaKeys.ORIGINAL_CHANNEL_DIM: -1 if has_channels else NO_CHANNEL,
+    }
+    if affine is not None:
+        meta[MetaKeys.ORIGINAL_AFFINE] = affine.copy()
+        meta[MetaKeys.AFFINE] = affine.copy()
+    return meta
+
+
+READERS: dict[str, Callable[[LabelFile], Presentation]] = {
+    "NIfTI": _as_nibabel,
+    "MGZ": _as_stored,
+    "NRRD": _as_nrrd,
+    "NumPy": _as_numpy,
+    "MetaImage": _metaimage_as_itk,
+    "TIFF": _tiff_as_itk_or_pillow,
+    "PNG": _as_pillow,
+    "JPEG": _as_pillow,
+    "GIF": _as_pillow,
+    "BMP": _as_pillow,
+}

@@ -1,0 +1,303 @@
+"""LoadLabeld beside MONAI's own LoadImaged."""
+
+import pickle
+import subprocess
+import sys
+import tracemalloc
+
+import nibabel
+import nrrd
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import tifffile
+import torch
+from monai import transforms as mt
+from monai.bundle import ConfigParser
+from monai.data import CacheDataset, DataLoader, Dataset, PersistentDataset, decollate_batch, set_track_meta
+from monai.data.utils import pickle_hashing
+from PIL import Image
+
+import remaplabels as rl
+from remaplabels.monai import LabelTransformd, LoadLabeld
+from remaplabels.synthetic import write_brats_folder
+
+VOLUME = np.random.default_rng(0).choice(np.uint8([0, 1, 2, 4]), (70, 9, 5))
+PLANE = VOLUME[..., 0]
+COLORS = np.stack([PLANE, PLANE * 2, PLANE * 3], axis=-1)
+AFFINE = np.array([[0, -2, 0, 10], [1.5, 0, 0, -20], [0, 0, 3, 30], [0, 0, 0, 1]])
+BRATS = rl.get_convention("brats2021")
+
+
+def nifti(array, kind=nibabel.Nifti1Image, **header):
+    return lambda path: nibabel.save(kind(array, AFFINE, kind.header_class(**header), dtype=array.dtype), path)
+
+
+def nifti_whose_sform_disagrees_with_its_spacing(path):
+    image = nibabel.Nifti1Image(VOLUME, AFFINE)
+    image.header.set_sform(np.diag([7, 7, 7, 1]))
+    nibabel.save(nibabel.Nifti1Image(VOLUME, None, image.header), path)
+
+
+def nifti_with_no_affine(path):
+    nibabel.save(nibabel.Nifti1Image(VOLUME, None), path)
+
+
+def itk(array):
+    def write(path):
+        image = sitk.GetImageFromArray(array, isVector=False)
+        dims = image.GetDimension()
+        image.SetSpacing([1.5, 2, 3][:dims])
+        image.SetOrigin([10, -20, 30][:dims])
+        image.SetDirection(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1.0]])[:dims, :dims].ravel())
+        sitk.WriteImage(image, path)
+
+    return write
+
+
+def nrrd_in(space):
+    header = {"space": space, "space directions": AFFINE[:3, :3].T, "space origin": AFFINE[:3, 3]}
+    return lambda path: nrrd.write(str(path), VOLUME, header)
+
+
+def picture(array, **options):
+    return lambda path: Image.fromarray(array).save(path, **options)
+
+
+FILES = {
+    "plain.nii.gz": nifti(VOLUME),
+    "float.nii": nifti(VOLUME.astype(np.float32)),
+    "big_endian.nii": nifti(VOLUME.astype(np.int16), endianness=">"),
+    "second.nii.gz": nifti(VOLUME, nibabel.Nifti2Image),
+    "plane.nii.gz": nifti(PLANE),
+    "one_slice.nii.gz": nifti(VOLUME[..., :1]),
+    "one_time.nii.gz": nifti(VOLUME[..., None]),
+    "channels.nii.gz": nifti(np.stack([VOLUME, VOLUME[::-1]], axis=-1)),
+    "many_pieces.nii.gz": nifti(np.tile(VOLUME, (3, 20, 7))),
+    "sform.nii.gz": nifti_whose_sform_disagrees_with_its_spacing,
+    "no_affine.nii.gz": nifti_with_no_affine,
+    "itk.nii.gz": itk(VOLUME),
+    "volume.mha": itk(VOLUME),
+    "plane.mha": itk(PLANE),
+    "volume.mhd": itk(VOLUME),
+    "itk.nrrd": itk(VOLUME),
+    "plane.nrrd": itk(PLANE),
+    "ras.nrrd": nrrd_in("right-anterior-superior"),
+    "lps.nrrd": nrrd_in("left-posterior-superior"),
+    "volume.npy": lambda path: np.save(path, VOLUME),
+    "fortran.npy": lambda path: np.save(path, np.asfortranarray(VOLUME)),
+    "colors.npy": lambda path: np.save(path, COLORS),
+    "grey.png": picture(PLANE),
+    "deep.png": picture(PLANE.astype(np.uint16)),
+    "colors.png": picture(COLORS),
+    "grey.bmp": picture(PLANE),
+    "grey.jpg": picture(PLANE * 0 + 4),
+    "pillow.tif": picture(PLANE),
+    "inches.tif": picture(PLANE, dpi=(300, 150)),
+    "colors.tif": picture(COLORS),
+    "centimetres.tif": lambda path: tifffile.imwrite(path, PLANE, resolution=(4, 5), resolutionunit="CENTIMETER"),
+    "stack.tif": lambda path: tifffile.imwrite(path, VOLUME.T, photometric="minisblack"),
+}
+
+
+def assert_alike(ours, theirs):
+    assert (ours.shape, type(ours)) == (theirs.shape, type(theirs))
+    np.testing.assert_array_equal(ours, theirs)
+    assert getattr(ours, "spatial_ndim", None) == getattr(theirs, "spatial_ndim", None)
+    np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-9)
+    for key in "filename_or_obj", "spatial_shape", "original_channel_dim":
+        np.testing.assert_equal(ours.meta[key], theirs.meta[key], err_msg=key)
+    assert ours.meta["space"] == theirs.meta.get("space", "RAS")
+    np.testing.assert_allclose(ours.meta.get("original_affine", 0), theirs.meta.get("original_affine", 0), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_it_gives_what_monai_does_but_integers(name, tmp_path):
+    FILES[name](tmp_path / name)
+    sample = {"label": tmp_path / name}
+    theirs = mt.LoadImaged("label", ensure_channel_first=True)(sample)
+    ours = LoadLabeld("label")(sample)["label"]
+    assert_alike(ours, theirs["label"])
+    assert ours.dtype == torch.int32
+
+    for chain in rl.RemapLabels({4: 300, 1: 2}), rl.Compose([rl.RemapLabels({4: 3}), rl.OneHotLabels(13)]):
+        assert_alike(LoadLabeld("label", chain)(sample)["label"], LabelTransformd("label", chain)(theirs)["label"])
+
+
+def test_real_files_load_as_monai_loads_them(real):
+    paths = [path for suffix in ("nii.gz", "mha") for path in real.glob(f"*/*.{suffix}")]
+    paths += [real / "pyradiomics-nrrd/breast1_label.nrrd", real / "slicer-seg-nrrd/Segmentation.seg.nrrd"]
+    paths += [*real.glob("cityscapes/*"), *real.glob("pascal-voc/*"), real / "dsb2018-nuclei/mask2d.tif"]
+    for path in paths:
+        if "FLAIR" not in path.name and "T1GD" not in path.name:
+            theirs = mt.LoadImage(ensure_channel_first=True)(path)
+            assert_alike(LoadLabeld("label")({"label": path})["label"], theirs.round())
+
+
+def test_large_ids_and_files_of_different_dtypes_survive_a_batch(tmp_path):
+    for name, label in ("a", VOLUME), ("b", np.full_like(VOLUME, 2**24 + 1, np.int32)):
+        nifti(label)(tmp_path / f"{name}.nii.gz")
+    data = Dataset([{"label": path} for path in sorted(tmp_path.iterdir())], LoadLabeld("label"))
+    batch = next(iter(DataLoader(data, batch_size=2, num_workers=1)))
+    assert batch["label"].unique().tolist() == [0, 1, 2, 4, 2**24 + 1]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".gif"])
+def test_a_palette_gives_indices_unless_the_chain_reads_colours(tmp_path, suffix):
+    image = Image.fromarray(PLANE)
+    palette = [(0, 0, 0), (9, 0, 0), (0, 9, 0), (1, 1, 1), (0, 0, 9)]
+    image.putpalette(np.ravel(palette).tolist())
+    image.save(path := tmp_path / f"a{suffix}", optimize=False)
+    assert LoadLabeld("label")({"label": path})["label"].tolist() == [PLANE.T.tolist()]
+    by_color = LoadLabeld("label", rl.RGBToClassIndex(palette[::-1]))({"label": path})["label"]
+    assert by_color.tolist() == [(4 - PLANE.T).tolist()]
+
+
+def test_regions_from_the_channels_of_one_file_or_of_several(tmp_path):
+    label = np.tile(VOLUME, (3, 20, 7))
+    regions = BRATS.to_regions()(label)
+    nifti(np.moveaxis(regions, 0, -1))(tmp_path / "all.nii.gz")
+    for index, region in enumerate(regions):
+        nifti(region)(tmp_path / f"{index}.nii.gz")
+    load = LoadLabeld("label", BRATS.from_regions())
+    for given in tmp_path / "all.nii.gz", [tmp_path / f"{index}.nii.gz" for index in range(3)]:
+        np.testing.assert_array_equal(load({"label": given})["label"], label[None])
+    itk(label.T)(tmp_path / "2.nii.gz")
+    with pytest.raises(rl.LabelFileError, match=r"2\.nii\.gz and .* different grids"):
+        load({"label": given})
+
+
+def test_a_plain_function_is_given_a_metatensor(tmp_path):
+    nifti(VOLUME)(path := tmp_path / "a.nii.gz")
+    steps = [mt.Flip(0), rl.RemapLabels({4: 3}), lambda label: label + 1, rl.CastLabelDtype("uint8")]
+    for chain in steps, [steps[1], *steps]:
+        label = LoadLabeld("label", chain)({"label": path})["label"]
+        np.testing.assert_array_equal(label[0], np.minimum(VOLUME[::-1], 3) + 1)
+        assert label.dtype == torch.uint8 and len(label.applied_operations) == 1
+
+
+def test_an_error_counts_the_whole_file_and_names_it(tmp_path):
+    label = np.zeros((200, 200, 40), np.float32)
+    label[5, 6, 30] = label[7, 8, 1] = 3
+    nifti(label)(path := tmp_path / "a.nii.gz")
+    with pytest.raises(RuntimeError) as caught:
+        mt.Compose([LoadLabeld("label", BRATS.to_train())])({"label": path})
+    assert f"(2 voxels, first at (0, 5, 6, 30)) in {path}\n  step 1 of 2: " in str(caught.value)
+
+    nifti(label / 2)(path)
+    with pytest.raises(rl.LabelFractionError, match=r"value 1\.5 is not a whole number"):
+        LoadLabeld("label")({"label": path})
+    nifti(label)(path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(rl.LabelFileError, match=r"cannot read .*a\.nii\.gz: it is damaged or truncated"):
+        LoadLabeld("label")({"label": path})
+    with pytest.raises(TypeError, match="out of LoadImaged"):
+        LoadLabeld("label")({"label": label})
+
+
+def test_the_stored_volume_is_never_whole_in_memory(tmp_path):
+    nifti(np.ones((256, 256, 128), np.float32))(path := tmp_path / "a.nii.gz")
+    load = LoadLabeld("label", BRATS.to_train("uint8"))
+    load({"label": path})
+    tracemalloc.start()
+    label = load({"label": path})["label"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert label.all() and peak < label.numel() + 8e6  # the file holds 33 MB
+
+
+def test_caches(tmp_path):
+    nifti(VOLUME)(path := tmp_path / "a.nii.gz")
+    load = LoadLabeld("label", rl.RemapLabels({1: 2, 2: 1}))
+    before = pickle.dumps(load)
+    cached = CacheDataset([{"label": path}], mt.Compose([load]), progress=False)
+    stored = PersistentDataset([{"label": path}], mt.Compose([load]), tmp_path / "cache", hash_transform=pickle_hashing)
+    stored[0]
+    path.unlink()
+    for data in cached, stored:
+        np.testing.assert_array_equal(data[0]["label"][0], np.array([0, 2, 1, 3, 4])[VOLUME])
+    assert pickle.dumps(load) == before
+
+
+def test_a_prediction_is_inverted_and_saved_on_the_labels_own_grid(tmp_path):
+    nifti(VOLUME)(path := tmp_path / "case.nii.gz")
+    steps = mt.Compose(
+        [
+            LoadLabeld("label", BRATS.to_train()),
+            mt.Orientationd("label", "RAS"),
+            mt.SpatialPadd("label", (80, 80, 8)),
+        ]
+    )
+    (sample,) = decollate_batch(next(iter(DataLoader(Dataset([{"label": path}], steps)))))
+    back = mt.Compose(
+        [
+            mt.Invertd("pred", steps, orig_keys="label"),
+            LabelTransformd("pred", BRATS.from_train()),
+            mt.SaveImaged("pred", output_dir=tmp_path / "out", separate_folder=False, resample=False, print_log=False),
+        ]
+    )
+    back({**sample, "pred": sample["label"].clone()})
+    saved = nibabel.load(tmp_path / "out/case_trans.nii.gz")
+    np.testing.assert_array_equal(saved.get_fdata(), VOLUME)
+    np.testing.assert_allclose(saved.affine, AFFINE)
+
+
+def test_in_a_bundle_and_without_metadata(tmp_path):
+    nifti(VOLUME)(path := tmp_path / "a.nii.gz")
+    config = {
+        "imports": ["$import remaplabels"],
+        "load": {
+            "_target_": "remaplabels.monai.LoadLabeld",
+            "keys": ["label", "absent"],
+            "transform": "$remaplabels.get_convention('brats2021').to_train()",
+            "allow_missing_keys": True,
+        },
+    }
+    load = ConfigParser(config).get_parsed_content("load")
+    assert load({"label": str(path)})["label"].unique().tolist() == [0, 1, 2, 3]
+    set_track_meta(False)
+    try:
+        assert type(load({"label": path})["label"]) is torch.Tensor
+    finally:
+        set_track_meta(True)
+
+
+TRAINING = """
+import sys, torch, monai, remaplabels as rl
+from remaplabels.engine import plain
+from remaplabels.monai import LoadLabeld
+
+plain.run = None  # so that only a compiled kernel can serve, in a worker too
+
+if __name__ == "__main__":
+    context, image, label = sys.argv[1:]
+    steps = monai.transforms.Compose([
+        monai.transforms.LoadImaged("image", ensure_channel_first=True),
+        LoadLabeld("label", rl.get_convention("brats2021").to_train()),
+        monai.transforms.CropForegroundd(["image", "label"], "label"),
+    ])
+    data = monai.data.Dataset([{"image": image, "label": label}] * 2, steps)
+    for batch in monai.data.DataLoader(data, num_workers=1, multiprocessing_context=context):
+        assert torch.equal(batch["label"].affine, batch["image"].affine)
+        logits = torch.nn.Conv3d(1, 4, 1)(batch["image"] / 1000)
+        loss = monai.losses.DiceCELoss(to_onehot_y=True, softmax=True)(logits, batch["label"])
+        loss.backward()
+        print(bool(loss.isfinite()), batch["label"].unique().tolist(), int((batch["label"] == 3).sum()))
+"""
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn", "forkserver"])
+@pytest.mark.parametrize("source", ["generated", "real"])
+def test_from_the_file_to_the_loss_on_the_kernel_from_the_first_sample(source, context, request, tmp_path):
+    if source == "real":
+        stem = request.getfixturevalue("real") / "upenn-gbm/UPENN-GBM-00003_11"
+        image, label = f"{stem}_T1GD.nii.gz", f"{stem}_segm.nii.gz"
+    else:
+        write_brats_folder(tmp_path, cases=1, old=[0])
+        image, label = (tmp_path / f"BraTS20_000/BraTS20_000_{kind}.nii.gz" for kind in ("t1c", "seg"))
+    (tmp_path / "train.py").write_text(TRAINING)
+    done = subprocess.run(
+        [sys.executable, tmp_path / "train.py", context, image, label], capture_output=True, text=True
+    )
+    enhancing = np.count_nonzero(nibabel.load(label).get_fdata() == 4)
+    assert done.stdout == f"True [0, 1, 2, 3] {enhancing}\n" * 2, done.stderr
