@@ -8,6 +8,7 @@ import warnings
 from typing import TYPE_CHECKING
 
 from remaplabels.engine.cpu.kinds import KernelKind
+from remaplabels.engine.cpu.layouts import keep_freed_memory
 
 if TYPE_CHECKING:
     from remaplabels.engine.cpu.kernel.jit import Jit, Kernel
@@ -51,6 +52,7 @@ def _load() -> None:
         from remaplabels.engine.cpu.kernel.jit import Jit
 
         _jit = Jit()
+        keep_freed_memory()
     except Exception as error:  # a missing or broken LLVM, or a policy against executable memory
         _tried = True
         message = f"remaplabels cannot compile here, so it uses NumPy, with the same results, more slowly: {error!r}"

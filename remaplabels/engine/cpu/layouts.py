@@ -73,5 +73,14 @@ class Layout:
         return ordered.reshape(*space, channels)  # which only adds or drops axes of length 1, and so never copies
 
 
+def keep_freed_memory() -> None:
+    """Free one large block, after which glibc reuses the memory of smaller ones, as mallopt(3) describes.
+
+    Until a process has done so, each mask's memory goes back to the system, and faulting it in again takes ten times
+    as long as the kernel.
+    """
+    np.empty(ZEROED_FROM // 2, UINT8)
+
+
 def _then_the_rest(first: list[int], ndim: int) -> list[int]:
     return first + [axis for axis in range(ndim) if axis not in first]
