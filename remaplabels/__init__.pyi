@@ -12,9 +12,9 @@ from .errors import LabelFractionError as LabelFractionError
 from .errors import LabelRangeError as LabelRangeError
 from .errors import LabelShapeError as LabelShapeError
 from .errors import UnknownLabelError as UnknownLabelError
-from .formats.api import read_labels as read_labels
-from .formats.api import write_labels as write_labels
 from .formats.labelfile import LabelFile as LabelFile
+from .formats.reading import read_labels as read_labels
+from .formats.writing import write_labels as write_labels
 from .jobs.audit import audit as audit
 from .jobs.convert import convert as convert
 from .jobs.report import Finding as Finding

@@ -37,6 +37,10 @@ def file_name(label: Any) -> str | None:
     return str(name) if name else None
 
 
+def marks_no_data(label: Any) -> bool:
+    return is_a(label, "remaplabels.formats.labelfile", "LabelFile") and bool(label.marks_no_data)
+
+
 def palette_of(label: Any) -> Array | None:
     """The colours of a palette image or file, as rows of RGB."""
     if is_picture(label):

@@ -49,11 +49,14 @@ class Convention(Legend):
         """Stored labels to 0..n-1, and ignored ones to ``ignore_index``.
 
         ``unmapped`` lets undeclared values through: as ``"ignore"``, as an index, or as the ``"nearest"`` colour.
+        A file's no-data is ignored too, if the convention or these arguments have an ignore value.
         """
         ignore = self._ignore(ignore_index)
+        ignores = self.ignore_index is not None or ignore_index is not None or unmapped == "ignore"
         decode = self._decode(
             lambda label: ignore if label.train_id is None else label.train_id,
             unmapped=ignore if unmapped == "ignore" else unmapped,
+            no_data=ignore if ignores else None,
             **reading,
         )
         cast = CastLabelDtype(dtype)
@@ -92,16 +95,24 @@ class Convention(Legend):
             else:
                 targets[self._code(label)] = to
         refusal = [RefuseLabels(f"has no counterpart in {target.name}", reasons)] if reasons else []
-        return Compose([self._decode(self._code, **reading), *refusal, *target._encode(targets)])
+        no_data = None
+        if void := target.written_for(None):
+            no_data = max(map(self._code, self.labels)) + 1
+            targets[no_data] = void
+        return Compose([self._decode(self._code, no_data=no_data, **reading), *refusal, *target._encode(targets)])
 
     def to_regions(
         self, dtype: Any = "uint8", *, axis: int | None = None, valid_channel: bool = False, **reading: Any
     ) -> Compose:
         """Stored labels to one channel for each of ``region_names``."""
         ignore = max(self.by_value, default=0) + 1
-        decode = self._decode(lambda label: ignore if label.train_id is None else self._code(label), **reading)
+        decode = self._decode(
+            lambda label: ignore if label.train_id is None else self._code(label),
+            no_data=ignore if valid_channel else None,
+            **reading,
+        )
         options: Any = {"axis": axis, "dtype": dtype, "valid_channel": valid_channel}
-        ignored = None if self.ignore_index is None else ignore
+        ignored = ignore if self.ignore_index is not None or valid_channel else None
         return Compose([decode, LabelsToRegions(self._regions(), ignore_index=ignored, **options)])
 
     def from_regions(

@@ -68,3 +68,8 @@ def widened(dtype: DType, low: int, high: int) -> DType:
 def wide(dtype: DType) -> DType:
     """The 64-bit integer in which tables reckon with labels of ``dtype``."""
     return UINT64 if dtype.kind == "u" and dtype.itemsize == 8 else INT64
+
+
+def is_whole(number: float) -> bool:
+    """Whether it could be a label. NaN and the infinities could not."""
+    return abs(number) < 2**63 and number == int(number)

@@ -17,7 +17,7 @@ from PIL import Image
 
 import remaplabels as rl
 from remaplabels.cli.main import main
-from remaplabels.formats import tiff
+from remaplabels.formats.tiff import writer
 from remaplabels.synthetic import brain, town, write_brats_folder
 
 LABEL = np.uint8([0, 1, 2, 4])[brain(0, (40, 30, 3))[1]]
@@ -54,13 +54,16 @@ def test_the_scans_of_a_brats_folder_are_refused_and_no_source_changes(capsys):
 
 @pytest.mark.parametrize("extension", [".nii.gz", ".nii", ".mgz", ".nrrd", ".mha", ".npy", ".tif"])
 def test_each_format_keeps_its_geometry_and_a_rerun_trusts_only_its_own_output(extension):
-    label = LABEL.transpose(2, 0, 1) if extension in (".tif", ".npy") else LABEL
-    nibabel.save(nibabel.Nifti1Image(label, np.diag([2, 2, 5, 1])), "like.nii")
-    rl.write_labels(source := f"src/a{extension}", label, like="like.nii")
+    nibabel.save(nibabel.Nifti1Image(LABEL, np.diag([2, 2, 5, 1])), "like.nii")
+    source = f"src/a{extension}"
+    if extension in (".tif", ".npy"):
+        rl.write_labels(source, LABEL.T)
+    else:
+        rl.write_labels(source, LABEL, like="like.nii")
+    label = LABEL.T if extension in (".tif", ".npy", ".mha") else LABEL
     assert convert("src dst --map 4:3 --dry-run") == 0 and not os.path.exists("dst")
     assert convert("src dst --map 4:3") == 0
     np.testing.assert_array_equal(rl.read_labels(f"dst/a{extension}").affine, rl.read_labels(source).affine)
-    time.sleep(extension == ".nrrd")  # its library writes the time
     assert "1 were there already" in str(rl.convert("src", "dst", from_="brats2021", to="train"))
     assert convert("src dst --map 4:9") == 1
     np.testing.assert_array_equal(read(f"dst/a{extension}"), np.minimum(label, 3))
@@ -109,7 +112,7 @@ def test_colours_missing_classes_and_a_mask_that_comes_out_empty():
 
 
 def test_a_large_geotiff_streams_with_exact_positions(monkeypatch):
-    monkeypatch.setattr(tiff, "CLASSIC_LIMIT", 2**27)
+    monkeypatch.setattr(writer, "CLASSIC_LIMIT", 2**27)
     profile = {
         "crs": "EPSG:32616",
         "transform": rasterio.Affine(1, 0, 5, 0, -1, 7),

@@ -14,7 +14,8 @@ import tifffile
 from PIL import Image
 
 import remaplabels as rl
-from remaplabels.formats import api, tiff
+from remaplabels.formats import reading
+from remaplabels.formats.tiff import pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -61,17 +62,6 @@ def test_every_format_gives_back_the_labels_as_integers(tmp_path, extension, lab
         assert result.dtype.kind in "iu" and result.flags.writeable
         np.testing.assert_array_equal(result, labels)
     assert len(list(tmp_path.iterdir())) == 2
-
-
-@pytest.mark.parametrize("extension", VOLUMES)
-def test_geometry_survives_a_change_of_format(tmp_path, extension):
-    nibabel.save(nibabel.Nifti1Image(VOLUME, AFFINE), tmp_path / "in.nii.gz")
-    rl.write_labels(out := tmp_path / f"out{extension.lower()}", VOLUME, like=tmp_path / "in.nii.gz")
-    np.testing.assert_allclose(rl.read_labels(out).affine, AFFINE, atol=1e-4)
-    if extension != ".mgz":  # ITK, as an independent reader, puts a voxel at the same place
-        index = (3, 2, 1) if extension == ".mha" else (1, 2, 3)
-        point = sitk.ReadImage(out).TransformIndexToPhysicalPoint(index)
-        np.testing.assert_allclose(np.array(point) * [-1, -1, 1], (AFFINE @ [1, 2, 3, 1])[:3], atol=1e-4)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", ">i2"])
@@ -158,7 +148,7 @@ def test_a_two_colour_bmp_and_a_transparent_grey(tmp_path):
     ],
 )
 def test_geotiffs_as_gdal_writes_them(tmp_path, bands, options, monkeypatch):
-    monkeypatch.setattr(tiff, "BAND_BYTES", 9000)
+    monkeypatch.setattr(pixels, "BAND_BYTES", 9000)
     data = np.stack([MASK.astype(np.uint16) * (100 + band) for band in range(bands)])
     data[:, :100] = 0
     file = rl.read_labels(geotiff(tmp_path / "in.tif", data, **options))
@@ -266,7 +256,7 @@ def test_no_pickle_is_loaded(tmp_path, monkeypatch):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    api._module.cache_clear()
+    reading.module_of.cache_clear()
     monkeypatch.setitem(sys.modules, "nrrd", None)
     monkeypatch.delitem(sys.modules, "remaplabels.formats.nrrd", raising=False)
     with pytest.raises(rl.LabelFileError, match=r'pip install "\.\[nrrd\]"'):

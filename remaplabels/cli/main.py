@@ -75,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for sub in check, convert:
         sub.add_argument("--pattern", action="append", metavar="GLOB", help="take only files so named; may be repeated")
+        sub.add_argument("--key", metavar="NAME", help="the array to take from .npz and HDF5 files")
         sub.add_argument("--workers", type=int, metavar="N", help="local processes (default: all cores, if it pays)")
         sub.add_argument(
             "--scheduler", metavar="ADDRESS", help="run on a Dask cluster that you trust and that sees the files"
@@ -118,7 +119,7 @@ def _job(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
         tables = (getattr(arguments, name, None) for name in ("convention", "from_", "to"))
         if os.path.realpath(path) in map(os.path.realpath, filter(None, tables)):
             raise ValueError(f"the report would overwrite the table {path}")
-    options = {"pattern": arguments.pattern, "workers": arguments.workers}
+    options = {"pattern": arguments.pattern, "key": arguments.key, "workers": arguments.workers}
     if arguments.scheduler is None:
         yield options
         return

@@ -43,3 +43,8 @@ def pieces(array: Array, channels: bool = False) -> Iterator[Piece]:
     for block in blocks([array.shape[a] for a in order], PIECE, whole_rows=array.ndim - channels > 1):
         index: Any = tuple(block[order.index(axis)] for axis in range(len(order)))
         yield tuple(part.start for part in index), array[(*index, ...)]
+
+
+def region(start: Sequence[int], piece: Array) -> tuple[slice, ...]:
+    """Where a piece lies in the whole. ``start`` may leave out the channels."""
+    return tuple(slice(first, first + length) for first, length in zip(start, piece.shape, strict=False))

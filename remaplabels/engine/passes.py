@@ -11,6 +11,7 @@ from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.cpu.runner import CpuPass
 from remaplabels.engine.plan import MAX_REGIONS, Plan
 from remaplabels.errors import LabelError, placed
+from remaplabels.no_data import NoDataRule
 
 if TYPE_CHECKING:
     from remaplabels.engine.gpu.runner import DevicePass
@@ -26,6 +27,7 @@ class Step(Protocol):
     def reads_shape(self) -> bool: ...
     def extend(self, plan: Plan) -> Plan: ...
     def wants_colors(self, palette: Array) -> bool: ...
+    def no_data_rule(self) -> NoDataRule: ...
 
 
 class Part(NamedTuple):
@@ -72,6 +74,11 @@ class Fused:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Fused, (self.steps, self.numbers, self.recover)
+
+    @cached_property
+    def first_and_rest(self) -> tuple[Fused, Fused]:
+        first = Fused(self.steps[:1], self.numbers[:1], self.recover)
+        return first, Fused(self.steps[1:], self.numbers[1:], self.recover)
 
     def run(self, array: Array, channels: Channels, name: str | None) -> Array:
         passes = self._by_shape.get((array.dtype, array.shape, channels))

@@ -16,41 +16,61 @@ from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
+from remaplabels.formats.damage import ALWAYS_FINE, MAX_RATIO, blaming_the_file, refuse_if_huge
+from remaplabels.formats.names import BY_NAME
+from remaplabels.formats.places import Place
+from remaplabels.no_data import NoDataFound, NoDataRule
 from remaplabels.text import printable
 
-MAX_IN_MEMORY = 8 * 2**30  # bytes
-MAX_RATIO = 100_000  # of pixel bytes to file bytes; an empty sparse GeoTIFF reaches about 30,000
-ALWAYS_FINE = 2**28  # bytes
+Order = Literal["C", "F"]
+UPRIGHT = 1  # as an EXIF orientation
+NOWHERE = Place()
 
 
 @dataclass(eq=False, repr=False)
 class LabelFile:
-    """``np.asarray`` of it gives the stored labels. Any channels are on the last axis."""
+    """``np.asarray`` of it gives the stored labels, with any channels on the last axis. It can be pickled.
+
+    Attributes:
+        affine: 4x4, from the array's first three indices to RAS millimetres or to map units, or None.
+        crs: A map's coordinate system, as WKT, or None.
+        palette: The colour of each index, as rows of RGB, or None.
+        nodata: The value that marks no-data, or None.
+        names: What the file itself calls its values.
+    """
 
     filename: str
     format: str
     shape: Shape
     dtype: DType
-    decode: Callable[[], Iterable[Piece]]  # pieces that cover it, each without a gap, in the file's order
+    # Pieces that cover it, in the file's order. It is told whether they are all wanted at once.
+    decode: Callable[[bool], Iterable[Piece]]
     streams: bool = False  # whether the pieces are small whatever the file's size
-    order: Literal["C", "F"] = "C"  # the file's: "F" if the first axis varies fastest
+    order: Order = "C"  # the file's: "F" if the first axis varies fastest
     channels: bool = False
     palette: Array | None = None
-    affine: Array | None = None  # 4x4, from the first three array indices to RAS millimetres or map units
-    crs: str | None = None
+    located: Place | Callable[[], Place] = NOWHERE  # a function, where finding out is slow
+    resolution: tuple[float, float] | None = None  # of a picture: pixels a metre, across and down
+    orientation: int = UPRIGHT  # which only some readers apply
     nodata: float | None = None
-    names: Mapping[int, str] = field(default_factory=dict)  # what the file itself calls its values
+    nan_is_no_data: bool = False
+    validity: Callable[[], Iterable[Array]] | None = None  # a mask band: rows that are False at no-data, top first
+    names: Mapping[int, str] = field(default_factory=dict)
     layers: int = 1  # on the first axis, where segments overlap
     scaled: bool = False
     lossy: bool = False
-    rotated: bool = False  # has an EXIF orientation, which only some readers apply
-    header: Any = None  # for its own format's writer
+    inverted: bool = False  # whether white is 1 here, though the file stores it as 0
+    key: str | None = None  # of the array, in a file that holds several
+    sidecars: Mapping[str, bytes] = field(default_factory=dict)  # by what follows the stem in their names
+    data_file: str | None = None  # where the pixels are, if not in this one
+    header: Any = None  # for its own format's module
 
     def __post_init__(self) -> None:
-        self.shape, self.dtype = tuple(map(int, self.shape)), np.dtype(self.dtype).newbyteorder("=")
+        self.shape = tuple(map(int, self.shape))
+        self.dtype = np.dtype(self.dtype).newbyteorder("=")
         if self.dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
             raise LabelFileError(f"it holds {self.dtype} of shape {self.shape}, which are not labels")
-        if self.nbytes > ALWAYS_FINE and self.nbytes > MAX_RATIO * os.path.getsize(self.filename):
+        if self.nbytes > ALWAYS_FINE and self.nbytes > MAX_RATIO * os.path.getsize(self.data_file or self.filename):
             raise LabelFileError(f"it declares shape {self.shape}, over {MAX_RATIO:,} times its own size (the limit)")
 
     @property
@@ -62,25 +82,66 @@ class LabelFile:
         """The shape less any channels."""
         return self.shape[:-1] if self.channels else self.shape
 
-    def pieces(self) -> Iterator[Piece]:
-        """Small pieces in the file's order. Formats that stream are read anew each time."""
-        if self.streams and "array" not in vars(self):
-            for start, piece in self._decoded():
-                for offset, part in blocks.pieces(piece, self.channels):
-                    yield tuple(a + b for a, b in zip(start, offset, strict=False)), part
-        else:
-            yield from blocks.pieces(self.array, self.channels)
+    @property
+    def x_first(self) -> bool | None:
+        return BY_NAME[self.format].x_first
+
+    @cached_property
+    def place(self) -> Place:
+        if isinstance(self.located, Place):
+            return self.located
+        with blaming_the_file():
+            return self.located()
+
+    @property
+    def affine(self) -> Array | None:
+        affine, dims = self.place.affine, len(self.space)
+        if affine is None or self.x_first:
+            return affine
+        if dims > 3:
+            return None
+        return affine[:, [*reversed(range(dims)), *range(dims, 4)]]
+
+    @property
+    def crs(self) -> str | None:
+        return self.place.crs
+
+    @property
+    def marks_no_data(self) -> bool:
+        return self.nodata is not None or self.nan_is_no_data or self.validity is not None
 
     @cached_property
     def array(self) -> Array:
         refuse_if_huge(self.nbytes)
-        return assemble(self._decoded(), self.shape, self.dtype, self.order)
+        return assemble(self._decoded(at_once=True), self.shape, self.dtype, self.order)
 
-    def _decoded(self) -> Iterator[Piece]:
-        try:
-            yield from self.decode()
-        except Exception as error:  # each library has its own ways to fail on a damaged file
-            raise unreadable(error) from error
+    def pieces(self) -> Iterator[Piece]:
+        """Small pieces in the file's order. Formats that stream are read anew each time."""
+        if not self.streams or "array" in vars(self):
+            yield from blocks.pieces(self.array, self.channels)
+            return
+        for start, piece in self._decoded(at_once=False):
+            for offset, part in blocks.pieces(piece, self.channels):
+                yield tuple(start[axis] + within for axis, within in enumerate(offset)), part
+
+    def filled(self, value: int) -> Array:
+        """The stored labels, with ``value`` at each pixel that the file marks as no-data.
+
+        Args:
+            value: What no-data becomes, such as your ignore index. The dtype widens if it must.
+        """
+        return self.without_no_data(NoDataRule(declared=(), stand_in=value, result=None), by_color=False)[0]
+
+    def without_no_data(self, rule: NoDataRule, by_color: bool) -> tuple[Array, Array, NoDataFound | None]:
+        """The labels with the rule's stand-in for no-data, where that was, and how much of it there was."""
+        from remaplabels.formats.views import View
+
+        view = View(self, rule, by_color)
+        return *view.whole(), view.no_data
+
+    def _decoded(self, at_once: bool) -> Iterator[Piece]:
+        with blaming_the_file():
+            yield from self.decode(at_once)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
@@ -89,27 +150,15 @@ class LabelFile:
         return f"<LabelFile {printable(self.filename)}: {self.format}, {self.dtype}, {self.shape}>"
 
 
-def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: Any = "C") -> Array:
+def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: Order = "C") -> Array:
+    """It reads the pieces to their end, where a checksum is."""
     whole = None
     for start, piece in pieces:
         if piece.shape == shape:
-            return np.require(piece, dtype, ["WRITEABLE", "ENSUREARRAY"])
-        whole = np.empty(shape, dtype, order) if whole is None else whole
-        whole[tuple(slice(a, a + n) for a, n in zip(start, piece.shape, strict=False))] = piece
+            whole = np.require(piece, dtype, ["WRITEABLE", "ENSUREARRAY"])
+            continue
+        if whole is None:
+            whole = np.empty(shape, dtype, order)
+        whole[blocks.region(start, piece)] = piece
     assert whole is not None
     return whole
-
-
-def refuse_if_huge(nbytes: int) -> None:
-    if nbytes > MAX_IN_MEMORY:
-        limit = f"{MAX_IN_MEMORY // 2**30} GiB"
-        raise LabelFileError(f"it declares {nbytes / 2**30:,.0f} GiB of pixels, and the limit for one read is {limit}")
-
-
-def unreadable(error: Exception) -> LabelFileError:
-    if isinstance(error, LabelFileError):
-        return error
-    if isinstance(error, OSError) and error.strerror and error.errno:
-        return LabelFileError(error.strerror)
-    detail = " ".join(str(error).split())[-200:] or type(error).__name__
-    return LabelFileError(f"it is damaged or truncated: {printable(detail)}")

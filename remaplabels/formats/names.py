@@ -7,30 +7,46 @@ from typing import NamedTuple
 
 class Format(NamedTuple):
     name: str
-    module: str  # in this package, with ``read`` and ``write``; its extra, if it needs one, has the same name
+    module: str  # in this package, with ``read``, ``contents`` and ``write``
+    x_first: bool | None  # whether its arrays run x, y, z or z, y, x; None if it does not say
+    extra: str = ""  # that installs its library
     rewrite_as: str = ""  # the extension that is written in its place
     why_not: str = ""
 
 
-_JPEG = Format("JPEG", "pictures", ".png", "is lossy, and would change the labels")
-_PAIR = "is a pair of files, which cannot be written atomically"
+_JPEG = Format("JPEG", "pictures", False, rewrite_as=".png", why_not="is lossy, and would change the labels")
+_TIFF = Format("TIFF", "tiff", False)
+_NIFTI = Format("NIfTI", "nifti", True)
+_MGH = Format("MGZ", "mgh", True)
+_NRRD = Format("NRRD", "nrrd", True, extra="nrrd")
+_HDF5 = Format("HDF5", "hdf5", None, extra="hdf5")
 
 FORMATS = {
-    ".png": Format("PNG", "pictures"),
-    ".gif": Format("GIF", "pictures"),
-    ".bmp": Format("BMP", "pictures"),
+    ".png": Format("PNG", "png", False),
+    ".gif": Format("GIF", "pictures", False),
+    ".bmp": Format("BMP", "pictures", False),
     ".jpg": _JPEG,
     ".jpeg": _JPEG,
-    ".tif": Format("TIFF", "tiff"),
-    ".tiff": Format("TIFF", "tiff"),
-    ".nii": Format("NIfTI", "nifti"),
-    ".nii.gz": Format("NIfTI", "nifti"),
-    ".mgz": Format("MGZ", "mgh"),
-    ".nrrd": Format("NRRD", "nrrd"),
-    ".mha": Format("MetaImage", "metaimage"),
-    ".mhd": Format("MetaImage .mhd", "metaimage", ".mha", _PAIR),
-    ".npy": Format("NumPy", "npy"),
+    ".tif": _TIFF,
+    ".tiff": _TIFF,
+    ".nii": _NIFTI,
+    ".nii.gz": _NIFTI,
+    ".hdr": _NIFTI,
+    ".img": _NIFTI,
+    ".mgz": _MGH,
+    ".mgh": _MGH,
+    ".nrrd": _NRRD,
+    ".nhdr": _NRRD,
+    ".mha": Format("MetaImage", "metaimage", False),
+    ".mhd": Format("MetaImage", "metaimage", False, rewrite_as=".mha", why_not="is written as one file"),
+    ".npy": Format("NumPy", "npy", None),
+    ".npz": Format("NumPy archive", "npz", None),
+    ".h5": _HDF5,
+    ".hdf5": _HDF5,
 }
+BY_NAME = {format.name: format for format in FORMATS.values()}
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+PICTURES = {"PNG", "GIF", "BMP", "JPEG", "TIFF"}
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -40,8 +56,21 @@ def split_name(name: str) -> tuple[str, str]:
     """
     lower = name.lower()
     extension = ".nii.gz" if lower.endswith(".nii.gz") else lower[lower.rfind(".") :]
-    return (name[: -len(extension)], extension) if extension in FORMATS else (name, "")
+    if extension in FORMATS:
+        return name[: -len(extension)], extension
+    return name, ""
 
 
 def format_of(name: str) -> Format | None:
     return FORMATS.get(split_name(name)[1])
+
+
+def labels_among(names: list[str]) -> list[str]:
+    """The label files among the names in one folder. An ``.img`` beside its ``.hdr`` is part of that."""
+    extensions = {name: split_name(name) for name in names}
+    headers = {stem for stem, extension in extensions.values() if extension == ".hdr"}
+    return [
+        name
+        for name, (stem, extension) in extensions.items()
+        if extension and not (extension == ".img" and stem in headers)
+    ]

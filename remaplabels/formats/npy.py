@@ -2,29 +2,46 @@
 
 from __future__ import annotations
 
-from typing import BinaryIO
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from remaplabels.engine.axes import looks_like_color_picture
-from remaplabels.formats.labelfile import LabelFile
+from remaplabels.errors import LabelFileError
+from remaplabels.formats.contents import Contents
+from remaplabels.formats.labelfile import LabelFile, Order
 from remaplabels.formats.output import Output
+from remaplabels.formats.raw import RawPixels
+
+HEADER_READERS = {(1, 0): np.lib.format.read_array_header_1_0, (2, 0): np.lib.format.read_array_header_2_0}
 
 
-def read(path: str) -> LabelFile:
-    mapped = np.lib.format.open_memmap(path, "r")  # refuses objects, and a shape that the file is too short for
-    shape = mapped.shape
-    return LabelFile(
-        path,
-        "NumPy",
-        shape,
-        mapped.dtype,
-        lambda: [((0,) * len(shape), np.asarray(mapped))],
-        streams=True,
-        order="F" if mapped.flags.fnc else "C",
-        channels=looks_like_color_picture(shape),  # it has only its shape to say so
-    )
+def read(path: str, key: str | None) -> LabelFile:
+    with open(path, "rb") as stream:
+        return read_header(stream, path, "NumPy")
 
 
-def write(file: BinaryIO, output: Output, name: str) -> None:
-    np.save(file, output.array, allow_pickle=False)
+def read_header(stream: IO[bytes], path: str, format: str) -> LabelFile:
+    version = np.lib.format.read_magic(stream)
+    if version not in HEADER_READERS:
+        raise LabelFileError(f"it has version {version} of NumPy's format, in which no labels are saved")
+    shape, is_fortran, dtype = HEADER_READERS[version](stream)
+    channels = looks_like_color_picture(shape)  # it has only its shape to say so
+    axes = tuple(range(len(shape)))
+    if is_fortran:
+        pixels = RawPixels(path, shape[::-1], dtype, axes[::-1], skip=stream.tell())
+    else:
+        pixels = RawPixels(path, shape, dtype, axes, skip=stream.tell(), channels=channels)
+    streams = not (is_fortran and channels)  # there a pixel's channels lie far apart
+    order: Order = "F" if is_fortran else "C"
+    return LabelFile(path, format, shape, dtype, pixels, streams=streams, order=order, channels=channels)
+
+
+def contents(file: LabelFile) -> Contents:
+    return {}
+
+
+def write(path: Path, output: Output) -> None:
+    with path.open("wb") as file:
+        np.save(file, output.array, allow_pickle=False)

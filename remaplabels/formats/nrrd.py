@@ -1,119 +1,191 @@
-"""NRRD, and 3D Slicer's .seg.nrrd, through pynrrd."""
+"""NRRD, with its pixels attached or in a file of their own, and 3D Slicer's .seg.nrrd. pynrrd parses the header."""
 
 from __future__ import annotations
 
-import bz2
-import io
+import functools
+import itertools
 import math
+import os
 import re
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import nrrd
 import numpy as np
-from isal import igzip
 
-from remaplabels.dtypes import Array
+from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
-from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats import places, raw, segments
+from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.damage import MAX_HEADER, damaged
+from remaplabels.formats.labelfile import NOWHERE, LabelFile
 from remaplabels.formats.output import Output
 
-SEGMENT_FIELD = re.compile(r"Segment(\d+)_(.+)")
-SKIPS = {"line skip", "lineskip", "byte skip", "byteskip"}
-STORAGE = {"type", "endian", "encoding", "min", "max", *SKIPS}
-INFLATERS: dict[str, Any] = {"gzip": igzip.open, "gz": igzip.open, "bzip2": bz2.open, "bz2": bz2.open}
+COMPRESSIONS: dict[str, raw.Compression] = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
+TEXT_ENCODINGS = {"ascii", "text", "txt"}
+AT_THE_END = -1  # as a byte skip
 COLOR_KINDS = {"RGB-color", "RGBA-color", "3-color", "4-color"}
+SPACE_KINDS = {"domain", "space", "time", "???", "none"}
+MILLIMETRES_A_UNIT = {"nm": 1e-6, "um": 1e-3, "µm": 1e-3, "micron": 1e-3, "microns": 1e-3, "cm": 10.0, "m": 1000.0}
+SIGNS_FROM_RAS = {"rightanteriorsuperior": (1, 1), "leftanteriorsuperior": (-1, 1), "ras": (1, 1), "las": (-1, 1)}
+
+# Fields, less the spaces that they may be spelt with.
+STORAGE = {"type", "endian", "encoding", "datafile", "lineskip", "byteskip", "min", "max", "oldmin", "oldmax"}
+GRID = {"dimension", "sizes", "kinds", "centers", "centerings", "labels"}
+PLACE = {"space", "spacedimension", "spacedirections", "spaceorigin", "spaceunits", "spacings", "units", "axismins"}
 
 
-def read(path: str) -> LabelFile:
+class Header(NamedTuple):
+    lines: list[str]  # as they stand in the file
+    fields: dict[str, Any]
+
+
+def read(path: str, key: str | None) -> LabelFile:
     with open(path, "rb") as file:
-        header, start = nrrd.read_header(file), file.tell()
-    if header.keys() & {"data file", "datafile"} or any(header.get(key) for key in SKIPS):
-        raise LabelFileError("its pixels are in another file, or behind a gap: save it as one plain .nrrd")
-    shape, kinds = tuple(map(int, header["sizes"])), header.get("kinds", [""])
-    colors, dtype = kinds[0] in COLOR_KINDS, nrrd.reader._determine_datatype(header)
+        lines = list(itertools.takewhile(str.strip, raw.header_lines(file)))
+        start = file.tell()
+    if not lines:
+        raise damaged("it has no header")
+    fields = nrrd.read_header(lines)
+    if not fields.keys() >= {"type", "sizes", "encoding", "dimension"} or fields["dimension"] != len(fields["sizes"]):
+        raise damaged("its header lacks a field, or gives two numbers of axes")
+    sizes = tuple(map(int, fields["sizes"]))
+    first_kind = (fields.get("kinds") or ["domain"])[0]
+    colors = first_kind in COLOR_KINDS
+    shape = (*sizes[1:], sizes[0]) if colors else sizes
 
-    def decode() -> list[Piece]:
-        if inflate := INFLATERS.get(header["encoding"]):  # pynrrd would inflate all that follows, however much
-            with open(path, "rb") as file:
-                file.seek(start)
-                data = inflate(file).read(math.prod(shape) * dtype.itemsize + 1)
-            array = np.frombuffer(data, dtype).reshape(shape, order="F")
-        else:
-            array = nrrd.read(path)[0]
-        return [((0,) * len(shape), np.moveaxis(array, 0, -1) if colors else array)]
-
-    segments = _segments(header)
+    data_name = _field(fields, "data file")
+    data_path = path if data_name is None else raw.data_file(path, data_name)
+    pixels = _pixels(fields, data_path, start if data_name is None else 0, sizes, colors)
+    is_text = fields["encoding"].lower() in TEXT_ENCODINGS
     return LabelFile(
         path,
         "NRRD",
-        (*shape[1:], shape[0]) if colors else shape,
-        dtype,
-        decode,
+        shape,
+        pixels.dtype,
+        functools.partial(_decode_text, pixels) if is_text else pixels,
+        streams=not is_text,
         order="F",
         channels=colors,
-        affine=_affine(header),
-        names={
-            int(s["LabelValue"]): s.get("Name", "")
-            for s in segments
-            if "LabelValue" in s and s.get("Layer", "0") == "0"
-        },
-        layers=shape[0] if kinds[0] == "list" else 1,
-        header=header,
+        located=_place(fields),
+        names=segments.names_in(fields),
+        layers=1 if colors or first_kind in SPACE_KINDS else sizes[0],
+        data_file=None if data_name is None else data_path,
+        header=Header(lines, fields),
     )
 
 
-def _segments(header: dict[str, Any]) -> list[dict[str, str]]:
-    segments: dict[int, dict[str, str]] = {}
-    for key, value in header.items():
-        if found := SEGMENT_FIELD.fullmatch(key):
-            segments.setdefault(int(found[1]), {})[found[2]] = value
-    return [segments[number] for number in sorted(segments)]
+def _field(fields: dict[str, Any], name: str, default: Any = None) -> Any:
+    return fields.get(name, fields.get(name.replace(" ", ""), default))
 
 
-def _affine(header: dict[str, Any]) -> Array | None:
-    directions = [row for row in header.get("space directions", []) if row is not None and np.isfinite(row).all()]
+def _pixels(fields: dict[str, Any], path: str, start: int, sizes: tuple[int, ...], colors: bool) -> raw.RawPixels:
+    encoding = fields["encoding"].lower()
+    if encoding not in COMPRESSIONS and encoding not in TEXT_ENCODINGS:
+        raise LabelFileError(f"its encoding, {encoding!r}, is not read: save it as raw or gzip")
+    dtype = nrrd.reader._determine_datatype(fields)
+    with open(path, "rb") as file:
+        file.seek(start)
+        list(itertools.islice(raw.header_lines(file), max(0, _field(fields, "line skip", 0))))
+        start = file.tell()
+    skip = _field(fields, "byte skip", 0)
+    if skip == AT_THE_END and encoding == "raw":
+        skip = os.path.getsize(path) - start - math.prod(sizes) * dtype.itemsize
+    if not 0 <= skip <= MAX_HEADER:
+        raise damaged("its pixels do not start where its header says")
+    axes = tuple(range(len(sizes)))[::-1]
+    if colors:
+        axes = (*axes[1:], axes[0])
+    return raw.RawPixels(path, sizes[::-1], dtype, axes, COMPRESSIONS.get(encoding), start, skip, colors)
+
+
+def _decode_text(pixels: raw.RawPixels, at_once: bool) -> Iterator[Piece]:
+    with raw.opened(pixels.path, None, pixels.start + pixels.skip) as stream:
+        numbers = np.loadtxt(stream.read().replace(b",", b" ").split(), pixels.dtype, ndmin=1)
+    if len(numbers) != math.prod(pixels.shape):
+        raise damaged(f"it holds {len(numbers):,} numbers, and its header declares {math.prod(pixels.shape):,}")
+    yield (0,) * len(pixels.shape), numbers.reshape(pixels.shape).transpose(pixels.axes)
+
+
+def _place(fields: dict[str, Any]) -> places.Place:
+    """Where the header names no space, it is ITK's."""
+    directions = [row for row in fields.get("space directions", []) if row is not None and np.isfinite(row).all()]
+    origin, units = fields.get("space origin"), fields.get("space units")
     if not directions:
-        return None
-    affine, size = np.eye(4), len(directions[0])
-    affine[:size, : len(directions)] = np.transpose(directions)
-    affine[:size, 3] = header.get("space origin", 0)
-    space = header.get("space", "LPS")
-    letters = "".join(word[0] for word in space.split("-")).upper() if "-" in space else space.upper()
-    return np.diag([1 if letters[:1] == "R" else -1, 1 if letters[1:2] == "A" else -1, 1, 1]) @ affine
+        spacings = np.array(fields.get("spacings", []), float)
+        directions = list(np.diag(spacings[np.isfinite(spacings)]))
+        origin, units = _field(fields, "axis mins"), fields.get("units")
+    if not directions:
+        return NOWHERE
+    origin = np.array([] if origin is None else origin, float)
+    affine = places.affine_of(np.array(directions), origin[np.isfinite(origin)])
+    space = re.sub(r"[^a-z]|time$|(?<=as)t$", "", fields.get("space", "").lower())
+    to_ras = np.diag([*SIGNS_FROM_RAS.get(space, (-1, -1)), 1, 1])
+    unit = next(filter(None, units or ()), "mm")
+    return places.scaled(to_ras @ affine, MILLIMETRES_A_UNIT.get(unit, 1.0))
 
 
-def write(file: BinaryIO, output: Output, name: str) -> None:
-    if output.channels or (output.like and output.like.channels and output.header("NRRD")):
-        raise LabelFileError("NRRD labels are read and written as indices, not colours")
-    header: dict[str, Any] = {}
-    if original := output.header("NRRD"):
-        header = {k: v for k, v in original.items() if k not in STORAGE and not SEGMENT_FIELD.fullmatch(k)}
-        for number, segment in enumerate(_moved_segments(_segments(original), output)):
-            header.update({f"Segment{number}_{key}": value for key, value in segment.items()})
-    elif output.affine is not None and len(output.shape) <= 3:
-        directions = output.affine[:3, : len(output.shape)].T
-        header = {
-            "space": "right-anterior-superior",
-            "space directions": directions,
-            "space origin": output.affine[:3, 3],
-        }
-    buffer = io.BytesIO()
-    nrrd.write(buffer, output.array, {**header, "encoding": "gzip"}, compression_level=3)
-    text, gap, data = buffer.getvalue().partition(b"\n\n")
-    file.write(re.sub(rb"\n#[^\n]*", b"", text) + gap + data)  # less its timestamp, so that a rerun is the same
+def contents(file: LabelFile) -> Contents:
+    found = {}
+    for name in file.header.fields:
+        if segments.FIELD.fullmatch(name):
+            found["its segments"] = Weight.OTHER
+        elif name.replace(" ", "") not in STORAGE | GRID | PLACE:
+            found[f"its field {name!r}"] = Weight.OTHER
+    return found
 
 
-def _moved_segments(segments: list[dict[str, str]], output: Output) -> list[dict[str, str]]:
-    moved: dict[tuple[str, int], dict[str, str]] = {}
-    for segment in segments:
-        if "LabelValue" not in segment:  # an old file, with a layer of 0 and 1 for each segment
-            return [] if output.remapped else segments
-        if value := output.new_value(int(segment["LabelValue"])):
-            place = segment.get("Layer", "0"), value
-            if first := moved.get(place):  # merged: the first one's terminology and extent no longer hold
-                segment = {key: text for key, text in first.items() if key not in ("Tags", "Extent")} | {
-                    "Name": f"{first.get('Name', '')} + {segment.get('Name', '')}"
-                }
-            moved[place] = segment | {"LabelValue": str(value)}
-    return list(moved.values())
+def write(path: Path, output: Output) -> None:
+    if output.channels:
+        raise LabelFileError("NRRD labels are written as indices, not colours")
+    data_path = path.with_suffix(".raw.gz") if path.suffix.lower() == ".nhdr" else path
+    lines = ["NRRD0005", f"type: {output.dtype.name}", *_described(output), "endian: little", "encoding: gzip"]
+    if data_path != path:
+        lines.append(f"data file: {data_path.name}")
+    path.write_bytes(raw.header_bytes([*lines, ""]))
+    with data_path.open("ab") as file, raw.gzipping(file) as stream:
+        for part in output.in_order("F"):
+            stream.write(part.astype(output.dtype.newbyteorder("<"), copy=False).view(UINT8).data)
+
+
+def _described(output: Output) -> list[str]:
+    """The lines of the header that do not say how the pixels are stored."""
+    old = output.header("NRRD")
+    if old is None or output.like is None or output.like.shape != output.shape:
+        lines = _grid_lines(output.shape, output.affine)
+    else:
+        lines = [line for line in old.lines[1:] if _name_in(line) in GRID | PLACE]
+    if old is None or not output.is_remap:
+        return lines
+    for line in old.lines[1:]:
+        if _name_in(line) not in STORAGE | GRID | PLACE and not segments.FIELD.fullmatch(_name_in(line)):
+            lines.append(line)
+    return lines + segments.lines_for(old.fields, output)
+
+
+def _name_in(line: str) -> str:
+    return line.partition(":")[0].replace(" ", "")
+
+
+def _grid_lines(shape: tuple[int, ...], affine: Array | None) -> list[str]:
+    lines = [f"dimension: {len(shape)}", f"sizes: {' '.join(map(str, shape))}"]
+    if affine is None:
+        return lines
+    affine = places.LPS @ affine
+    dims = min(len(shape), 3)
+    if dims == 2 and not affine[2, [0, 1, 3]].any():
+        lines.append("space dimension: 2")
+        affine = affine[:2]
+    else:
+        lines.append("space: left-posterior-superior")
+        affine = affine[:3]
+    others = len(shape) - dims
+    directions = [nrrd.format_vector(affine[:, axis] + 0.0) for axis in range(dims)] + ["none"] * others
+    return [
+        *lines,
+        f"space directions: {' '.join(directions)}",
+        f"kinds: {' '.join(['domain'] * dims + ['list'] * others)}",
+        f"space origin: {nrrd.format_vector(affine[:, 3] + 0.0)}",
+    ]

@@ -1,89 +1,111 @@
-"""PNG, GIF, BMP and JPEG. Pillow reads headers and palettes; imagecodecs keeps all 16 bits, and is faster."""
+"""GIF, BMP and JPEG, through Pillow."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
-import os
 import struct
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from pathlib import Path
+from typing import Any
 
-import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin
 
 from remaplabels.containers import palette_of
-from remaplabels.dtypes import UINT8, Array, holds
+from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
+from remaplabels.formats import exif
+from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.damage import damaged
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
+from remaplabels.formats.planes import picture_of
+from remaplabels.formats.sidecars import with_sidecars
 
 # Called directly, as Image.open refuses a 20,000 x 20,000 map. LabelFile has limits of its own.
-READERS = (
-    PngImagePlugin.PngImageFile,
-    JpegImagePlugin.JpegImageFile,
-    GifImagePlugin.GifImageFile,
-    BmpImagePlugin.BmpImageFile,
-)
-PNG_SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
-PNG_END = b"IEND"
-DEFLATE_RATIO = 1032  # the most that deflate can shrink anything
-ORIENTATION = 274
+READERS = (JpegImagePlugin.JpegImageFile, GifImagePlugin.GifImageFile, BmpImagePlugin.BmpImageFile)
+INCHES_A_METRE = 1 / 0.0254
+BMP_FILE_HEADER = 14  # bytes
+GIF_TRAILER = b";"
+# The keys of Pillow's ``info`` that say how the pixels are stored, or that LabelFile has a field for.
+STORAGE = {"version", "background", "duration", "loop", "extension", "compression", "dpi", "progressive", "progression"}
+NAMES = {"exif": "its EXIF data", "transparency": "its transparency"}
 
 
-def read(path: str) -> LabelFile:
-    with open(path, "rb") as file:
-        start = file.read(30)
-        image = _open(file)
-        depth, samples = 8, len(image.getbands())
-        if image.format == "PNG":
-            depth, samples = start[24], PNG_SAMPLES[start[25]]
-            if image.width * image.height * samples * depth > 8 * DEFLATE_RATIO * os.path.getsize(path):
-                raise LabelFileError(f"it declares {image.width} x {image.height} pixels, more than it can hold")
-        elif image.mode == "1":
-            (depth,) = struct.unpack_from("<H", start, 28 if start[14] != 12 else 24)
-        if getattr(image, "is_animated", False):
-            raise LabelFileError("it is an animation, not one mask")
-        palette = _palette(image)
-    shape = (image.height, image.width, *[samples] * (samples > 1))
+class _Unpadded(io.BytesIO):
+    """Raises at its end. Pillow would fill in what is missing, if any module has set LOAD_TRUNCATED_IMAGES."""
 
-    def decode() -> Iterator[Piece]:
-        with open(path, "rb", buffering=0) as file:
-            yield (0,) * len(shape), _decode(file.read(), depth, shape, palette is not None)
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if size and not data:
+            raise damaged("its pixels break off")
+        return data
 
-    return LabelFile(
+
+def read(path: str, key: str | None) -> LabelFile:
+    data = Path(path).read_bytes()
+    image = _open(io.BytesIO(data))
+    if getattr(image, "is_animated", False):
+        raise LabelFileError("it is an animation, not one mask")
+    if image.mode == "CMYK":
+        raise LabelFileError("its colours are CMYK, in which no label is stored")
+    if image.format == "GIF" and not data.rstrip(b"\0\r\n").endswith(GIF_TRAILER):
+        raise damaged("it has no end")
+    if image.format == "BMP":
+        _check_bmp_size(image, data)
+        if image.mode in ("1", "L"):
+            data = _tinted(data)
+
+    samples = len(image.getbands())
+    dpi = image.info.get("dpi", (0, 0))
+    label_file = LabelFile(
         path,
         str(image.format),
-        shape,
-        np.dtype("uint16") if depth == 16 else UINT8,
-        decode,
+        (image.height, image.width, samples) if samples > 1 else (image.height, image.width),
+        UINT8,
+        functools.partial(_decode, data),
         channels=samples > 1,
-        palette=palette,
+        palette=_palette(image),
+        resolution=(dpi[0] * INCHES_A_METRE, dpi[1] * INCHES_A_METRE) if min(dpi) > 0 else None,
+        orientation=exif.orientation_in(image.info.get("exif")),
         lossy=image.format == "JPEG",
-        rotated="exif" in image.info and _orientation(image.info["exif"]) > 1,
-        header=depth,
+        header={"mode": image.mode, **image.info},
     )
+    return with_sidecars(label_file)
 
 
-def _open(file: BinaryIO) -> Any:
-    for reader in READERS:  # by content, as a JPEG that is renamed .png is still lossy
-        file.seek(0)
+def _open(stream: io.BytesIO) -> Any:
+    for reader in READERS:
+        stream.seek(0)
         with contextlib.suppress(SyntaxError):
-            return reader(file)
+            return reader(stream)
     raise LabelFileError("it is damaged, or is no PNG, JPEG, GIF or BMP")
 
 
-def _orientation(data: bytes) -> int:
-    exif = Image.Exif()
-    exif.load(data)  # getexif would decode a PNG's pixels
-    return int(exif.get(ORIENTATION, 1))
+def _check_bmp_size(image: Any, data: bytes) -> None:
+    """A width or height that is too small would give the pixels in the wrong rows."""
+    decoder, _, offset, arguments = image.tile[0]
+    if decoder != "raw":
+        return
+    row_bytes = arguments[1]
+    spare = len(data) - offset - row_bytes * image.height
+    has_profile = struct.unpack_from("<I", data, BMP_FILE_HEADER)[0] >= 124
+    if spare >= min(row_bytes, 4 * image.height) > 2 and not has_profile:
+        raise LabelFileError("it holds more than the pixels that its header declares")
+
+
+def _tinted(data: bytes) -> bytes:
+    """The BMP with a first colour that is not grey. Pillow takes any grey palette for 8 bits deep, or any two for 1."""
+    first_color = BMP_FILE_HEADER + struct.unpack_from("<I", data, BMP_FILE_HEADER)[0]
+    return b"".join([data[:first_color], b"\1\2\3", memoryview(data)[first_color + 3 :]])
 
 
 def _palette(image: Any) -> Array | None:
     """From the header alone, where getpalette would decode the pixels."""
-    if image.mode != "P":
+    if image.mode != "P" or image.palette is None:
         return None
     pixel = Image.new("P", (1, 1))
     mode, colors = image.palette.getdata()
@@ -91,38 +113,37 @@ def _palette(image: Any) -> Array | None:
     return palette_of(pixel)
 
 
-def _decode(data: bytes, depth: int, shape: tuple[int, ...], indexed: bool) -> Array:
-    png = data.startswith(b"\x89PNG")
-    if png and data.rfind(PNG_END) < 0:
-        raise LabelFileError("it is truncated")
-    if png and depth >= 8 and not indexed:
-        samples = imagecodecs.png_decode(data).reshape(*shape[:2], -1)  # a tRNS chunk adds a channel
-        return np.asarray(samples[..., : shape[2]] if len(shape) > 2 else samples[..., 0])
-    image = _open(io.BytesIO(data))
-    if image.mode == "1" and depth > 1:  # Pillow takes any black and white BMP for 1 bit deep
-        return np.asarray(imagecodecs.bmp_decode(data, asrgb=True)[..., 0] > 0).view(UINT8)
+def _decode(data: bytes, at_once: bool) -> Iterator[Piece]:
+    image = _open(_Unpadded(data))
+    image.load()  # outside NumPy's call, which would take an error for "not an array"
     array = np.array(image, UINT8)
-    return array // (255 // (2**depth - 1)) if depth in (2, 4) and not indexed else array  # Pillow scales them up
+    yield (0,) * array.ndim, array
 
 
-def write(file: BinaryIO, output: Output, name: str) -> None:
-    format = name.rpartition(".")[2].upper()
-    array, palette = output.array, output.palette
-    array = array[..., 0] if output.channels and array.shape[-1] == 1 else array
-    if array.ndim != 2 + (output.channels and output.shape[-1] > 1):
-        raise LabelFileError(f"{format} holds one 2D mask, not shape {array.shape}")
-    if array.ndim == 3 and format != "PNG" and (format == "GIF" or array.shape[2] != 3):
+def contents(file: LabelFile) -> Contents:
+    keys = [key for key in file.header if key not in STORAGE and not key.startswith(("jfif", "adobe", "mode"))]
+    return {NAMES.get(key, f"its {key}"): Weight.OTHER for key in keys}
+
+
+def write(path: Path, output: Output) -> None:
+    format = path.suffix[1:].upper()
+    array, palette = picture_of(output, format, UINT8), output.palette
+    if array.ndim == 3 and (format == "GIF" or array.shape[2] != 3):
         raise LabelFileError(f"{format} cannot keep {array.shape[2]} channels exactly: use .png")
-    deepest = np.dtype("uint16") if format == "PNG" else UINT8
-    if not holds(deepest, *output.span):
-        raise LabelFileError(f"{format} cannot hold labels {output.span[0]}..{output.span[1]}: use .tif or .npy")
-    dtype = deepest if output.span[1] > 255 or (array.dtype == deepest and palette is None) else UINT8
-    array = np.ascontiguousarray(array, dtype)
-    one_bit = output.header(format) == 1 and output.span[1] <= 1 and array.ndim == 2 and format != "GIF"
-    if format == "PNG" and palette is None and not one_bit:
-        file.write(imagecodecs.png_encode(array, level=3, filter=imagecodecs.PNG.FILTER.UP))
-        return
-    image = Image.fromarray(array.astype(bool) if one_bit and palette is None else array)
-    if palette is not None:  # padded, or Pillow would misread its own two-colour BMP
-        image.putpalette(palette[:256].tobytes().ljust(768 * (format == "BMP"), b"\0"))
-    image.save(file, format, optimize=False)  # or a GIF's indices would be renumbered
+    old = (output.header(format) if output.is_remap else None) or {}
+    one_bit = format == "BMP" and old.get("mode") == "1" and output.span[1] <= 1 and array.ndim == 2
+    image = Image.fromarray(array.astype(bool) if one_bit else array)
+    if palette is not None:
+        colors = palette[:256].tobytes()
+        if format == "BMP":
+            colors = colors.ljust(3 * 256, b"\0")  # or Pillow would misread its own two-colour file
+        image.putpalette(colors)
+
+    options: dict[str, Any] = {"optimize": False}  # or a GIF's indices would be renumbered
+    if output.resolution is not None:
+        options["dpi"] = tuple(number / INCHES_A_METRE for number in output.resolution)
+    if "comment" in old:
+        options["comment"] = old["comment"]
+    if "transparency" in old and (transparent := output.own_new_value(old["transparency"])) is not None:
+        options["transparency"] = transparent
+    image.save(path, format, **options)

@@ -34,7 +34,12 @@ def class_pixels(summaries: Sequence[Summary], expected: Expectation) -> tuple[C
     names: dict[Any, str] = {i: f"{i} {name}" for i, name in enumerate(expected.class_names)}
     keys = [*names, *sorted(totals.keys() - names.keys() - {None}, key=lambda key: (isinstance(key, tuple), key))]
     names |= {expected.ignore: "ignored", None: "undeclared"}
-    return totals, {names.get(key, str(key)): totals[key] for key in [*keys, *[None] * (None in totals)]}
+    if None in totals:
+        keys.append(None)
+    by_name = {names.get(key, str(key)): totals[key] for key in keys}
+    if no_data := sum(summary.no_data_pixels for summary in summaries):
+        by_name["no-data"] = no_data
+    return totals, by_name
 
 
 def of_classes(

@@ -8,19 +8,26 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from remaplabels.dtypes import is_whole
 from remaplabels.engine.census import Census
-from remaplabels.errors import LabelError, LabelFileError
-from remaplabels.formats.api import open_labels
-from remaplabels.formats.labelfile import LabelFile
+from remaplabels.errors import LabelError
+from remaplabels.explain.faults import unit_for
+from remaplabels.formats.damage import DamagedFileError
+from remaplabels.formats.labelfile import UPRIGHT, LabelFile
+from remaplabels.formats.reading import open_labels
+from remaplabels.formats.views import View
 from remaplabels.jobs import across, pairs
-from remaplabels.jobs.expect import Expectation, Summary, as_stored
+from remaplabels.jobs.expect import Expectation, Summary, reads_colors
 from remaplabels.jobs.find import Selection, as_list, select
 from remaplabels.jobs.fixes import add_fixes
 from remaplabels.jobs.pool import run_all
-from remaplabels.jobs.report import ERROR, WARNING, Finding, Report
+from remaplabels.jobs.report import ERROR, OUR_FAULT, WARNING, Finding, Report
 from remaplabels.text import counted
 
-UNREADABLE = "Fetch or export it again."
+FETCH_AGAIN = "Fetch or export it again."
+NO_CLASS = "It is no class, and must be ignored in training."
 
 
 def audit(
@@ -31,21 +38,23 @@ def audit(
     ignore_index: int | None = None,
     images: str | os.PathLike[str] | None = None,
     pattern: str | Sequence[str] | None = None,
+    key: str | None = None,
     workers: int | None = None,
     executor: Any = None,
 ) -> Report:
     """Check the label files under ``paths`` against a convention (or its name or file), or a class count.
 
     With neither, describe them. ``images`` is a folder of images to pair them with, and ``pattern`` picks the labels
-    by name. ``workers`` is a number of local processes; ``executor`` may be a Dask client or any ``Executor``.
+    by name. ``key`` names the array in ``.npz`` and HDF5 files. ``workers`` is a number of local processes;
+    ``executor`` may be a Dask client or any ``Executor``.
     """
     expected, roots = Expectation(convention, num_classes, ignore_index), as_list(paths)
     usual = expected.convention.patterns if expected.convention else ()
     selection = select(roots, as_list(pattern), usual, avoid=os.fspath(images or ""))
     scans = {} if images is None else _images(os.fspath(images), selection)
     here = os.getcwd()  # a cluster's workers have other working folders
-    examine = functools.partial(_examine, expected=expected, here=here, paired=images is not None)
-    summaries = run_all("Checking", examine, list(selection.files), _unreadable, workers, executor)
+    examine = functools.partial(_examine, expected=expected, key=key, here=here, paired=images is not None)
+    summaries = run_all("Checking", examine, list(selection.files), _lost, workers, executor)
 
     totals, classes = across.class_pixels(summaries, expected)
     findings = [
@@ -58,11 +67,11 @@ def audit(
         *across.of_interpolation(summaries),
     ]
     if images is not None:
-        headers = run_all("Pairing", functools.partial(_header, here=here), list(scans), _unreadable, workers, executor)
+        headers = run_all("Pairing", functools.partial(_header, here=here), list(scans), _lost, workers, executor)
         grids = {summary.name: summary.grid for summary in [*summaries, *headers] if summary.grid}
         findings += [finding for summary in headers for finding in summary.findings]
         findings += pairs.compare(pairs.pair(selection.files, scans), scans, grids)
-    add_fixes(findings, summaries, roots, selection.patterns, expected)
+    add_fixes(findings, summaries, roots, selection.patterns, expected, key)
 
     against = (
         expected.convention.name if expected.convention else expected.strict and counted(num_classes or 0, "class")
@@ -79,39 +88,57 @@ def _images(folder: str, labels: Selection) -> dict[str, str]:
     return {path: below for path, below in found.items() if os.path.abspath(path) not in own}
 
 
-def _unreadable(path: str, why: str) -> Summary:
-    return Summary(path, [Finding(path, ERROR, "unreadable", why, UNREADABLE)])
+def _lost(path: str, why: str) -> Summary:
+    return Summary(path, [Finding(path, ERROR, "unreadable", why, FETCH_AGAIN)])
+
+
+def _failed(path: str, error: Exception) -> Summary:
+    if not isinstance(error, LabelError):
+        return Summary(path, [Finding(path, ERROR, "failed", repr(error), OUR_FAULT)])
+    advice = FETCH_AGAIN if isinstance(error, DamagedFileError) else ""
+    return Summary(path, [Finding(path, ERROR, "unreadable", str(error), advice)])
 
 
 def _header(path: str, here: str) -> Summary:
     try:
         file = open_labels(os.path.join(here, path))
-    except LabelFileError as error:
-        return _unreadable(path, str(error))
-    summary = Summary(path, grid=pairs.Grid.of(file))
+        summary = Summary(path, grid=pairs.Grid.of(file))
+    except Exception as error:  # one bad file never ends a run
+        return _failed(path, error)
     _check_rotation(summary, file)
     return summary
 
 
-def _examine(path: str, expected: Expectation, here: str, paired: bool) -> Summary:
-    summary, convention = Summary(path), expected.convention
+def _examine(path: str, expected: Expectation, key: str | None, here: str, paired: bool) -> Summary:
     try:
-        original = file = open_labels(os.path.join(here, path))
-        try:
-            file = as_stored(original, expected.chain(False))
-        except LabelError as error:
-            summary.add(ERROR, "palette", *str(error).split("\n", 1))
-        census = expected.judge(summary, file.pieces, file.space, file.channels)
+        file = open_labels(os.path.join(here, path), key)
+        summary = _summary_of(path, file, expected)
+        summary.grid = pairs.Grid.of(file) if paired else None
     except Exception as error:  # one bad file never ends a run
-        return _unreadable(path, str(error) if isinstance(error, LabelError) else repr(error))
-    summary.grid = pairs.Grid.of(original) if paired else None
+        return _failed(path, error)
+    for finding in summary.findings:
+        finding.key = file.key
+    return summary
+
+
+def _summary_of(path: str, file: LabelFile, expected: Expectation) -> Summary:
+    summary, convention = Summary(path), expected.convention
+    by_color = False
+    try:
+        by_color = reads_colors(expected.chain(False), file)
+    except LabelError as error:
+        summary.add(ERROR, "palette", *str(error).split("\n", 1))
+    view = View(file, expected.no_data, by_color)
+    census = view.census()
+    if census.pixels:
+        expected.judge(summary, census, view.pieces, view.space)
     if any(finding.kind == "scan" for finding in summary.findings):
         return summary
-    channels = original.shape[-1] if original.channels else 1
-    palette = "absent" if original.palette is None else "present"
-    summary.traits = original.dtype.name, channels, len(file.space), palette
+    channels = file.shape[-1] if file.channels else 1
+    palette = "absent" if file.palette is None else "present"
+    summary.traits = file.dtype.name, channels, len(file.space), palette
     summary.names = tuple(file.names.items())
-    if file.palette is not None and summary.values:
+    if file.palette is not None and not by_color and summary.values:
         summary.colors = tuple((i, file.palette[i].tobytes()) for i in summary.values if i < len(file.palette))
     if file.lossy and not (convention and convention.jpeg):
         advice = "Lossy compression changes values along edges. Use the lossless originals, or BinarizeLabels(128)."
@@ -119,9 +146,34 @@ def _examine(path: str, expected: Expectation, here: str, paired: bool) -> Summa
     if convention and convention.binary and {1, 255} <= set(census.values.reshape(len(census.values), -1)[:, 0]):
         advice = "Both count as foreground. If 255 means ignore here, check with a class count and an ignore index."
         summary.add(ERROR, "two_foregrounds", "it holds both 1 and 255", advice)
+    if file.inverted:
+        advice = "White is read as 1, as Pillow and OpenCV do, and tifffile and GDAL give the opposite. Look at it."
+        summary.add(WARNING, "inverted", "it says that 0 is white, as tifffile writes an array of booleans", advice)
+    _check_no_data(summary, view, census, expected)
     _check_layers(summary, file, census, expected)
     _check_rotation(summary, file)
     return summary
+
+
+def _check_no_data(summary: Summary, view: View, census: Census, expected: Expectation) -> None:
+    nodata = view.file.nodata
+    if view.no_data is None:
+        if not expected.strict and nodata and nodata in census.values:
+            summary.add(WARNING, "no_data", f"it marks the value {nodata:.10g} as no-data", NO_CLASS)
+        return
+    summary.no_data_pixels = view.no_data.pixels
+    detail = f"it holds {view.no_data.headline(unit_for(view.space))}"
+    if not expected.strict:
+        summary.add(WARNING, "no_data", detail, NO_CLASS)
+    elif expected.convention is not None and expected.no_data.result is not None:
+        advice = "convert ignores it, and so does to_train() if it is given read_labels(path). A bare array loses it."
+        summary.add(WARNING, "no_data", detail, advice)
+    else:
+        advice = f"{NO_CLASS} A convention's to_train(ignore_index=255) ignores it, if it is given read_labels(path)."
+        summary.add(ERROR, "no_data", detail, advice)
+    by_value = view.file.validity is None and nodata is not None and is_whole(nodata)
+    if by_value and not view.channels:
+        summary.findings[-1].bad = np.array([nodata], view.file.dtype)
 
 
 def _check_layers(summary: Summary, file: LabelFile, census: Census, expected: Expectation) -> None:
@@ -143,6 +195,6 @@ def _check_layers(summary: Summary, file: LabelFile, census: Census, expected: E
 
 
 def _check_rotation(summary: Summary, file: LabelFile) -> None:
-    if file.rotated:
+    if file.orientation != UPRIGHT:
         advice = "OpenCV applies the tag and Pillow does not, so image and label may not line up. Save both upright."
         summary.add(WARNING, "rotated", "it has an EXIF orientation tag", advice)

@@ -2,40 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import operator
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from remaplabels.dtypes import DType
-from remaplabels.engine.blocks import Piece
-from remaplabels.engine.census import take_census
 from remaplabels.errors import LabelError
-from remaplabels.explain import causes
-from remaplabels.explain.faults import Fault, spatial_dims
-from remaplabels.formats.api import open_labels, stored_dtype, write_file
-from remaplabels.formats.atomic import remove_leftovers, write_atomically
-from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.names import format_of, split_name
-from remaplabels.formats.output import Output
-from remaplabels.jobs.expect import as_finding, as_stored, follow, scan_finding, takes_photos
+from remaplabels.formats.reading import open_labels
+from remaplabels.formats.rewriting import write_file
+from remaplabels.formats.sidecars import neighbours_of
+from remaplabels.formats.staging import remove_leftovers
 from remaplabels.jobs.find import as_list, select
+from remaplabels.jobs.outputs import prepare
 from remaplabels.jobs.pool import run_all
 from remaplabels.jobs.recipe import Recipe
-from remaplabels.jobs.report import ERROR, WARNING, Finding, Report
-from remaplabels.text import counted, printable
-from remaplabels.transforms.compose import Compose
-from remaplabels.transforms.values import CastLabelDtype
+from remaplabels.jobs.report import ERROR, OUR_FAULT, WARNING, Finding, Report
+from remaplabels.text import counted, listed, printable
 
-WORLD_FILES = ".tfw", ".pgw", ".wld", ".prj"  # where a map's place is kept beside it
 Outcome = tuple[str, list[Finding]]  # "written", "unchanged" or "failed"
+
+
+class _Task(NamedTuple):
+    source: str
+    target: str
+    neighbours: Mapping[str, Path]  # the files that are named after the source
 
 
 def convert(
@@ -48,6 +41,7 @@ def convert(
     missing: Any = None,
     unmapped: str | int | None = None,
     pattern: str | Sequence[str] | None = None,
+    key: str | None = None,
     dry_run: bool = False,
     overwrite: bool = False,
     workers: int | None = None,
@@ -59,7 +53,7 @@ def convert(
     as in ``Convention.to``, ``unmapped`` as in ``to_train``, and the rest as in ``audit``. An output that exists is
     left alone if it is byte for byte what this run would write; any other is an error unless ``overwrite`` is set.
     """
-    options = {key: value for key, value in (("missing", missing), ("unmapped", unmapped)) if value is not None}
+    options = {name: value for name, value in (("missing", missing), ("unmapped", unmapped)) if value is not None}
     recipe, src, dst = Recipe.make(from_, to, mapping, options), os.fspath(src), os.fspath(dst)
     selection = select([src], as_list(pattern), recipe.source.patterns if recipe.source else ())
     to_file = os.path.isfile(src) and format_of(dst) and not os.path.isdir(dst)
@@ -74,8 +68,9 @@ def convert(
         for path, target in targets.items()
         if shared[target] > 1
     ]
-    items = [(path, target) for path, target in targets.items() if shared[target] == 1]
-    job = functools.partial(_convert, recipe=recipe, here=os.getcwd(), dry_run=dry_run, overwrite=overwrite)
+    neighbours = neighbours_of(targets)
+    items = [_Task(path, target, neighbours[path]) for path, target in targets.items() if shared[target] == 1]
+    job = functools.partial(_convert, recipe=recipe, key=key, here=os.getcwd(), dry_run=dry_run, overwrite=overwrite)
     outcomes = run_all("Converting", job, items, _failed, workers, executor)
     for folder in () if dry_run else {os.path.dirname(target) for target in targets.values()}:
         remove_leftovers(folder)
@@ -109,73 +104,34 @@ def _refuse_overlap(src: str, dst: str, targets: Mapping[str, str], to_file: boo
         raise ValueError(printable(f"{dst} is a file, not a folder"))
 
 
-def _failed(item: tuple[str, str], why: str) -> Outcome:
-    return "failed", [Finding(item[0], ERROR, "failed", why)]
+def _failed(task: _Task, why: str, advice: str = "") -> Outcome:
+    return "failed", [Finding(task.source, ERROR, "failed", why, advice)]
 
 
-def _convert(item: tuple[str, str], recipe: Recipe, here: str, dry_run: bool, overwrite: bool) -> Outcome:
-    path, target = item[0], Path(here, item[1])
+def _convert(task: _Task, recipe: Recipe, key: str | None, here: str, dry_run: bool, overwrite: bool) -> Outcome:
+    path = task.source
     try:
-        file = as_stored(open_labels(os.path.join(here, path)), recipe.chains[False])
-        output, findings = _prepare(path, file, recipe)
+        output, findings = prepare(path, open_labels(os.path.join(here, path), key), recipe)
         if output is None:
             return "failed", findings
-        written = write_file(target, output, overwrite=overwrite, dry_run=dry_run)
-        for extension in WORLD_FILES if len(file.space) == 2 else ():
-            if (beside := Path(file.filename).with_suffix(extension)).is_file():
-                copy = operator.methodcaller("write", beside.read_bytes())
-                write_atomically(target.with_suffix(extension), copy, overwrite, dry_run)
-        return "written" if written else "unchanged", findings
-    except FileExistsError:
+        changed, dropped = write_file(
+            Path(here, task.target),
+            output,
+            neighbours=task.neighbours,
+            must_keep_all_that_matters=True,
+            overwrite=overwrite,
+            dry_run=dry_run,
+        )
+    except FileExistsError as error:
+        in_the_way = os.path.join(os.path.dirname(task.target), os.path.basename(str(error.filename or error)))
         advice = "It was made from another source or mapping. Use a new folder, or pass --overwrite."
-        return "failed", [Finding(path, ERROR, "conflict", f"{item[1]} exists, and differs from this run's", advice)]
+        return "failed", [Finding(path, ERROR, "conflict", f"{in_the_way} exists, and differs from this run's", advice)]
+    except (LabelError, OSError) as error:
+        return _failed(task, " ".join(str(error).split()))
     except Exception as error:  # one bad file never ends a run
-        return _failed(item, " ".join(str(error).split()) if isinstance(error, LabelError | OSError) else repr(error))
-
-
-def _prepare(path: str, file: LabelFile, recipe: Recipe) -> tuple[Output | None, list[Finding]]:
-    """Judge the whole file by its census, before any of it is written."""
-    if file.nbytes <= 2**26:
-        _ = file.array  # decode once, for the census and the output
-    census, chain = take_census(file.pieces(), file.channels), recipe.chains[file.channels]
-    fault = follow(chain, census, spatial_dims(file.space))
-    unsure = recipe.lenient or takes_photos(recipe.source) or isinstance(fault, Fault)
-    if unsure and causes.looks_like_scan(census):
-        advice = "Only labels are converted. Pick them by name, as in --pattern '*seg*'."
-        return None, [replace(scan_finding(path, census), advice=advice)]
-    if isinstance(fault, Fault):
-        return None, [as_finding(path, fault, file.pieces, file.space)]
-    if file.lossy and recipe.source is None:
-        advice = "A mapping would miss the values that compression moved. Name a convention that declares JPEG."
-        return None, [Finding(path, ERROR, "lossy", "it is stored as JPEG", advice)]
-
-    results = chain(census.values)
-    span, colored = (int(results.min()), int(results.max())), results.ndim == 2
-    dtype = results.dtype if colored else stored_dtype(span, file)
-    moves = {}
-    if not colored and not file.channels:
-        moves = dict(zip(np.rint(census.values).astype(object).tolist(), results.tolist(), strict=True))
-        for value in {*file.names, *[file.nodata] * (file.nodata is not None)} - moves.keys():
-            with contextlib.suppress(LabelError):  # a value that is described, but absent and undeclared
-                moves[value] = chain(value)
-    findings = []
-    before, after = ({tuple(v[:3]) if isinstance(v, list) else v for v in a.tolist()} for a in (census.values, results))
-    if before - recipe.blank[0] and after <= recipe.blank[1]:
-        findings.append(Finding(path, WARNING, "emptied", "it had labels, and has none now", "Check the mapping."))
-    pieces = _converted(file, chain if colored else _ending_in(chain, dtype))
-    shape, moves = (*file.space, *results.shape[1:]), {int(old): int(new) for old, new in moves.items()}
-    return Output(shape, dtype, pieces, file.order, colored, span, file, moves), findings
-
-
-@functools.lru_cache(maxsize=8)
-def _ending_in(chain: Compose, dtype: DType) -> Compose:
-    """Kept, so that each file does not plan the chain and build its tables again."""
-    return Compose([chain, CastLabelDtype(dtype)])
-
-
-def _converted(file: LabelFile, chain: Compose) -> Iterator[Piece]:
-    """Pixels go through flat, so that no piece's shape can be taken for channels."""
-    order: Any = "C" if file.channels else file.order
-    for start, piece in file.pieces():
-        result = chain(piece.reshape((-1, *file.shape[len(file.space) :]), order=order))
-        yield start, result.reshape((*piece.shape[: len(file.space)], *result.shape[1:]), order=order)
+        return _failed(task, repr(error), OUR_FAULT)
+    if dropped:
+        detail = f"it was written without {listed(list(dropped), most=len(dropped))}"
+        advice = "The new format cannot hold that, or the remap may have made it false. The labels are whole."
+        findings.append(Finding(path, WARNING, "dropped", detail, advice))
+    return "written" if changed else "unchanged", findings

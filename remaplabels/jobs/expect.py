@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from remaplabels.caching import cached_property
 from remaplabels.catalog.legend import Label
 from remaplabels.conventions import Convention, as_convention
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
-from remaplabels.engine.census import Census, matches, take_census, tally
+from remaplabels.engine.census import Census, matches, tally
 from remaplabels.explain import causes
 from remaplabels.explain.faults import Fault, shown, snapped, spatial_dims, trace, unit_for
-from remaplabels.formats.colors import in_colors
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.jobs.report import ERROR, WARNING, Finding
+from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule, rule_for_indices
 from remaplabels.transforms.arguments import classes_and_ignore, optional_whole
 from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose
@@ -38,6 +39,7 @@ class Summary:
     counts: tuple[int, ...] = ()
     classes: tuple[int | None, ...] = ()  # of each value, where that is known; None if it is not declared
     distinct: int = 0
+    no_data_pixels: int = 0  # which are among none of the values
     step_share: float | None = None
     dims: int = 0
     traits: tuple[Any, ...] = ()  # what should be alike in all: see across.TRAITS
@@ -86,15 +88,24 @@ class Expectation:
             self._chains[channels] = Compose(steps or [SqueezeLabelChannel()])  # which only rounds flat pixels
         return self._chains[channels]
 
-    def judge(self, summary: Summary, pieces: Pieces, space: Shape, channels: bool) -> Census:
+    @cached_property
+    def no_data(self) -> NoDataRule:
+        if self.convention is not None:
+            rule: NoDataRule = self.chain(False).steps[0].no_data_rule()
+            return rule
+        if self.num_classes is not None:
+            return rule_for_indices(self.num_classes, self.ignore)
+        return WITHOUT_CLASSES
+
+    def judge(self, summary: Summary, census: Census, pieces: Pieces, space: Shape) -> None:
         """Add to ``summary`` what one label's pixels show."""
-        census = take_census(pieces(), channels)
+        channels = census.values.ndim == 2
         summary.dims, summary.distinct = spatial_dims(space), len(census.values)
         stored = self.convention.stored if self.convention else "index"
         extra = channels and stored == "index"
         if (extra or not self.strict or takes_photos(self.convention)) and causes.looks_like_scan(census):
             summary.findings.append(scan_finding(summary.name, census))
-            return census
+            return
         if not self.strict and causes.is_smeared_binary(census):
             summary.add(WARNING, "noise", f"it has {len(census.values):,} grey levels", causes.SMEARED.text)
         if stored == "rgb" and not channels:
@@ -103,7 +114,6 @@ class Expectation:
             self._judge_values(summary, census, pieces, space)
         elif grey := self._extra_channels(summary, census, (*space, census.values.shape[1])):
             self._judge_values(summary, grey, lambda: first_channel(pieces()), space)
-        return census
 
     def _judge_values(self, summary: Summary, census: Census, pieces: Pieces, space: Shape) -> None:
         result = self._classes(census, summary.dims)
@@ -188,7 +198,6 @@ def as_finding(name: str, fault: Fault, pieces: Pieces, space: Shape) -> Finding
     return Finding(name, ERROR, fault.cause.kind, detail, fault.cause.text, bad=bad)
 
 
-def as_stored(file: LabelFile, chain: Compose) -> LabelFile:
-    """The file as a chain reads it: by its palette's colours or by its indices."""
-    by_color = file.palette is not None and chain.steps[0].wants_colors(file.palette)
-    return in_colors(file) if by_color or (file.channels and file.shape[-1] == 2) else file
+def reads_colors(chain: Compose, file: LabelFile) -> bool:
+    """Whether a chain reads the file by its palette's colours, and not by its indices."""
+    return file.palette is not None and bool(chain.steps[0].wants_colors(file.palette))

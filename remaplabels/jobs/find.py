@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from remaplabels.formats.names import format_of
+from remaplabels.formats.names import labels_among
 from remaplabels.jobs.report import ERROR, Finding
 from remaplabels.text import counted, printable
 
@@ -75,7 +75,7 @@ def walk(root: str, seen: set[str], unlisted: list[OSError]) -> list[str]:
                 entered.append(name)
         folders[:] = entered
         below = folder[len(root) :].lstrip(os.sep)
-        found += [os.path.join(below, name) for name in names if not name.startswith(".") and format_of(name)]
+        found += [os.path.join(below, name) for name in labels_among(names) if not name.startswith(".")]
     return sorted(found)
 
 

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 
 from remaplabels.jobs.expect import Expectation, Summary
-from remaplabels.jobs.report import Finding
+from remaplabels.jobs.report import ERROR, Finding
 
 
 def add_fixes(
@@ -16,8 +16,11 @@ def add_fixes(
     roots: Sequence[str],
     patterns: Sequence[str],
     expected: Expectation,
+    key: str | None,
 ) -> None:
     picks = [word for pattern in patterns for word in ("--pattern", pattern)]
+    if key is not None:
+        picks.append(f"--key={key}")
     convention, count = expected.convention, expected.num_classes or 0
     against = ["--convention", expected.source] if convention else ["--num-classes", str(count)] * expected.strict
     five_classes = any({3, 4} <= set(summary.values or ()) for summary in summaries)  # then 4 -> 3 would merge two
@@ -38,6 +41,8 @@ def add_fixes(
             case "noise" if convention and convention.stored == "rgb" and not convention.bits:
                 words = [*convert, "--from", expected.source, "--to", "train", "--unmapped", "nearest"]
             case "ignore_value" if not (convention and convention.ignore_index):
+                words = ["check", *roots, *picks, *against, f"--ignore-index={stray}"]
+            case "no_data" if stray is not None and finding.severity == ERROR and expected.no_data.result is None:
                 words = ["check", *roots, *picks, *against, f"--ignore-index={stray}"]
             case "class_count":
                 words = ["check", *roots, *picks, "--num-classes", str(count + 1)]

@@ -8,10 +8,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
+from remaplabels.formats import gdal, places
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.names import split_name
 from remaplabels.jobs.across import usual
@@ -22,8 +21,6 @@ ROLE = re.compile(
     r"(labels?|masks?|seg(m|s|mentations?)?|gt|truth|lab|target|ann(o|ot|otations?)?|images?|imgs?|imaging|volume)"
     r"(tr|ts|va)?(?=\d|$)|(l|m|sat|rgb|colou?r|leftimg8bit|gt(fine|coarse)|label(train)?ids|manual\d|training|test)$"
 )
-RELATIVE = 1e-3  # of spacing and direction: headers hold float32, often printed to a few digits
-VOXELS = 0.1  # of the origin
 
 
 class Grid(NamedTuple):
@@ -34,10 +31,9 @@ class Grid(NamedTuple):
 
     @classmethod
     def of(cls, file: LabelFile) -> Grid:
-        shape, affine = file.space, file.affine
+        shape, affine = file.space, file.place.affine
         if file.format == "MetaImage":  # its arrays run z, y, x, and those of the other medical formats x, y, z
             shape = shape[::-1]
-            affine = None if affine is None else affine[:, [*range(len(shape))[::-1], *range(len(shape), 4)]]
         if file.layers > 1:
             shape = shape[1:]
         while len(shape) > 2 and shape[-1] == 1:
@@ -121,20 +117,7 @@ def _differences(label: Grid, image: Grid) -> Iterator[str]:
             label.shape == image.shape[::-1]
         )
         yield f"its size is {label.shape}{swapped}, and {image.shape}"
-    if label.crs and image.crs and label.crs != image.crs:
-        yield f"its CRS is {label.crs}, and {image.crs}"
-    if label.affine is None or image.affine is None:
-        return
-    dims = min(3, len(label.shape))
-    mine, theirs = label.affine[:3, :dims], image.affine[:3, :dims]
-    spacing, other = (np.maximum(np.linalg.norm(axes, axis=0), 1e-30) for axes in (mine, theirs))
-    if not np.allclose(spacing, other, rtol=RELATIVE, atol=0):
-        yield f"its spacing is {_numbers(spacing)}, and {_numbers(other)}"
-    if not np.allclose(mine / spacing, theirs / other, rtol=0, atol=RELATIVE):
-        yield f"its orientation is {_numbers((mine / spacing).T)}, and {_numbers((theirs / other).T)}"
-    if np.linalg.norm(label.affine[:3, 3] - image.affine[:3, 3]) > VOXELS * spacing.min():
-        yield f"its origin is {_numbers(label.affine[:3, 3])}, and {_numbers(image.affine[:3, 3])}"
-
-
-def _numbers(values: Array) -> str:
-    return f"({', '.join(_numbers(v) if np.ndim(v) else f'{v + 0:.7g}' for v in values)})"
+    if label.crs and image.crs and (names := gdal.crs_difference(label.crs, image.crs)):
+        yield f"its CRS is {names[0]}, and {names[1]}"
+    if label.affine is not None and image.affine is not None:
+        yield from places.differences(label.affine, image.affine, min(3, len(label.shape)))

@@ -13,9 +13,9 @@ from skimage import color, morphology
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import first_position, matches
 from remaplabels.errors import LabelError
-from remaplabels.formats.api import open_labels
-from remaplabels.formats.colors import in_colors
 from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.reading import open_labels
+from remaplabels.formats.views import View
 from remaplabels.jobs.expect import first_channel
 from remaplabels.jobs.report import Finding
 
@@ -31,12 +31,13 @@ def draw(finding: Finding) -> tuple[str, str] | None:
     if (bad is None and finding.kind not in DRAWN) or not os.path.isfile(finding.file):
         return None
     try:
-        file = open_labels(finding.file)
+        file = open_labels(finding.file, finding.key)
         if bad is not None and bad.ndim == 2:
-            file = in_colors(file)
+            view = View(file, None, by_color=True)
+            file = replace(file, shape=view.shape, dtype=view.dtype, channels=True, decode=lambda _: view.pieces())
         elif bad is not None and file.channels:  # they were equal, and judged as one
             colored = file.pieces
-            file = replace(file, shape=file.space, channels=False, decode=lambda: first_channel(colored()))
+            file = replace(file, shape=file.space, channels=False, decode=lambda _: first_channel(colored()))
         if len(file.space) < 2:
             return None
         window, where = _window(file, bad)

@@ -12,6 +12,7 @@ from remaplabels.text import counted, printable
 
 FORMAT = 1
 ERROR, WARNING = "error", "warning"
+OUR_FAULT = "This is a fault in remaplabels, and the file may be sound. Please report it."
 
 # Every kind of finding and its heading, the worst first.
 KINDS = {
@@ -23,6 +24,7 @@ KINDS = {
     "binary255": "0/255 where indices are expected",
     "bgr": "colours in BGR order",
     "palette": "a palette read the wrong way",
+    "no_data": "no-data",
     "class_count": "a label equal to the class count",
     "ignore_value": "an undeclared ignore value",
     "undeclared": "undeclared values",
@@ -44,6 +46,8 @@ KINDS = {
     "interpolation": "interpolated labels",
     "unlike": "files unlike the rest",
     "rotated": "an orientation tag",
+    "inverted": "a mask that readers disagree on",
+    "dropped": "metadata that was not carried over",
     "emptied": "masks that came out empty",
     "all_ignored": "everything ignored",
     "absent_class": "classes that never occur",
@@ -62,6 +66,7 @@ class Finding:
     advice: str = ""
     fix: str = ""
     bad: Any = field(default=None, repr=False, compare=False)  # the offending pixel values, for pictures
+    key: str | None = field(default=None, repr=False, compare=False)  # of the array in the file, for pictures
 
     @property
     def heading(self) -> str:

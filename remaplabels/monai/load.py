@@ -21,12 +21,14 @@ from remaplabels.engine.blocks import Piece
 from remaplabels.engine.passes import Fused
 from remaplabels.engine.streaming import run_in_pieces
 from remaplabels.errors import LabelFileError
-from remaplabels.formats.api import naming_the_file, open_labels
-from remaplabels.formats.colors import in_colors
+from remaplabels.formats.reading import naming_the_file, open_labels
+from remaplabels.formats.views import View
 from remaplabels.monai.dictionary import LabelTransformd
 from remaplabels.monai.readers import presentation_of
+from remaplabels.no_data import WITHOUT_CLASSES
 from remaplabels.text import printable
 from remaplabels.transforms.base import reads_colors, recover
+from remaplabels.transforms.no_data import run_around_no_data
 from remaplabels.transforms.values import CastLabelDtype
 
 Step = Callable[[Any], Any]
@@ -44,14 +46,21 @@ class LoadLabeld(LabelTransformd):
             does not set a dtype, the result is int32, or int64 for a file of a wider dtype, so that a batch cannot
             narrow one file's labels to the dtype of another's.
         allow_missing_keys: Whether to pass over a key that a sample lacks.
+        key: The array to read from ``.npz`` and HDF5 files, as in ``read_labels``.
 
     Raises:
         LabelError: When it is called, if a file cannot be read or the chain rejects it. The message names the file.
     """
 
     def __init__(
-        self, keys: KeysCollection, transform: Step | Sequence[Step] | None = None, allow_missing_keys: bool = False
+        self,
+        keys: KeysCollection,
+        transform: Step | Sequence[Step] | None = None,
+        allow_missing_keys: bool = False,
+        *,
+        key: str | None = None,
     ) -> None:
+        self.array_key = key
         super().__init__(keys, [] if transform is None else transform, allow_missing_keys)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
@@ -63,12 +72,12 @@ class LoadLabeld(LabelTransformd):
     def _load(self, paths: list[str]) -> torch.Tensor:
         stages = list(self.transform.stages)
         fused = stages.pop(0) if stages and isinstance(stages[0], Fused) else None
-        first, *others = (_ChannelFirstFile(path, fused) for path in paths)
+        first, *others = (_ChannelFirstFile(path, self.array_key, fused) for path in paths)
         if others:
             array = _stacked(first, others)
             result = _with_dtype(fused, array.dtype, array.shape, first.path).run(array, "first", first.path)
         else:
-            result = first.through(_with_dtype(fused, first.file.dtype, first.shape, first.path))
+            result = first.through(_with_dtype(fused, first.view.dtype, first.shape, first.path))
         label = containers.rewrap(result, like=first.without_pixels())
         return self.transform.apply_stages(stages, label, "first", first.path)
 
@@ -76,43 +85,51 @@ class LoadLabeld(LabelTransformd):
 class _ChannelFirstFile:
     """A label file, with its axes as MONAI would give them."""
 
-    def __init__(self, path: str, fused: Fused | None) -> None:
+    def __init__(self, path: str, key: str | None, fused: Fused | None) -> None:
         self.path = path
         with naming_the_file(path):
-            self.file = open_labels(path)
-        if fused is not None:
-            grey_and_alpha = self.file.channels and self.file.shape[-1] == 2
-            if grey_and_alpha or reads_colors(fused, self.file.palette, path):
-                self.file = in_colors(self.file)
-        self.presentation = presentation_of(self.file)
+            self.file = open_labels(path, key)
+        if fused is None:
+            self.view = View(self.file, WITHOUT_CLASSES, by_color=False)
+        else:
+            self.view = View(self.file, fused.steps[0].no_data_rule(), reads_colors(fused, self.file.palette, path))
+        self.presentation = presentation_of(self.file, in_colors=self.view.palette is not None)
         self._axes = self.presentation.channel_first_axes
-        self.shape = self._arranged(self.file.shape, new_axis=1)
+        self.shape = self._arranged(self.view.shape, new_axis=1)
 
     def whole(self) -> Array:
         with naming_the_file(self.path):
-            return self._view(self.file.array)
+            pixels = self.view.whole()[0]
+            if self.view.no_data is not None:
+                raise LabelFileError("it holds no-data, and so cannot be stacked with other files")
+        return self._view(pixels)
 
     def through(self, fused: Fused) -> Array:
         """A file that streams goes through the chain a piece at a time, while each is still in cache."""
-        if self.file.streams:
-            passes = fused.passes(self.file.dtype, self.shape, "first", self.path)
-            strides = self._view(np.empty([2] * len(self.file.shape), order=self.file.order)).strides
+        if self.file.streams and not self.view.may_have_no_data:
+            passes = fused.passes(self.view.dtype, self.shape, "first", self.path)
+            strides = self._view(np.empty([2] * len(self.view.shape), order=self.file.order)).strides
             with naming_the_file(self.path):
                 result = run_in_pieces(passes, self.shape, strides, self._pieces())
             if result is not None:
                 return result
-        return fused.run(self.whole(), "first", self.path)  # an error counts a fault's pixels in all of the file
+        with naming_the_file(self.path):  # an error counts a fault's pixels in all of the file
+            pixels, missing = self.view.whole()
+        if self.view.no_data is None:
+            return fused.run(self._view(pixels), "first", self.path)
+        missing = self._view(missing[..., np.newaxis] if self.view.channels else missing)
+        return run_around_no_data(fused, self._view(pixels), missing, self.view.no_data, "first", self.path)
 
     def without_pixels(self) -> torch.Tensor:
         """A tensor of one pixel, which MONAI's own steps have given the file's metadata."""
         meta = {**self.presentation.meta, ImageMetaKey.FILENAME_OR_OBJ: self.path}
-        pixel = MetaTensor.ensure_torch_and_prune_meta(torch.zeros([1] * len(self.file.shape)), meta)
+        pixel = MetaTensor.ensure_torch_and_prune_meta(torch.zeros([1] * len(self.view.shape)), meta)
         return EnsureChannelFirst()(pixel, meta_dict=meta)
 
     def _pieces(self) -> Iterator[Piece]:
-        for start, piece in self.file.pieces():
+        for start, piece in self.view.pieces():
             with_channels = (*start, 0)[: piece.ndim]
-            yield self._arranged(with_channels, new_axis=0), self._view(piece.astype(self.file.dtype, copy=False))
+            yield self._arranged(with_channels, new_axis=0), self._view(piece.astype(self.view.dtype, copy=False))
 
     def _view(self, array: Array) -> Array:
         if self._axes is None:

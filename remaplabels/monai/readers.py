@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import nibabel
 import numpy as np
-from monai.data import NibabelReader, NrrdReader
+from monai.data import ITKReader, NibabelReader, NrrdReader
 from monai.data.image_reader import NrrdImage, has_itk
 from monai.data.utils import correct_nifti_header_if_necessary, orientation_ras_lps
 from monai.utils import MetaKeys, SpaceKeys
@@ -20,7 +20,7 @@ from remaplabels.dtypes import Array
 from remaplabels.formats.labelfile import LabelFile
 
 NO_CHANNEL = math.nan
-MILLIMETRES_A_UNIT = {2: 25.4, 3: 10.0}  # by a TIFF's ResolutionUnit: inches and centimetres
+MILLIMETRES_A_METRE = 1000
 
 
 class Presentation(NamedTuple):
@@ -37,11 +37,17 @@ class Presentation(NamedTuple):
         return [others.pop(channel), *others]
 
 
-def presentation_of(file: LabelFile) -> Presentation:
-    return READERS[file.format](file)
+def presentation_of(file: LabelFile, in_colors: bool) -> Presentation:
+    """``in_colors`` says that its palette's colours are read, which adds a last axis."""
+    axes, meta = READERS[file.format](file)
+    if not in_colors:
+        return Presentation(axes, meta)
+    return Presentation([*axes, len(axes)], meta | {MetaKeys.ORIGINAL_CHANNEL_DIM: -1})
 
 
 def _as_nibabel(file: LabelFile) -> Presentation:
+    if file.data_file is not None:
+        return _pair_as_itk(file)
     stand_in = np.broadcast_to(np.uint8(0), file.space)
     if isinstance(file.header, nibabel.Nifti2Header):
         image = nibabel.Nifti2Image(stand_in, None, file.header)
@@ -56,6 +62,14 @@ def _as_nibabel(file: LabelFile) -> Presentation:
     return Presentation(list(range(len(file.shape))), meta)
 
 
+def _pair_as_itk(file: LabelFile) -> Presentation:
+    """MONAI gives a .hdr to ITK, which places an Analyze volume in a way of its own."""
+    if not has_itk or isinstance(file.header, nibabel.Nifti1Header):
+        return _as_stored(file)
+    meta = ITKReader().get_data(ITKReader().read(file.filename))[1]
+    return Presentation(list(range(len(file.shape))), meta)
+
+
 def _as_stored(file: LabelFile) -> Presentation:
     """For a volume that none of MONAI's usual readers takes."""
     meta = _meta(file.space[:3], file.affine, has_channels=len(file.shape) > 3 or file.channels)
@@ -64,9 +78,9 @@ def _as_stored(file: LabelFile) -> Presentation:
 
 def _as_nrrd(file: LabelFile) -> Presentation:
     dims = len(file.shape)
-    directions = np.shape(file.header.get("space directions"))
-    if directions == (dims, dims) and "space origin" in file.header and not file.channels:
-        stand_in = NrrdImage(np.zeros([1] * dims), file.header)
+    directions = np.shape(file.header.fields.get("space directions"))
+    if directions == (dims, dims) and "space origin" in file.header.fields and not file.channels:
+        stand_in = NrrdImage(np.zeros([1] * dims), file.header.fields)
         return Presentation(list(range(dims)), NrrdReader().get_data(stand_in)[1])
     if file.layers == 1:
         return _as_stored(file)
@@ -92,12 +106,9 @@ def _as_itk(file: LabelFile, affine: Array) -> Presentation:
 
 
 def _metaimage_as_itk(file: LabelFile) -> Presentation:
-    _, origin, spacing, direction = file.header
-    dims = min(len(origin), 3)
-    affine = np.eye(dims + 1)
-    affine[:dims, :dims] = (np.reshape(direction, (len(origin), -1)) * spacing)[:dims, :dims]
-    affine[:dims, dims] = origin[:dims]
-    return _as_itk(file, orientation_ras_lps(affine))
+    assert file.place.affine is not None
+    kept = [0, 1, 3] if len(file.space) == 2 else [0, 1, 2, 3]
+    return _as_itk(file, file.place.affine[np.ix_(kept, kept)])
 
 
 def _tiff_as_itk_or_pillow(file: LabelFile) -> Presentation:
@@ -105,9 +116,8 @@ def _tiff_as_itk_or_pillow(file: LabelFile) -> Presentation:
     if not has_itk:
         return _as_pillow(file)
     affine = np.eye(min(len(file.space), 3) + 1)
-    resolution, unit = file.header["resolution"]
-    if unit in MILLIMETRES_A_UNIT and min(resolution) > 0:
-        affine[[0, 1], [0, 1]] = MILLIMETRES_A_UNIT[unit] / np.float32(resolution).astype(float)
+    if file.resolution is not None:
+        affine[[0, 1], [0, 1]] = MILLIMETRES_A_METRE / np.array(file.resolution)
     return _as_itk(file, orientation_ras_lps(affine))
 
 
@@ -133,6 +143,8 @@ READERS: dict[str, Callable[[LabelFile], Presentation]] = {
     "MGZ": _as_stored,
     "NRRD": _as_nrrd,
     "NumPy": _as_numpy,
+    "NumPy archive": _as_numpy,
+    "HDF5": _as_numpy,
     "MetaImage": _metaimage_as_itk,
     "TIFF": _tiff_as_itk_or_pillow,
     "PNG": _as_pillow,

@@ -15,6 +15,7 @@ from remaplabels.conventions import as_convention
 from remaplabels.dtypes import Array
 from remaplabels.engine import axes
 from remaplabels.engine.blocks import pieces
+from remaplabels.engine.census import take_census
 from remaplabels.jobs import across
 from remaplabels.jobs.expect import Expectation, Summary
 from remaplabels.jobs.pool import progress
@@ -132,9 +133,10 @@ class _Examiner:
     def _judge(self, where: str, label: Array, colors: Array | None) -> Summary:
         summary = Summary(where)
         if colors is None:
-            self.expected.judge(summary, lambda: pieces(label), label.shape, False)
+            self.expected.judge(summary, take_census(pieces(label)), lambda: pieces(label), label.shape)
         else:
-            self.expected.judge(summary, lambda: pieces(colors, True), colors.shape[:-1], True)
+            census = take_census(pieces(colors, True), True)
+            self.expected.judge(summary, census, lambda: pieces(colors, True), colors.shape[:-1])
         return summary
 
     def _listed_file(self, index: int, path: samples.Path) -> str | None:

@@ -18,6 +18,8 @@ from remaplabels.engine.dask_arrays import run_lazily
 from remaplabels.engine.passes import Fused, Pass
 from remaplabels.engine.plan import TOLERANCE, Plan
 from remaplabels.errors import LabelError, placed
+from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule
+from remaplabels.transforms.no_data import run_around_no_data
 
 
 class LabelCallable:
@@ -53,6 +55,7 @@ class LabelTransform(LabelCallable):
 
     tolerance: float = field(default=TOLERANCE, kw_only=True)
     reads_shape: ClassVar[bool] = False  # whether its plan depends on the lengths of the axes
+    only_relabels: ClassVar[bool] = False  # whether it neither judges classes nor changes axes
 
     def __post_init__(self) -> None:
         if not 0 <= self.tolerance < 0.5:
@@ -71,6 +74,10 @@ class LabelTransform(LabelCallable):
     def wants_colors(self, palette: Array) -> bool:
         """As a chain's first step, whether to be given a palette image's colours in place of its indices."""
         return False
+
+    def no_data_rule(self) -> NoDataRule:
+        """As a chain's first step, what it makes of the pixels that a file marks as no-data."""
+        return WITHOUT_CLASSES
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
         return run_fused(self._fused, label, channels, name)
@@ -106,7 +113,10 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
     if type(label) is np.ndarray:
         return fused.run(label, channels, name)
     name = name or containers.file_name(label)
-    array = containers.unwrap(label, colors=reads_colors(fused, containers.palette_of(label), name))
+    by_color = reads_colors(fused, containers.palette_of(label), name)
+    if containers.marks_no_data(label):
+        return _run_on_marked_file(fused, label, by_color, channels, name)
+    array = containers.unwrap(label, colors=by_color)
     if isinstance(array, np.ndarray):
         return containers.rewrap(fused.run(array, channels, name), label)
     if containers.is_tensor(array):
@@ -114,6 +124,16 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
 
         return containers.rewrap(run_on_device(fused, array, channels, name), label)
     return run_lazily(fused, array, channels)
+
+
+def _run_on_marked_file(fused: Fused, file: Any, by_color: bool, channels: Channels, name: str | None) -> Array:
+    filled, missing, found = file.without_no_data(fused.steps[0].no_data_rule(), by_color)
+    if found is None:
+        return fused.run(containers.unwrap(file, colors=by_color), channels, name)
+    only_relabels = all(isinstance(step, LabelTransform) and step.only_relabels for step in fused.steps)
+    if only_relabels and file.validity is not None and not file.channels:
+        return np.ma.MaskedArray(fused.run(file.array, channels, name), missing)
+    return run_around_no_data(fused, filled, missing, found, channels, name)
 
 
 def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:

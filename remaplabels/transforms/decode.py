@@ -8,16 +8,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from remaplabels.dtypes import Array, smallest
+from remaplabels.dtypes import Array, smallest, widened
 from remaplabels.engine import axes
 from remaplabels.engine.plan import Merge, Plan, Rule
 from remaplabels.engine.table import REJECT
 from remaplabels.errors import LabelError, UnknownLabelError
+from remaplabels.no_data import NoDataRule
 from remaplabels.text import printable
 from remaplabels.transforms.arguments import choice, optional_whole, whole_mapping
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import squeezed
-from remaplabels.transforms.colors import RGBToClassIndex, packed
+from remaplabels.transforms.colors import RGBToClassIndex, as_rgb, packed
 from remaplabels.transforms.values import target_range
 
 
@@ -25,7 +26,7 @@ from remaplabels.transforms.values import target_range
 class DecodeLabels(LabelTransform):
     """Strictly map what a convention stores. It holds the whole table, so a saved pipeline needs no registry.
 
-    ``stored`` and ``bits`` are as in the convention's file.
+    ``stored`` and ``bits`` are as in the convention's file. ``no_data`` is what a file's no-data becomes, if anything.
     """
 
     convention: str
@@ -36,6 +37,7 @@ class DecodeLabels(LabelTransform):
     stored: str = field(default="index", repr=False)
     bits: int | None = field(default=None, repr=False)
     binary: bool = field(default=False, repr=False)
+    no_data: int | None = field(default=None, repr=False)
     unmapped: str | int = "error"
     channel_axis: int | None = None
     order: str = "rgb"
@@ -61,7 +63,19 @@ class DecodeLabels(LabelTransform):
             )
         return self.stored == "rgb"
 
+    def no_data_rule(self) -> NoDataRule:
+        colors = [as_rgb(color) for color in self.colors]
+        values = [] if self.stored == "rgb" else list(self.values)
+        stand_in_color = colors[0] if colors else None
+        return NoDataRule({*values, *colors}, min(values, key=abs, default=0), self.no_data, stand_in_color)
+
     def extend(self, plan: Plan) -> Plan:
+        plan = self._look_up(plan)
+        if self.no_data is None:
+            return plan
+        return replace(plan, dtype=widened(plan.dtype, self.no_data, self.no_data))
+
+    def _look_up(self, plan: Plan) -> Plan:
         fix = 'Check the dataset and its edition. To train without such pixels, pass unmapped="ignore".'
         verdict = f"is not declared by {printable(self.convention)}"
         rule = Rule(UnknownLabelError, verdict, fix, self.num_classes, self.convention)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from remaplabels.dtypes import UINT8, as_dtype, bounds, smallest, widened
 from remaplabels.engine.plan import Plan, Rule
@@ -29,6 +29,7 @@ class RemapLabels(LabelTransform):
     mapping: Mapping[Any, int]
     _: KW_ONLY
     unmapped: str | int = "keep"
+    only_relabels: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         mapping = whole_mapping(self.mapping)
@@ -57,6 +58,7 @@ class CastLabelDtype(LabelTransform):
     """
 
     dtype: Any = "int64"
+    only_relabels: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         return {"dtype": as_dtype(self.dtype).name}

@@ -1,0 +1,110 @@
+"""What is left to GDAL, through rasterio: the meaning of a georeference, LERC, overviews and COGs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.errors import LabelFileError
+from remaplabels.formats.places import Place
+from remaplabels.text import install_hint
+
+CACHE_BYTES = 2**25  # GDAL would else keep up to a twentieth of the machine's memory
+
+
+def require_rasterio() -> None:
+    """Without importing it, which takes longer than checking a hundred tiles."""
+    if importlib.util.find_spec("rasterio") is None:
+        raise LabelFileError(f"a georeferenced raster needs rasterio: {install_hint('geo')}")
+
+
+@contextlib.contextmanager
+def _gdal() -> Iterator[Any]:
+    require_rasterio()
+    import rasterio
+    import rasterio.shutil
+
+    with warnings.catch_warnings(), rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES):
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        yield rasterio
+
+
+def _local(path: str | Path) -> Path:
+    """A name that rasterio cannot take for a URL or an archive."""
+    if os.fsencode(path) != os.fspath(path).encode(errors="replace"):
+        raise LabelFileError("its name is not UTF-8, which GDAL needs: rename it")
+    return Path(path).absolute()
+
+
+def place_of_file(path: str) -> Place:
+    with _gdal() as rasterio, rasterio.open(_local(path)) as raster:
+        return _place(raster)
+
+
+@functools.lru_cache(maxsize=16)
+def place_of_tiff(data: bytes) -> Place:
+    """Of a TIFF in memory. It is kept, as an output has the tags of its original."""
+    with _gdal() as rasterio, rasterio.MemoryFile(data) as memory, memory.open() as raster:
+        return _place(raster)
+
+
+def _place(raster: Any) -> Place:
+    points, points_crs = raster.gcps
+    crs = raster.crs or points_crs
+    affine = None
+    if not raster.transform.is_identity:
+        affine = np.eye(4)
+        affine[:2, [0, 1, 3]] = np.reshape(raster.transform[:6], (2, 3))
+        affine[:, 3] = affine @ [0.5, 0.5, 0, 1]  # GDAL places a pixel's corner
+    return Place(affine, True, crs.to_wkt() if crs else None, by_control_points=bool(points or raster.rpcs))
+
+
+@functools.lru_cache(maxsize=64)
+def crs_difference(first: str, second: str) -> tuple[str, str] | None:
+    """Their short names, unless they are one coordinate system that is spelt in two ways."""
+    if first == second:
+        return None
+    with _gdal() as rasterio:
+        one, other = map(rasterio.CRS.from_wkt, (first, second))
+        if one == other or (one.to_authority() and one.to_authority() == other.to_authority()):
+            return None
+        return _short_name(one), _short_name(other)
+
+
+def _short_name(crs: Any) -> str:
+    return ":".join(crs.to_authority() or ()) or str(crs.to_proj4() or crs.to_wkt())
+
+
+def bands_of(path: str, rows: int) -> Iterator[Array]:
+    """The pixels as (rows, width, samples), from the top."""
+    with _gdal() as rasterio:
+        raster = rasterio.open(_local(path), driver="GTiff")
+    with contextlib.closing(raster):
+        for top in range(0, raster.height, rows):
+            with _gdal():  # which must not stay entered while the caller has a band
+                band = raster.read(window=((top, min(top + rows, raster.height)), (0, raster.width)))
+            yield np.ascontiguousarray(np.moveaxis(band, 0, -1))
+
+
+def add_overviews(path: Path, factors: Sequence[int], cog_tile: int | None) -> None:
+    """By nearest neighbour, as any other resampling invents labels. With ``cog_tile``, it then becomes a COG."""
+    path = _local(path)
+    with _gdal() as rasterio:
+        if factors:
+            with rasterio.open(path, "r+") as raster:
+                raster.build_overviews(list(factors), rasterio.enums.Resampling.nearest)
+        if cog_tile is not None:
+            plain = path.rename(path.with_name(f"plain {path.name}"))
+            overviews = "FORCE_USE_EXISTING" if factors else "NONE"
+            options = {"compress": "deflate", "level": 2, "bigtiff": "if_safer", "overviews": overviews}
+            rasterio.shutil.copy(plain, path, driver="COG", blocksize=cog_tile, **options)
+            plain.unlink()

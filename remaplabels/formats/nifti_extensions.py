@@ -1,0 +1,84 @@
+"""A NIfTI's extensions. What one holds is told from its content, as tools do not agree on the codes."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from nibabel.nifti1 import Nifti1Extension
+
+from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.output import Output
+
+DICOM, COMMENT = 2, 6
+# A row of the label table that Caret, Workbench and TotalSegmentator write.
+LABEL = re.compile(rb"""(<Label\s[^<>]*?\bKey=["'])(-?\d+)(["'][^<>]*>)((?:<!\[CDATA\[.*?\]\]>|[^<])*)</Label>""")
+CDATA = re.compile(r"<!\[CDATA\[(.*?)\]\]>")
+NUMBERED = re.compile(rb"""[<{\[]|(?:^|[\s,;])\d+\s*[:=]|[:=]\s*\d+\s*(?:$|[,;\n])""")  # as in 1: liver or liver=1
+
+
+class _Row(NamedTuple):
+    before_key: bytes
+    after_key: bytes
+    name: bytes
+
+
+def names_in(extensions: Iterable[Any]) -> dict[int, str]:
+    names = {}
+    for extension in extensions:
+        for value, row in _rows(_bytes_of(extension)).items():
+            text = row.name.decode("utf-8", "replace")
+            names[value] = ("".join(CDATA.findall(text)) or html.unescape(text)).strip()
+    return names
+
+
+def contents(extensions: Iterable[Any]) -> Contents:
+    found = {}
+    for extension in extensions:
+        content = _bytes_of(extension)
+        if not LABEL.search(content):
+            found[f"its extension of code {extension.get_code()} and {len(content):,} bytes"] = Weight.OTHER
+    return found
+
+
+def followed(extensions: Iterable[Any], output: Output) -> list[Any]:
+    """Those that are true of the output. One that we cannot read may name the old values."""
+    if not output.remapped:
+        return list(extensions)
+    kept = []
+    for extension in extensions:
+        code, content = extension.get_code(), _bytes_of(extension)
+        if LABEL.search(content):
+            kept.append(Nifti1Extension(code, _with_moved_rows(content, output)))
+        elif code == DICOM or (code == COMMENT and not NUMBERED.search(content)):
+            kept.append(extension)
+    return kept
+
+
+def _with_moved_rows(content: bytes, output: Output) -> bytes:
+    """Each new row stands where the first of its old ones did."""
+    moved = output.moved(_rows(content))
+
+    def new_row(match: re.Match[bytes]) -> bytes:
+        value = output.new_value(int(match[2]))
+        if value is None or _row_of(match) not in moved.get(value, [])[:1]:
+            return b""
+        rows = moved[value]
+        name = b" + ".join(row.name for row in rows)
+        return b"%s%d%s%s</Label>" % (rows[0].before_key, value, rows[0].after_key, name)
+
+    return LABEL.sub(new_row, content)
+
+
+def _rows(content: bytes) -> dict[int, _Row]:
+    return {int(match[2]): _row_of(match) for match in LABEL.finditer(content)}
+
+
+def _row_of(match: re.Match[bytes]) -> _Row:
+    return _Row(match[1], match[3], match[4])
+
+
+def _bytes_of(extension: Any) -> bytes:
+    return bytes(extension.content).rstrip(b"\0")

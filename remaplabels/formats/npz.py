@@ -1,0 +1,69 @@
+"""NumPy's .npz: a zip file of .npy files, of which one is the label."""
+
+from __future__ import annotations
+
+import shutil
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from remaplabels.engine.blocks import Piece
+from remaplabels.formats import npy
+from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.damage import blaming_the_file, damaged
+from remaplabels.formats.keys import DEFAULT_KEY, choose_key
+from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.output import Output
+from remaplabels.formats.raw import RawPixels
+
+FORMAT = "NumPy archive"
+SUFFIX = ".npy"
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    pixels: RawPixels
+
+    def __call__(self, at_once: bool) -> Iterator[Piece]:
+        with zipfile.ZipFile(self.pixels.path) as archive, archive.open(self.name) as stream:
+            stream.read(self.pixels.skip)
+            yield from self.pixels.pieces_of(stream, at_once)
+
+
+def read(path: str, key: str | None) -> LabelFile:
+    with zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
+        if len(set(members)) < len(members):
+            raise damaged("two of its arrays have one name")
+        for name in members:
+            archive.open(name).close()  # which compares the two places where its name is stored
+        key = choose_key([name.removesuffix(SUFFIX) for name in members if name.endswith(SUFFIX)], key)
+        with archive.open(key + SUFFIX) as stream:
+            file = npy.read_header(stream, path, FORMAT)
+    return replace(file, decode=_Member(key + SUFFIX, cast(RawPixels, file.decode)), key=key, header=members)
+
+
+def contents(file: LabelFile) -> Contents:
+    others = [name.removesuffix(SUFFIX) for name in file.header]
+    return {f"its array {name!r}": Weight.OTHER for name in others if name != file.key}
+
+
+def write(path: Path, output: Output) -> None:
+    """The members are copied as bytes, so that none is ever unpickled."""
+    source = output.like if output.header(FORMAT) else None
+    label = (output.key or (source.key if source else None) or DEFAULT_KEY) + SUFFIX
+    members = [] if source is None else source.header
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name in dict.fromkeys([*members, label]):
+            with archive.open(name, "w", force_zip64=True) as member:
+                if name == label:
+                    np.save(member, output.array, allow_pickle=False)
+                    continue
+                assert source is not None
+                with blaming_the_file(), zipfile.ZipFile(source.filename) as old, old.open(name) as stream:
+                    shutil.copyfileobj(stream, member)

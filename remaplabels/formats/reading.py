@@ -1,0 +1,98 @@
+"""Opening a label file by its extension."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol, cast
+
+from remaplabels.dtypes import smallest
+from remaplabels.errors import LabelFileError
+from remaplabels.formats.contents import Contents
+from remaplabels.formats.damage import blaming_the_file
+from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.names import BY_NAME, FORMATS, PNG_SIGNATURE, Format, format_of
+from remaplabels.formats.output import Output
+from remaplabels.text import install_hint, printable
+from remaplabels.transforms.values import CastLabelDtype
+
+StrPath = str | os.PathLike[str]
+
+
+class FormatModule(Protocol):
+    def read(self, path: str, key: str | None) -> LabelFile:
+        """From the header alone. Each part of the file is used, known to be harmless, or a reason to refuse it."""
+
+    def contents(self, file: LabelFile) -> Contents:
+        """All that the file holds but for its pixels and the contents that are common to all formats."""
+
+    def write(self, path: Path, output: Output) -> None:
+        """Write ``path``, and any files that belong beside it."""
+
+
+def read_labels(path: StrPath, *, key: str | None = None) -> LabelFile:
+    """Read the stored labels: a palette's indices, all 16 bits, the whole numbers behind a NIfTI's scaling.
+
+    Args:
+        path: The file. Its extension says what format it is.
+        key: The array to read from an ``.npz`` or HDF5 file. By default it is the only one, or the only one that is
+            named like a label.
+
+    Returns:
+        A ``LabelFile``, which any transform takes. ``np.asarray`` of it is the array, in the axis order of the
+        format's usual library.
+
+    Raises:
+        LabelFileError: If the file is damaged, or holds something that would be lost. The message names it.
+    """
+    with naming_the_file(path):
+        file = open_labels(path, key)
+        array = file.array
+    if file.scaled:
+        array = CastLabelDtype(array.dtype).apply(array, name=str(path))
+        file.dtype = smallest(int(array.min()), int(array.max()))
+        file.array = array.astype(file.dtype)
+    return file
+
+
+def open_labels(path: StrPath, key: str | None = None) -> LabelFile:
+    """Read only the header. Errors do not name the file."""
+    path = os.fspath(path)
+    format = known_format(path)
+    module = module_of(format)
+    if not os.path.isfile(path):
+        raise LabelFileError("there is no such file")
+    with blaming_the_file():
+        if format.module in ("png", "pictures"):  # by content, as a JPEG that was renamed .png is still lossy
+            with open(path, "rb", buffering=0) as file:
+                module = module_of(BY_NAME["PNG" if file.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE else "JPEG"])
+        return module.read(path, key)
+
+
+@contextlib.contextmanager
+def naming_the_file(path: StrPath, verb: str = "read") -> Iterator[None]:
+    try:
+        yield
+    except LabelFileError as error:
+        raise LabelFileError(f"cannot {verb} {printable(path)}: {error}") from error.__cause__
+
+
+def known_format(path: StrPath) -> Format:
+    format = format_of(os.fspath(path))
+    if format is None:
+        raise LabelFileError(f"its extension is none of {' '.join(FORMATS)}")
+    return format
+
+
+@functools.cache
+def module_of(format: Format) -> FormatModule:
+    try:
+        return cast(FormatModule, importlib.import_module(f"remaplabels.formats.{format.module}"))
+    except ModuleNotFoundError as error:
+        if not format.extra:
+            raise
+        raise LabelFileError(f"{format.name} needs {error.name}: {install_hint(format.extra)}") from error

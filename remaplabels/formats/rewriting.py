@@ -1,0 +1,84 @@
+"""Writing an output in any format, and accounting for all that its original had."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from remaplabels.errors import LabelFileError
+from remaplabels.formats import sidecars
+from remaplabels.formats.contents import (
+    MASK_BAND,
+    NO_DATA_VALUE,
+    POSITION,
+    Contents,
+    Weight,
+    common_contents,
+    lies_elsewhere,
+)
+from remaplabels.formats.damage import blaming_the_file
+from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.names import BY_NAME
+from remaplabels.formats.output import Output
+from remaplabels.formats.reading import known_format, module_of, open_labels
+from remaplabels.formats.staging import commit, staged
+from remaplabels.text import listed
+
+
+class Written(NamedTuple):
+    changed: bool  # False if the same files were there already
+    dropped: Contents
+
+
+def write_file(
+    path: Path,
+    output: Output,
+    *,
+    neighbours: Mapping[str, Path] | None = None,
+    must_keep_all_that_matters: bool = False,
+    overwrite: bool = True,
+    dry_run: bool = False,
+) -> Written:
+    """``neighbours`` are the files that are named after the original, by what follows its stem."""
+    format = known_format(path)
+    if format.rewrite_as:
+        raise LabelFileError(f"{format.name} {format.why_not}: use {format.rewrite_as}")
+    if None not in (output.x_first, format.x_first) and output.x_first != format.x_first:
+        output = output.reversed()
+
+    with staged(path, dry_run) as written:
+        module_of(format).write(written, output)
+        dropped = sidecars.write(written, output, neighbours or {})
+        dropped = _missing_from(written, output) | dropped
+        vital = {name: weight for name, weight in dropped.items() if weight is not Weight.OTHER}
+        if vital and must_keep_all_that_matters:
+            matters = " and ".join(dict.fromkeys(weight.value for weight in vital.values()))
+            raise LabelFileError(f"as {format.name} it would lose {listed(list(vital))}, and with that {matters}")
+        outdated = sidecars.outdated(path, replaces_geometry=output.like is not None)
+        return Written(commit(written, path, outdated, overwrite, dry_run), dropped)
+
+
+def contents_of(file: LabelFile) -> Contents:
+    with blaming_the_file():
+        return common_contents(file) | module_of(BY_NAME[file.format]).contents(file) | sidecars.contents(file)
+
+
+def _missing_from(written: Path, output: Output) -> Contents:
+    """Open what was written, and see what of the original is not in it."""
+    like = output.like
+    expected = {POSITION: Weight.PLACE} if output.own_place.says_something else {}
+    if like is not None:
+        expected |= contents_of(like)
+    if not output.is_remap:
+        expected = {name: weight for name, weight in expected.items() if weight is Weight.PLACE}
+    if output.no_data_became is not None:  # its pixels say it now
+        expected.pop(MASK_BAND, None)
+        expected.pop(NO_DATA_VALUE, None)
+    if not expected:
+        return {}
+    new = open_labels(written, output.key or (like.key if like else None))
+    found = contents_of(new)
+    if like is not None and lies_elsewhere(like, new):
+        found.pop(POSITION, None)
+    return {name: weight for name, weight in expected.items() if name not in found}

@@ -1,0 +1,61 @@
+"""The fields in which 3D Slicer describes the segments of a .seg.nrrd."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from remaplabels.formats.damage import numbers_in
+from remaplabels.formats.output import Output
+
+FIELD = re.compile(r"Segment(\d+)_(.+)")
+OF_ONE_SEGMENT_ALONE = ("Tags", "Extent")  # its terminology and its bounds, which a merge makes false
+Segment = dict[str, str]
+
+
+def names_in(fields: Mapping[str, Any]) -> dict[int, str]:
+    """Of the first layer."""
+    return {
+        _value_of(segment): segment.get("Name", "")
+        for segment in _segments(fields)
+        if "LabelValue" in segment and segment.get("Layer", "0") == "0"
+    }
+
+
+def lines_for(fields: Mapping[str, Any], output: Output) -> list[str]:
+    segments = _segments(fields)
+    if output.remapped:
+        segments = _moved(segments, output)
+    return [
+        f"Segment{number}_{name}:={text}" for number, segment in enumerate(segments) for name, text in segment.items()
+    ]
+
+
+def _segments(fields: Mapping[str, Any]) -> list[Segment]:
+    segments: dict[int, Segment] = {}
+    for name, text in fields.items():
+        if found := FIELD.fullmatch(name):
+            segments.setdefault(int(found[1]), {})[found[2]] = text
+    return [segments[number] for number in sorted(segments)]
+
+
+def _moved(segments: list[Segment], output: Output) -> list[Segment]:
+    if not all("LabelValue" in segment for segment in segments):  # an old file, with a layer of 0 and 1 for each
+        return []
+    moved: dict[tuple[str, int], Segment] = {}
+    for segment in segments:
+        value = output.new_value(_value_of(segment))
+        if not value:
+            continue
+        layer_and_value = segment.get("Layer", "0"), value
+        if layer_and_value in moved:
+            first = moved[layer_and_value]
+            name = f"{first.get('Name', '')} + {segment.get('Name', '')}"
+            segment = {key: text for key, text in first.items() if key not in OF_ONE_SEGMENT_ALONE} | {"Name": name}
+        moved[layer_and_value] = segment | {"LabelValue": str(value)}
+    return list(moved.values())
+
+
+def _value_of(segment: Segment) -> int:
+    return int(numbers_in(segment["LabelValue"], int, "segment's value", 1)[0])

@@ -1,0 +1,181 @@
+"""The files that lie beside a label and describe it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from remaplabels.errors import LabelFileError
+from remaplabels.formats import aux_xml, gdal
+from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.labelfile import NOWHERE, LabelFile
+from remaplabels.formats.names import PICTURES, format_of, split_name
+from remaplabels.formats.output import Output
+from remaplabels.formats.places import Place
+from remaplabels.text import printable
+
+# These follow the whole name, as in a.png.aux.xml, so they belong to that file alone.
+AUX_XML, MASK, OVERVIEWS = ".aux.xml", ".msk", ".ovr"
+# These follow the stem, as world files do, and say where a picture lies.
+PLACES = (".prj", ".tab", ".rpb")
+MAX_SIDECAR = 2**28  # bytes
+WORLD_NUMBERS = 6
+
+
+def world_suffixes(extension: str) -> list[str]:
+    """
+    >>> world_suffixes(".tif")
+    ['.tfw', '.tifw', '.wld']
+    """
+    return [f".{extension[1]}{extension[-1]}w", f"{extension}w", ".wld"]
+
+
+def with_sidecars(file: LabelFile) -> LabelFile:
+    """A picture, with all that the files beside it say of it."""
+    stem, extension = split_name(file.filename)
+    own_extension = file.filename[len(stem) :]
+    shared = [*world_suffixes(extension), *PLACES]
+    suffixes = [own_extension + AUX_XML, own_extension + MASK, *shared, *map(str.upper, shared)]
+    found: dict[str, bytes] = {}
+    for suffix in suffixes:
+        if os.access(stem + suffix, os.F_OK) and suffix.lower() not in map(str.lower, found):
+            found[suffix] = _read(Path(stem + suffix))
+    if not found:
+        return file
+
+    file = replace(file, sidecars=found)
+    worlds = [data for suffix, data in found.items() if suffix.lower() in world_suffixes(extension)]
+    if worlds and file.located is NOWHERE:
+        file.located = _place_in_world_file(worlds[0])
+    if own_extension + AUX_XML in found:
+        described = aux_xml.read(found[own_extension + AUX_XML])
+        file.names = described.names
+        if described.nodata is not None:
+            file.nodata = described.nodata
+        if described.has_place:
+            file.located = gdal.place_of_file(file.filename)
+    if own_extension + MASK in found:
+        from remaplabels.formats.tiff.pixels import mask_in  # tifffile is slow to import
+
+        file.validity = mask_in(file.filename + MASK, file.space)
+    return file
+
+
+def contents(file: LabelFile) -> Contents:
+    for suffix, data in file.sidecars.items():
+        if suffix.endswith(AUX_XML):
+            return aux_xml.contents(data)
+    return {}
+
+
+def neighbours_of(paths: Iterable[str]) -> dict[str, dict[str, Path]]:
+    """For each label, the files that are named after it and are no labels, by what follows its stem."""
+    listings: dict[str, dict[str, list[str]]] = {}
+    found: dict[str, dict[str, Path]] = {}
+    for path in paths:
+        folder, name = os.path.split(path)
+        if folder not in listings:
+            listings[folder] = _by_first_word(folder)
+        stem = split_name(name)[0]
+        found[path] = {}
+        for other in listings[folder].get(stem.partition(".")[0], ()):
+            suffix = other[len(stem) :]
+            if other.startswith(f"{stem}.") and (other.startswith(f"{name}.") or suffix.count(".") == 1):
+                found[path][suffix] = Path(folder, other).absolute()
+    return found
+
+
+def write(path: Path, output: Output, neighbours: Mapping[str, Path]) -> Contents:
+    """Write the sidecars of ``path``, and return those of the original that it does not get."""
+    like = output.like
+    if like is None:
+        return {}
+    stem, extension = split_name(path.name)
+    old_stem, old_extension = split_name(like.filename)
+    own_extension = like.filename[len(old_stem) :]
+    both_pictures = like.format in PICTURES and _is_picture(path)
+    dropped: Contents = {}
+    for suffix in {**like.sidecars, **neighbours}:
+        if like.data_file is not None and suffix == like.data_file[len(old_stem) :]:
+            continue
+        is_world = suffix.lower() in world_suffixes(old_extension)
+        is_place = is_world or suffix.lower() in PLACES or suffix in like.sidecars
+        name = stem + suffix
+        if suffix.startswith(f"{own_extension}."):
+            name = path.name + suffix.removeprefix(own_extension)
+        elif is_world and extension != old_extension:
+            name = stem + world_suffixes(extension)[0]
+
+        if suffix == own_extension + AUX_XML and suffix in like.sidecars:
+            continue  # see below
+        if suffix == own_extension + MASK:
+            wanted = both_pictures and output.is_remap and extension not in (".tif", ".tiff")
+        elif is_place:
+            wanted = both_pictures or extension == old_extension
+            if not wanted:
+                dropped[f"its {suffix} file"] = Weight.PLACE
+        else:
+            wanted = not output.remapped
+            if not wanted:
+                dropped[f"its {suffix} file, which may describe the old values"] = Weight.OTHER
+        if wanted:
+            data = like.sidecars[suffix] if suffix in like.sidecars else _read(neighbours[suffix])
+            path.with_name(name).write_bytes(data)
+
+    if _is_picture(path):
+        _write_aux_xml(path, output, like.sidecars.get(own_extension + AUX_XML))
+    return dropped
+
+
+def outdated(path: Path, *, replaces_geometry: bool) -> list[Path]:
+    """What would misdescribe a new file at ``path``, if it were left from an old one."""
+    suffixes = [OVERVIEWS, AUX_XML, MASK] if replaces_geometry else [OVERVIEWS]
+    return [path.with_name(path.name + suffix) for suffix in suffixes]
+
+
+def _write_aux_xml(path: Path, output: Output, original: bytes | None) -> None:
+    """It also takes a GeoTIFF's place on the map, where the new file is no TIFF."""
+    assert output.like is not None
+    place = NOWHERE
+    if output.like.format == "TIFF" and output.like.header.has_geo_tags and format_of(path.name) != format_of(".tif"):
+        place = output.place
+    data = aux_xml.rewritten(original, output, place)
+    if data is not None:
+        path.with_name(path.name + AUX_XML).write_bytes(data)
+
+
+def _is_picture(path: Path) -> bool:
+    format = format_of(path.name)
+    return format is not None and format.name in PICTURES
+
+
+def _by_first_word(folder: str) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    with os.scandir(folder or os.curdir) as entries:
+        for entry in entries:
+            if format_of(entry.name) is None and entry.is_file():
+                names.setdefault(entry.name.partition(".")[0], []).append(entry.name)
+    return names
+
+
+def _read(path: Path) -> bytes:
+    if path.stat().st_size > MAX_SIDECAR:
+        raise LabelFileError(f"{printable(path.name)} is over {MAX_SIDECAR // 2**20} MB, the limit for a sidecar")
+    return path.read_bytes()
+
+
+def _place_in_world_file(data: bytes) -> Place:
+    """Six numbers, which some locales write with commas. Its origin is the centre of the first pixel."""
+    try:
+        numbers = [float(word.replace(b",", b".")) for word in data.removeprefix(b"\xef\xbb\xbf").split()]
+    except ValueError:
+        numbers = []
+    if len(numbers) != WORLD_NUMBERS:
+        raise LabelFileError("the world file beside it does not hold six numbers")
+    affine = np.eye(4)
+    affine[:2, [0, 1, 3]] = np.reshape(numbers, (3, 2)).T
+    return Place(affine, on_map=True)

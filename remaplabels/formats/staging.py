@@ -1,0 +1,65 @@
+"""Writing a label and the files beside it so that each appears whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import filecmp
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+PART = ".remaplabels-part"
+
+
+@contextlib.contextmanager
+def staged(path: Path, dry_run: bool) -> Iterator[Path]:
+    """The same name in a hidden folder beside ``path``, which is removed afterwards."""
+    parent = Path(tempfile.gettempdir()) if dry_run else path.parent
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = tempfile.mkdtemp(prefix=".", suffix=PART, dir=parent)
+    try:
+        yield Path(folder, path.name)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool, dry_run: bool) -> bool:
+    """Move all that was staged into place, and return whether that changes anything.
+
+    ``outdated`` are files that would misdescribe the new one. Without ``overwrite``, nothing that is there may change.
+    """
+    # The label itself goes last, so that it is never found without what belongs to it.
+    sources = sorted(written.parent.iterdir(), key=lambda source: source == written)
+    moves = {source: path.with_name(source.name) for source in sources}
+    changed = {source: target for source, target in moves.items() if not _same(source, target)}
+    if not changed:
+        return False
+    removed = [old for old in outdated if old not in moves.values() and os.path.lexists(old)]
+    for target in [*changed.values(), *removed]:
+        if not overwrite and os.path.lexists(target):
+            raise FileExistsError(target)
+    if dry_run:
+        return True
+    for source in changed:
+        with source.open("rb+") as file:
+            os.fsync(file.fileno())
+    for source, target in changed.items():
+        os.replace(source, target)
+    for old in removed:
+        old.unlink()
+    return True
+
+
+def remove_leftovers(folder: str) -> None:
+    """What a process that was killed had staged."""
+    for part in Path(folder).glob(f".*{PART}"):
+        if part.is_dir():
+            shutil.rmtree(part, ignore_errors=True)
+        else:
+            part.unlink(missing_ok=True)
+
+
+def _same(source: Path, target: Path) -> bool:
+    return target.is_file() and filecmp.cmp(source, target, shallow=False)

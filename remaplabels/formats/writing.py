@@ -1,0 +1,150 @@
+"""Writing an array as a label file."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from remaplabels.dtypes import Array, DType, holds, smallest
+from remaplabels.engine import axes, blocks
+from remaplabels.engine.census import take_census, tally
+from remaplabels.errors import LabelFileError
+from remaplabels.explain.causes import looks_like_scan
+from remaplabels.formats.carried import Carried, carried_by
+from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.names import PICTURES, Format
+from remaplabels.formats.output import Output
+from remaplabels.formats.reading import StrPath, known_format, naming_the_file, open_labels
+from remaplabels.formats.rewriting import write_file
+from remaplabels.text import listed, printable
+from remaplabels.transforms.values import CastLabelDtype
+
+
+def write_labels(
+    path: StrPath, labels: Any, *, like: LabelFile | StrPath | None = None, key: str | None = None
+) -> None:
+    """Write labels as true integers, so that the file appears whole or not at all.
+
+    Args:
+        path: The file. Its extension says what format it is.
+        labels: An array or a tensor. One that carries an affine (a ``MetaTensor``, a TorchIO image or a ``LabelFile``)
+            is written with it.
+        like: An image or a label whose geometry these labels have. Only from a label of which they are a remap does
+            the rest come too: its no-data, palette and names follow their classes.
+        key: The name of the array in an ``.npz`` or HDF5 file, whose other arrays are kept.
+
+    Raises:
+        LabelError: If the format cannot hold the labels, or their own grid is not that of ``like``.
+
+    Warns:
+        UserWarning: With the names of anything that the format cannot hold, or that a remap has made false.
+    """
+    if like is None and isinstance(labels, LabelFile):
+        like = labels
+    if like is not None and not isinstance(like, LabelFile):
+        with naming_the_file(like):
+            like = open_labels(like, key)
+    with naming_the_file(path, "write"):
+        format = known_format(path)
+        if like is None and not format.rewrite_as:
+            like = _archive_at(path, format, key)
+        output = _output_for(carried_by(labels), like, format, os.fspath(path))
+        dropped = write_file(Path(path), replace(output, key=key)).dropped
+    if dropped:
+        warnings.warn(printable(f"{os.fspath(path)} was written without {listed(list(dropped))}"), stacklevel=2)
+
+
+def stored_dtype(span: tuple[int, int], original: LabelFile | None) -> DType:
+    """The original's dtype where that is an integer that holds the labels, and else the narrowest."""
+    if original is not None and original.dtype.kind in "iu" and holds(original.dtype, *span):
+        return original.dtype
+    return smallest(*span)
+
+
+def _archive_at(path: StrPath, format: Format, key: str | None) -> LabelFile | None:
+    """A file of several arrays that is already there, whose other arrays must outlive this write."""
+    if format.module not in ("npz", "hdf5") or not os.path.isfile(path):
+        return None
+    try:
+        return open_labels(path, key)
+    except LabelFileError as error:
+        raise LabelFileError(f"its other arrays must be kept, but {error}") from error
+
+
+def _output_for(carried: Carried, like: LabelFile | None, format: Format, name: str) -> Output:
+    if like is not None:
+        carried = carried.in_axes_of(like)
+    array = _whole_numbers(carried.array, name)
+    span = int(array.min()), int(array.max())
+    channels = _has_channels(array.shape, like, format)
+
+    moves = None if like is None else _moves(like, array)
+    if moves is None and array.dtype.kind in "iu" and array.itemsize <= 4:
+        dtype = array.dtype.newbyteorder("=")
+    else:
+        dtype = stored_dtype(span, None if moves is None else like)
+    array = array.astype(dtype, copy=False)
+    return Output(
+        shape=array.shape,
+        dtype=dtype,
+        pieces=[((0,) * array.ndim, array)],
+        order="F" if array.flags.fnc else "C",
+        channels=channels,
+        span=span,
+        x_first=carried.x_first,
+        like=like,
+        is_remap=moves is not None,
+        moves=moves or {},
+        own_place=carried.place,
+    )
+
+
+def _whole_numbers(array: Array, name: str) -> Array:
+    if not array.size or not array.ndim:
+        raise LabelFileError(f"the labels have shape {array.shape}")
+    if array.dtype.kind in "iu":
+        return array
+    checked: Array = CastLabelDtype(array.dtype if array.dtype.kind == "f" else "uint8").apply(array, name=name)
+    return checked
+
+
+def _has_channels(shape: axes.Shape, like: LabelFile | None, format: Format) -> bool:
+    if like is not None:
+        if shape == like.shape:
+            return like.channels
+        if shape == like.space or (like.x_first and shape == like.space[:3]):  # an image may have a series of volumes
+            return False
+        if axes.adds_channels(shape, like.space):
+            return format.name != "NIfTI"  # there they are a fourth axis
+        if like.layers > 1 and shape == like.space[1:]:
+            return False
+        if like.place.affine is not None:
+            raise LabelFileError(f"the labels have shape {shape}, and the original's grid is {like.shape}")
+    return format.name in PICTURES and axes.may_be_picture_with_channels(shape)
+
+
+def _moves(like: LabelFile, array: Array) -> dict[int, int] | None:
+    """Where each of its values went, or None unless it is a label and the array is a remap of it."""
+    if array.shape != like.shape:
+        return None
+    if "array" in vars(like) and np.may_share_memory(array, like.array) and os.path.isfile(like.filename):
+        like = replace(like)  # it may have been remapped in place, so decode the file again
+    pairs = np.empty((0, 2), np.result_type(like.dtype, array.dtype))
+    for start, before in like.pieces():
+        both = np.stack([before, array[blocks.region(start, before)]], axis=-1)
+        found = np.concatenate([pairs, take_census([(start, both)], channels=True).values])
+        found = found[np.isfinite(found[:, 0])]
+        pairs = tally(found, np.ones(len(found), np.int64))[0]
+        if len(np.unique(np.rint(pairs[:, 0]))) < len(pairs):
+            return None
+    if looks_like_scan(take_census(like.pieces(), like.channels)):  # of which a threshold is a function too
+        return None
+    moves = {round(before): int(after) for before, after in pairs.tolist()}
+    if like.channels and any(old != new for old, new in moves.items()):
+        return {}
+    return moves
