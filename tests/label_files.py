@@ -336,5 +336,5 @@ VARIANTS = {
     "stored.npz": Variant(archive(np.savez), by_numpy, STACK, True),
     "compressed.npz": Variant(archive(np.savez_compressed), by_numpy, STACK, True),
     "plain.h5": Variant(hdf5(), by_h5py, STACK),
-    "chunks.hdf5": Variant(hdf5(">f4", chunks=(2, 8, 8), compression="gzip"), by_h5py, STACK),
+    "chunks.hdf5": Variant(hdf5(">f4", chunks=(2, 8, 8), compression="gzip"), by_h5py, STACK, True),
 }

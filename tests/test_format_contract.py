@@ -3,6 +3,7 @@
 import logging
 import pickle
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -102,29 +103,36 @@ def test_a_truncated_file_is_refused_or_reads_right(path, careless_host):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_flipped_bit_is_refused_or_reads_right_wherever_a_checksum_could_tell(path, careless_host):
+def test_a_flipped_bit_is_refused_or_reads_right_wherever_a_checksum_or_length_could_tell(path, careless_host):
     """Elsewhere it must at least raise nothing but our own error."""
     variant, whole, rng = VARIANTS[path.name], path.read_bytes(), np.random.default_rng(0)
-    covered = range(len(whole)) if variant.checksum else range(0)
-    if variant.checksum and path.suffix in (".tif", ".nrrd", ".mha"):  # whose headers have none
-        covered = pixel_bytes(path, whole)
-    if path.suffix in (".h5", ".hdf5"):  # libhdf5 can end the process on a damaged header
-        return
+    covered = checksummed_bytes(path, whole) if variant.checksum else []
     places = [*rng.integers(0, len(whole), FLIPS), *rng.integers(0, min(400, len(whole)), FLIPS)]
+    if path.suffix in (".h5", ".hdf5"):  # whose headers are libhdf5's to judge
+        places = covered[::5]
+    has_length = path.suffix.lower() not in (".tif", ".mhd")  # padded tiles, or pixels that are whatever comes last
     for place in map(int, places):
         damaged = bytearray(whole)
         damaged[place] ^= 1 << rng.integers(8)
         path.write_bytes(damaged)
         labels = read_or_none(path)
-        if place in covered:
-            assert labels is None or np.array_equal(labels, variant.labels), place
+        if labels is not None and place in covered:
+            assert np.array_equal(labels, variant.labels), place
+        if labels is not None and has_length:
+            assert labels.size == variant.labels.size, place
 
 
-def pixel_bytes(path, whole):
+def checksummed_bytes(path, whole):
+    if path.suffix == ".hdf5":
+        with h5py.File(path) as file:
+            chunk = file["masks/label"].id.get_chunk_info(0)
+        return range(chunk.byte_offset, chunk.byte_offset + chunk.size)
     if path.suffix == ".nrrd":
         return range(whole.index(b"\n\n") + 2, len(whole))
     if path.suffix == ".mha":
         return range(whole.index(b"LOCAL\n") + 6, len(whole))
+    if path.suffix != ".tif":
+        return range(len(whole))
     with tifffile.TiffFile(path) as tiff:
         segments = [pair for page in tiff.pages for pair in zip(page.dataoffsets, page.databytecounts, strict=True)]
     return {place for offset, size in segments for place in range(offset, offset + size)}

@@ -9,7 +9,6 @@ import nrrd
 import numpy as np
 import pytest
 import rasterio
-import SimpleITK as sitk
 import tifffile
 from PIL import Image
 

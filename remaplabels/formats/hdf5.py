@@ -17,7 +17,7 @@ from remaplabels.engine.blocks import PIECE, Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import refuse_if_huge
-from remaplabels.formats.keys import DEFAULT_KEY, choose_key
+from remaplabels.formats.keys import choose_key, key_to_write
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
 
@@ -61,11 +61,11 @@ def contents(file: LabelFile) -> Contents:
 
 def write(path: Path, output: Output) -> None:
     """Into a copy of the original, so that all else stays, whatever it is."""
-    source = output.like if output.like is not None and output.like.format == "HDF5" else None
-    key = output.key or (source.key if source else None) or DEFAULT_KEY
+    source = output.archive("HDF5")
     if source is not None:
-        shutil.copyfile(source.filename, path)
+        shutil.copyfile(source, path)
     with h5py.File(path, "a") as container:
+        key = key_to_write(output, list(_datasets(container)))
         old = container.get(key)
         if old is not None and _can_hold(old, output):
             old[...] = output.array
@@ -74,7 +74,7 @@ def write(path: Path, output: Output) -> None:
             container.pop(key, None)
             dataset = container.create_dataset(key, data=output.array, compression="gzip", track_times=False)
             dataset.attrs.update(attributes)
-        if output.remapped:
+        if output.remapped and old is not None:
             for attributes in container.attrs, container[key].attrs:
                 for name in list(attributes):
                     if ABOUT_VALUES.search(name) and not ABOUT_PLACE.search(name):

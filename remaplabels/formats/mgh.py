@@ -25,6 +25,7 @@ DTYPES = (UINT8, INT16, INT32)
 VERSION_BYTES = 4  # of which the last is the version, and those before it say what the volume is for
 SCAN_PARAMETER_BYTES = 20  # after the voxels and before any tags
 COLOR_TABLE = 1  # a tag that has no length, so that those after it cannot be found
+COLOR_TABLE_VERSION = struct.pack(">i", -2)
 OLD_TRANSFORM = 30  # a tag whose length has 32 bits, where the others' has 64
 MOST_TAG = 255
 
@@ -81,16 +82,16 @@ def _tags(footer: bytes) -> Iterator[_Tag]:
     rest = footer[SCAN_PARAMETER_BYTES:]
     while rest:
         code = int.from_bytes(rest[:4], "big")
-        if not 0 < code <= MOST_TAG:
-            if rest.strip(b"\0") or len(rest) > DATA_OFFSET:
-                raise LabelFileError("it holds more than the voxels that its header declares")
+        if len(rest) <= DATA_OFFSET and not rest.strip(b"\0"):  # padding
             return
-        if code == COLOR_TABLE:
+        if code == COLOR_TABLE and rest[4:8] == COLOR_TABLE_VERSION:
             end = len(rest)
         elif code == OLD_TRANSFORM:
             end = 8 + struct.unpack_from(">I", rest, 4)[0]
         else:
             end = 12 + struct.unpack_from(">Q", rest, 4)[0]
+        if not 0 < code <= MOST_TAG or end > len(rest):
+            raise LabelFileError("after the voxels that its header declares, it holds something that is no tag")
         yield _Tag(code, rest[:end])
         rest = rest[end:]
 

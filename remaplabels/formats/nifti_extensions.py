@@ -30,7 +30,8 @@ def names_in(extensions: Iterable[Any]) -> dict[int, str]:
     for extension in extensions:
         for value, row in _rows(_bytes_of(extension)).items():
             text = row.name.decode("utf-8", "replace")
-            names[value] = ("".join(CDATA.findall(text)) or html.unescape(text)).strip()
+            escaped = CDATA.sub(lambda literal: html.escape(literal[1]), text)
+            names[value] = html.unescape(escaped).strip()
     return names
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import zipfile
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from remaplabels.engine.blocks import Piece
 from remaplabels.formats import npy
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import blaming_the_file, damaged
-from remaplabels.formats.keys import DEFAULT_KEY, choose_key
+from remaplabels.formats.keys import choose_key, key_to_write
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
 from remaplabels.formats.raw import RawPixels
@@ -55,15 +56,17 @@ def contents(file: LabelFile) -> Contents:
 
 def write(path: Path, output: Output) -> None:
     """The members are copied as bytes, so that none is ever unpickled."""
-    source = output.like if output.header(FORMAT) else None
-    label = (output.key or (source.key if source else None) or DEFAULT_KEY) + SUFFIX
-    members = [] if source is None else source.header
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    source = output.archive(FORMAT)
+    with contextlib.ExitStack() as files:
+        with blaming_the_file():
+            old = None if source is None else files.enter_context(zipfile.ZipFile(source))
+        members = [] if old is None else old.namelist()
+        label = key_to_write(output, [name.removesuffix(SUFFIX) for name in members]) + SUFFIX
+        archive = files.enter_context(zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1))
         for name in dict.fromkeys([*members, label]):
             with archive.open(name, "w", force_zip64=True) as member:
-                if name == label:
+                if old is None or name == label:
                     np.save(member, output.array, allow_pickle=False)
-                    continue
-                assert source is not None
-                with blaming_the_file(), zipfile.ZipFile(source.filename) as old, old.open(name) as stream:
-                    shutil.copyfileobj(stream, member)
+                else:
+                    with blaming_the_file():
+                        shutil.copyfileobj(old.open(name), member)

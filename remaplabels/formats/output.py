@@ -36,6 +36,7 @@ class Output:
     no_data_became: int | None = None  # if the original's no-data was sent to an ignore value
     own_place: Place = NOWHERE  # counts where ``like`` has none
     key: str | None = None
+    replaces: str | None = None  # a file that is at its path already, if that may be replaced
 
     @cached_property
     def array(self) -> Array:
@@ -102,6 +103,12 @@ class Output:
         if self.like is not None and self.like.format == format:
             return self.like.header
         return None
+
+    def archive(self, format: str) -> str | None:
+        """The file of several arrays whose others are kept: the original, or else the one that is replaced."""
+        if self.like is not None and self.like.format == format:
+            return self.like.filename
+        return self.replaces
 
     def new_value(self, old: int) -> int | None:
         """Where what the original says of a value now belongs. None if another class has taken that value."""

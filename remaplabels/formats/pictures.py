@@ -29,6 +29,7 @@ from remaplabels.formats.sidecars import with_sidecars
 READERS = (JpegImagePlugin.JpegImageFile, GifImagePlugin.GifImageFile, BmpImagePlugin.BmpImageFile)
 INCHES_A_METRE = 1 / 0.0254
 BMP_FILE_HEADER = 14  # bytes
+GIF_CANVAS = 6  # where its width and height are
 GIF_TRAILER = b";"
 # The keys of Pillow's ``info`` that say how the pixels are stored, or that LabelFile has a field for.
 STORAGE = {"version", "background", "duration", "loop", "extension", "compression", "dpi", "progressive", "progression"}
@@ -52,8 +53,8 @@ def read(path: str, key: str | None) -> LabelFile:
         raise LabelFileError("it is an animation, not one mask")
     if image.mode == "CMYK":
         raise LabelFileError("its colours are CMYK, in which no label is stored")
-    if image.format == "GIF" and not data.rstrip(b"\0\r\n").endswith(GIF_TRAILER):
-        raise damaged("it has no end")
+    if image.format == "GIF":
+        _check_gif(image, data)
     if image.format == "BMP":
         _check_bmp_size(image, data)
         if image.mode in ("1", "L"):
@@ -83,6 +84,14 @@ def _open(stream: io.BytesIO) -> Any:
         with contextlib.suppress(SyntaxError):
             return reader(stream)
     raise LabelFileError("it is damaged, or is no PNG, JPEG, GIF or BMP")
+
+
+def _check_gif(image: Any, data: bytes) -> None:
+    if not data.rstrip(b"\0\r\n").endswith(GIF_TRAILER):
+        raise damaged("it has no end")
+    canvas = struct.unpack_from("<2H", data, GIF_CANVAS)
+    if tuple(image.tile[0][1]) != (0, 0, *canvas):
+        raise LabelFileError("its picture does not cover its canvas, so some pixels have no label")
 
 
 def _check_bmp_size(image: Any, data: bytes) -> None:

@@ -47,10 +47,11 @@ def write_file(
     if None not in (output.x_first, format.x_first) and output.x_first != format.x_first:
         output = output.reversed()
 
+    expected = _expected_in(output)
     with staged(path, dry_run) as written:
         module_of(format).write(written, output)
         dropped = sidecars.write(written, output, neighbours or {})
-        dropped = _missing_from(written, output) | dropped
+        dropped = _missing_from(written, output, expected) | dropped
         vital = {name: weight for name, weight in dropped.items() if weight is not Weight.OTHER}
         if vital and must_keep_all_that_matters:
             matters = " and ".join(dict.fromkeys(weight.value for weight in vital.values()))
@@ -64,8 +65,7 @@ def contents_of(file: LabelFile) -> Contents:
         return common_contents(file) | module_of(BY_NAME[file.format]).contents(file) | sidecars.contents(file)
 
 
-def _missing_from(written: Path, output: Output) -> Contents:
-    """Open what was written, and see what of the original is not in it."""
+def _expected_in(output: Output) -> Contents:
     like = output.like
     expected = {POSITION: Weight.PLACE} if output.own_place.says_something else {}
     if like is not None:
@@ -75,9 +75,15 @@ def _missing_from(written: Path, output: Output) -> Contents:
     if output.no_data_became is not None:  # its pixels say it now
         expected.pop(MASK_BAND, None)
         expected.pop(NO_DATA_VALUE, None)
+    return expected
+
+
+def _missing_from(written: Path, output: Output, expected: Contents) -> Contents:
+    """Open what was written, and see what of the original is not in it."""
     if not expected:
         return {}
-    new = open_labels(written, output.key or (like.key if like else None))
+    like = output.like
+    new = open_labels(written, output.key or (like.key if like and output.is_remap else None))
     found = contents_of(new)
     if like is not None and lies_elsewhere(like, new):
         found.pop(POSITION, None)

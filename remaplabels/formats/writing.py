@@ -16,6 +16,7 @@ from remaplabels.engine.census import take_census, tally
 from remaplabels.errors import LabelFileError
 from remaplabels.explain.causes import looks_like_scan
 from remaplabels.formats.carried import Carried, carried_by
+from remaplabels.formats.keys import MissingKeyError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.names import PICTURES, Format
 from remaplabels.formats.output import Output
@@ -48,13 +49,12 @@ def write_labels(
         like = labels
     if like is not None and not isinstance(like, LabelFile):
         with naming_the_file(like):
-            like = open_labels(like, key)
+            like = _open_like(like, key)
     with naming_the_file(path, "write"):
         format = known_format(path)
-        if like is None and not format.rewrite_as:
-            like = _archive_at(path, format, key)
         output = _output_for(carried_by(labels), like, format, os.fspath(path))
-        dropped = write_file(Path(path), replace(output, key=key)).dropped
+        output = replace(output, key=key, replaces=os.fspath(path) if os.path.isfile(path) else None)
+        dropped = write_file(Path(path), output).dropped
     if dropped:
         warnings.warn(printable(f"{os.fspath(path)} was written without {listed(list(dropped))}"), stacklevel=2)
 
@@ -66,14 +66,12 @@ def stored_dtype(span: tuple[int, int], original: LabelFile | None) -> DType:
     return smallest(*span)
 
 
-def _archive_at(path: StrPath, format: Format, key: str | None) -> LabelFile | None:
-    """A file of several arrays that is already there, whose other arrays must outlive this write."""
-    if format.module not in ("npz", "hdf5") or not os.path.isfile(path):
-        return None
+def _open_like(path: StrPath, key: str | None) -> LabelFile:
+    """``key`` may name a new array, which a file of several does not have yet."""
     try:
         return open_labels(path, key)
-    except LabelFileError as error:
-        raise LabelFileError(f"its other arrays must be kept, but {error}") from error
+    except MissingKeyError:
+        return open_labels(path)
 
 
 def _output_for(carried: Carried, like: LabelFile | None, format: Format, name: str) -> Output:

@@ -61,7 +61,8 @@ def contents(description: bytes) -> Contents:
             found["the scale of its values"] = Weight.MEANING
     elif is_ome(description):
         found["its OME metadata"] = Weight.OTHER
-        if b"PhysicalSize" in description:
+        pixels = ElementTree.fromstring(description).iterfind(".//{*}Pixels")
+        if any(name.startswith("PhysicalSize") for element in pixels for name in element.attrib):
             found[VOXEL_SIZE] = Weight.PLACE
     return found
 

@@ -99,11 +99,16 @@ def _check(tiff: Any, page: Any) -> None:
         raise damaged("one of its tags cannot be read")
     if page.dtype is None or not page.size:
         raise LabelFileError("a page of it has no pixels of a type that can be read")
-    if not len(page.dataoffsets) == len(page.databytecounts) == math.prod(page.chunked):
+    listing = page.tags.get("TileOffsets" if page.is_tiled else "StripOffsets")  # tifffile cuts a long one short
+    if listing is None or not listing.count == len(page.databytecounts) == math.prod(page.chunked):
         raise damaged("it does not list the strips or tiles that its size needs")
-    for offset, size in zip(page.dataoffsets, page.databytecounts, strict=True):
+    end = 0
+    for offset, size in sorted(set(zip(page.dataoffsets, page.databytecounts, strict=True))):  # equal tiles may be one
         if offset + size > tiff.filehandle.size or bool(offset) != bool(size):  # a sparse tile has neither
             raise damaged("some of its pixels lie outside it")
+        if offset < end:
+            raise damaged("its strips or tiles overlap")
+        end = offset + size
 
 
 def _number_at(tiff: Any, offset: int, format: str) -> int:
