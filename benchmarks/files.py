@@ -90,8 +90,12 @@ def write_files(folder):
     for title, name, image, options, work in pictures:
         image.save(folder / name, **options)
         yield title, folder / name, work
-    for title, name in ("NIfTI", "a.nii"), ("NIfTI, gzipped", "a.nii.gz"), ("MGZ", "a.mgz"):
-        nibabel.save(nibabel.Nifti1Image(brats, np.eye(4)), folder / name)
+    for title, name, kind in [
+        ("NIfTI", "a.nii", nibabel.Nifti1Image),
+        ("NIfTI, gzipped", "a.nii.gz", nibabel.Nifti1Image),
+        ("MGZ", "a.mgz", nibabel.MGHImage),
+    ]:
+        nibabel.save(kind(brats, np.eye(4)), folder / name)
         yield title, folder / name, volumes
     for title, suffix in ("NRRD", "nrrd"), ("MetaImage", "mha"):
         for compressed in False, True:

@@ -41,7 +41,8 @@ def one_of_an_ome_set(path):
     )
     sizes = 'SizeX="267" SizeY="300" SizeZ="2" SizeC="1" SizeT="1"'
     pixels = f'<Pixels DimensionOrder="XYZCT" Type="uint8" {sizes}>{planes}</Pixels>'
-    text = f'<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="urn:uuid:1"><Image>{pixels}</Image></OME>'
+    schema = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
+    text = f'<OME xmlns="{schema}" UUID="urn:uuid:1"><Image>{pixels}</Image></OME>'
     tifffile.imwrite(path, MASK, description=text, metadata=None)
 
 

@@ -28,7 +28,7 @@ from remaplabels.formats.sidecars import with_sidecars
 # Called directly, as Image.open refuses a 20,000 x 20,000 map. LabelFile has limits of its own.
 READERS = (JpegImagePlugin.JpegImageFile, GifImagePlugin.GifImageFile, BmpImagePlugin.BmpImageFile)
 INCHES_A_METRE = 1 / 0.0254
-BMP_FILE_HEADER = 14  # bytes
+BMP_FILE_HEADER, BMP_OLDEST_HEADER, BMP_HEADER_WITH_PROFILE = 14, 12, 124  # bytes
 GIF_CANVAS = 6  # where its width and height are
 GIF_TRAILER = b";"
 # The keys of Pillow's ``info`` that say how the pixels are stored, or that LabelFile has a field for.
@@ -57,7 +57,7 @@ def read(path: str, key: str | None) -> LabelFile:
         _check_gif(image, data)
     if image.format == "BMP":
         _check_bmp_size(image, data)
-        if image.mode in ("1", "L"):
+        if {"1": 1, "L": 8}.get(image.mode) not in (None, _bmp_depth(data)):
             data = _tinted(data)
 
     samples = len(image.getbands())
@@ -101,14 +101,23 @@ def _check_bmp_size(image: Any, data: bytes) -> None:
         return
     row_bytes = arguments[1]
     spare = len(data) - offset - row_bytes * image.height
-    has_profile = struct.unpack_from("<I", data, BMP_FILE_HEADER)[0] >= 124
+    has_profile = _bmp_header_size(data) >= BMP_HEADER_WITH_PROFILE
     if spare >= min(row_bytes, 4 * image.height) > 2 and not has_profile:
         raise LabelFileError("it holds more than the pixels that its header declares")
 
 
+def _bmp_header_size(data: bytes) -> int:
+    return int(struct.unpack_from("<I", data, BMP_FILE_HEADER)[0])
+
+
+def _bmp_depth(data: bytes) -> int:
+    within_header = 10 if _bmp_header_size(data) == BMP_OLDEST_HEADER else 14
+    return int(struct.unpack_from("<H", data, BMP_FILE_HEADER + within_header)[0])
+
+
 def _tinted(data: bytes) -> bytes:
     """The BMP with a first colour that is not grey. Pillow takes any grey palette for 8 bits deep, or any two for 1."""
-    first_color = BMP_FILE_HEADER + struct.unpack_from("<I", data, BMP_FILE_HEADER)[0]
+    first_color = BMP_FILE_HEADER + _bmp_header_size(data)
     return b"".join([data[:first_color], b"\1\2\3", memoryview(data)[first_color + 3 :]])
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 
@@ -55,6 +57,9 @@ class Pixels:
                 yield _uncompressed_bands(tiff, first, first.dataoffsets[0] + plane * first.nbytes)
         elif first.compression == tifffile.COMPRESSION.LERC and len(self.pages) == 1:  # it has a mask of its own
             yield gdal.bands_of(self.path, _band_height(first))
+        elif len(self.pages) == 1 and _suits_libtiff(first):
+            plane = imagecodecs.tiff_decode(Path(self.path).read_bytes(), index=self.pages[0])
+            yield iter([plane])
         else:
             for number in self.pages:
                 yield bands_of(tiff, tiff.pages.get(number, aspage=True), self.fill)
@@ -90,6 +95,13 @@ def bands_of(tiff: Any, page: Any, fill: float) -> Iterator[Array]:
     if page.is_final and page.is_contiguous and all(page.databytecounts):  # perhaps one strip for a whole map
         return _uncompressed_bands(tiff, page, page.dataoffsets[0])
     return _decoded_bands(tiff, page, fill)
+
+
+def _suits_libtiff(page: Any) -> bool:
+    """It decodes LZW three times as fast as tifffile, but only a whole page of a file in memory."""
+    is_plain = page.samplesperpixel == 1 and page.bitspersample in (8, 16, 32) and all(page.databytecounts)
+    is_small = max(page.nbytes, page.parent.filehandle.size) <= 2 * BAND_BYTES
+    return bool(page.compression == tifffile.COMPRESSION.LZW and is_plain and is_small)
 
 
 def _segment_shape(page: Any) -> tuple[int, int]:
