@@ -50,9 +50,7 @@ def place_of_file(path: str) -> Place:
         return _place(raster)
 
 
-@functools.lru_cache(maxsize=16)
 def place_of_tiff(data: bytes) -> Place:
-    """Of a TIFF in memory. It is kept, as an output has the tags of its original."""
     with _gdal() as rasterio, rasterio.MemoryFile(data) as memory, memory.open() as raster:
         return _place(raster)
 

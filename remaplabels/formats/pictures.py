@@ -23,7 +23,6 @@ from remaplabels.formats.damage import damaged
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
 from remaplabels.formats.planes import picture_of
-from remaplabels.formats.sidecars import with_sidecars
 
 # Called directly, as Image.open refuses a 20,000 x 20,000 map. LabelFile has limits of its own.
 READERS = (JpegImagePlugin.JpegImageFile, GifImagePlugin.GifImageFile, BmpImagePlugin.BmpImageFile)
@@ -62,7 +61,7 @@ def read(path: str, key: str | None) -> LabelFile:
 
     samples = len(image.getbands())
     dpi = image.info.get("dpi", (0, 0))
-    label_file = LabelFile(
+    return LabelFile(
         path,
         str(image.format),
         (image.height, image.width, samples) if samples > 1 else (image.height, image.width),
@@ -75,7 +74,6 @@ def read(path: str, key: str | None) -> LabelFile:
         lossy=image.format == "JPEG",
         header={"mode": image.mode, **image.info},
     )
-    return with_sidecars(label_file)
 
 
 def _open(stream: io.BytesIO) -> Any:

@@ -22,7 +22,6 @@ from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.names import PNG_SIGNATURE
 from remaplabels.formats.output import Output
 from remaplabels.formats.planes import picture_of
-from remaplabels.formats.sidecars import with_sidecars
 
 GREY, INDEXED = 0, 3  # colour types
 SAMPLES = {GREY: 1, 2: 3, INDEXED: 1, 4: 2, 6: 4}
@@ -126,7 +125,7 @@ def read(path: str, key: str | None) -> LabelFile:
             raise LabelFileError(f"its pixels cannot be read without its unknown chunk {chunk.kind!r}")
 
     transparent = png.find(b"tRNS") if color_type == GREY else None
-    label_file = LabelFile(
+    return LabelFile(
         path,
         "PNG",
         (height, width, samples) if samples > 1 else (height, width),
@@ -139,7 +138,6 @@ def read(path: str, key: str | None) -> LabelFile:
         nodata=None if transparent is None else int.from_bytes(transparent, "big"),  # as GDAL reads and writes it
         header=png,
     )
-    return with_sidecars(label_file)
 
 
 def _palette(png: Png) -> Array | None:

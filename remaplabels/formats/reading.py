@@ -15,8 +15,9 @@ from remaplabels.errors import LabelFileError
 from remaplabels.formats.contents import Contents
 from remaplabels.formats.damage import blaming_the_file
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.names import BY_NAME, FORMATS, PNG_SIGNATURE, Format, format_of
+from remaplabels.formats.names import BY_NAME, FORMATS, PICTURES, PNG_SIGNATURE, Format, format_of
 from remaplabels.formats.output import Output
+from remaplabels.formats.sidecars import with_sidecars
 from remaplabels.text import install_hint, printable
 from remaplabels.transforms.values import CastLabelDtype
 
@@ -59,8 +60,11 @@ def read_labels(path: StrPath, *, key: str | None = None) -> LabelFile:
     return file
 
 
-def open_labels(path: StrPath, key: str | None = None) -> LabelFile:
-    """Read only the header. Errors do not name the file."""
+def open_labels(path: StrPath, key: str | None = None, *, alone: bool = False) -> LabelFile:
+    """Read only the header. Errors do not name the file.
+
+    ``alone`` says that no other file is named after it, which saves looking for each kind of sidecar.
+    """
     path = os.fspath(path)
     format = known_format(path)
     module = module_of(format)
@@ -68,9 +72,12 @@ def open_labels(path: StrPath, key: str | None = None) -> LabelFile:
         raise LabelFileError("there is no such file")
     with blaming_the_file():
         if format.module in ("png", "pictures"):  # by content, as a JPEG that was renamed .png is still lossy
-            with open(path, "rb", buffering=0) as file:
-                module = module_of(BY_NAME["PNG" if file.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE else "JPEG"])
-        return module.read(path, key)
+            with open(path, "rb", buffering=0) as stream:
+                module = module_of(BY_NAME["PNG" if stream.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE else "JPEG"])
+        file = module.read(path, key)
+        if file.format in PICTURES and not alone:
+            return with_sidecars(file)
+        return file
 
 
 @contextlib.contextmanager

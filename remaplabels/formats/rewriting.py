@@ -36,11 +36,14 @@ def write_file(
     output: Output,
     *,
     neighbours: Mapping[str, Path] | None = None,
-    must_keep_all_that_matters: bool = False,
+    in_a_job: bool = False,
     overwrite: bool = True,
     dry_run: bool = False,
 ) -> Written:
-    """``neighbours`` are the files that are named after the original, by what follows its stem."""
+    """``neighbours`` are the files that are named after the original, by what follows its stem.
+
+    ``in_a_job``, a file fails where it would lose its place or meaning, and the caller removes the leftovers.
+    """
     format = known_format(path)
     if format.rewrite_as:
         raise LabelFileError(f"{format.name} {format.why_not}: use {format.rewrite_as}")
@@ -48,12 +51,12 @@ def write_file(
         output = output.reversed()
 
     expected = _expected_in(output)
-    with staged(path, dry_run) as written:
+    with staged(path, dry_run, reuse=in_a_job and not dry_run) as written:
         module_of(format).write(written, output)
         dropped = sidecars.write(written, output, neighbours or {})
         dropped = _missing_from(written, output, expected) | dropped
         vital = {name: weight for name, weight in dropped.items() if weight is not Weight.OTHER}
-        if vital and must_keep_all_that_matters:
+        if vital and in_a_job:
             matters = " and ".join(dict.fromkeys(weight.value for weight in vital.values()))
             raise LabelFileError(f"as {format.name} it would lose {listed(list(vital))}, and with that {matters}")
         outdated = sidecars.outdated(path, replaces_geometry=output.like is not None)

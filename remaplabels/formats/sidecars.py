@@ -73,19 +73,20 @@ def contents(file: LabelFile) -> Contents:
 
 
 def neighbours_of(paths: Iterable[str]) -> dict[str, dict[str, Path]]:
-    """For each label, the files that are named after it and are no labels, by what follows its stem."""
+    """For each label that has any, the files that are named after it and are no labels, by what follows its stem."""
     listings: dict[str, dict[str, list[str]]] = {}
     found: dict[str, dict[str, Path]] = {}
     for path in paths:
         folder, name = os.path.split(path)
         if folder not in listings:
             listings[folder] = _by_first_word(folder)
+        if not listings[folder]:
+            continue
         stem = split_name(name)[0]
-        found[path] = {}
         for other in listings[folder].get(stem.partition(".")[0], ()):
             suffix = other[len(stem) :]
             if other.startswith(f"{stem}.") and (other.startswith(f"{name}.") or suffix.count(".") == 1):
-                found[path][suffix] = Path(folder, other).absolute()
+                found.setdefault(path, {})[suffix] = Path(folder, other).absolute()
     return found
 
 
@@ -141,7 +142,7 @@ def _write_aux_xml(path: Path, output: Output, original: bytes | None) -> None:
     """It also takes a GeoTIFF's place on the map, where the new file is no TIFF."""
     assert output.like is not None
     place = NOWHERE
-    if output.like.format == "TIFF" and output.like.header.has_geo_tags and format_of(path.name) != format_of(".tif"):
+    if output.like.format == "TIFF" and output.like.header.geo_tags and format_of(path.name) != format_of(".tif"):
         place = output.place
     data = aux_xml.rewritten(original, output, place)
     if data is not None:
@@ -155,10 +156,9 @@ def _is_picture(path: Path) -> bool:
 
 def _by_first_word(folder: str) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
-    with os.scandir(folder or os.curdir) as entries:
-        for entry in entries:
-            if format_of(entry.name) is None and entry.is_file():
-                names.setdefault(entry.name.partition(".")[0], []).append(entry.name)
+    for name in os.listdir(folder or os.curdir):
+        if format_of(name) is None and os.path.isfile(os.path.join(folder, name)):
+            names.setdefault(name.partition(".")[0], []).append(name)
     return names
 
 

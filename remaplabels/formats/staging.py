@@ -7,22 +7,32 @@ import filecmp
 import os
 import shutil
 import tempfile
+import threading
+import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 PART = ".remaplabels-part"
 
 
+_PROCESS = uuid.uuid4().hex  # as the processes of a cluster may have the same id
+
+
 @contextlib.contextmanager
-def staged(path: Path, dry_run: bool) -> Iterator[Path]:
-    """The same name in a hidden folder beside ``path``, which is removed afterwards."""
+def staged(path: Path, dry_run: bool, reuse: bool) -> Iterator[Path]:
+    """The same name in an empty hidden folder beside ``path``.
+
+    Making and removing that takes as long as converting a small mask, so with ``reuse`` it stays for the next one.
+    """
     parent = Path(tempfile.gettempdir()) if dry_run else path.parent
-    parent.mkdir(parents=True, exist_ok=True)
-    folder = tempfile.mkdtemp(prefix=".", suffix=PART, dir=parent)
+    name = f"{_PROCESS}-{os.getpid()}-{threading.get_ident()}" if reuse else uuid.uuid4().hex
+    folder = parent / f".{name}{PART}"
+    folder.mkdir(parents=True, exist_ok=reuse)
     try:
-        yield Path(folder, path.name)
+        yield folder / path.name
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        if not reuse or os.listdir(folder):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool, dry_run: bool) -> bool:
@@ -53,12 +63,9 @@ def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool,
 
 
 def remove_leftovers(folder: str) -> None:
-    """What a process that was killed had staged."""
+    """The folders that were kept for reuse, or whose process was killed."""
     for part in Path(folder).glob(f".*{PART}"):
-        if part.is_dir():
-            shutil.rmtree(part, ignore_errors=True)
-        else:
-            part.unlink(missing_ok=True)
+        shutil.rmtree(part, ignore_errors=True)
 
 
 def _same(source: Path, target: Path) -> bool:

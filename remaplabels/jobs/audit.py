@@ -6,7 +6,7 @@ import functools
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from remaplabels.explain.faults import unit_for
 from remaplabels.formats.damage import DamagedFileError
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.reading import open_labels
+from remaplabels.formats.sidecars import neighbours_of
 from remaplabels.formats.views import View
 from remaplabels.jobs import across, pairs
 from remaplabels.jobs.expect import Expectation, Summary, reads_colors
@@ -28,6 +29,11 @@ from remaplabels.text import counted
 
 FETCH_AGAIN = "Fetch or export it again."
 NO_CLASS = "It is no class, and must be ignored in training."
+
+
+class _Task(NamedTuple):
+    path: str
+    alone: bool  # whether no other file is named after it
 
 
 def audit(
@@ -54,7 +60,9 @@ def audit(
     scans = {} if images is None else _images(os.fspath(images), selection)
     here = os.getcwd()  # a cluster's workers have other working folders
     examine = functools.partial(_examine, expected=expected, key=key, here=here, paired=images is not None)
-    summaries = run_all("Checking", examine, list(selection.files), _lost, workers, executor)
+    accompanied = neighbours_of(selection.files).keys()
+    tasks = [_Task(path, alone=path not in accompanied) for path in selection.files]
+    summaries = run_all("Checking", examine, tasks, lambda task, why: _lost(task.path, why), workers, executor)
 
     totals, classes = across.class_pixels(summaries, expected)
     findings = [
@@ -109,9 +117,10 @@ def _header(path: str, here: str) -> Summary:
     return summary
 
 
-def _examine(path: str, expected: Expectation, key: str | None, here: str, paired: bool) -> Summary:
+def _examine(task: _Task, expected: Expectation, key: str | None, here: str, paired: bool) -> Summary:
+    path = task.path
     try:
-        file = open_labels(os.path.join(here, path), key)
+        file = open_labels(os.path.join(here, path), key, alone=task.alone)
         summary = _summary_of(path, file, expected)
         summary.grid = pairs.Grid.of(file) if paired else None
     except Exception as error:  # one bad file never ends a run

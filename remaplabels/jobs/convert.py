@@ -69,7 +69,7 @@ def convert(
         if shared[target] > 1
     ]
     neighbours = neighbours_of(targets)
-    items = [_Task(path, target, neighbours[path]) for path, target in targets.items() if shared[target] == 1]
+    items = [_Task(path, target, neighbours.get(path, {})) for path, target in targets.items() if shared[target] == 1]
     job = functools.partial(_convert, recipe=recipe, key=key, here=os.getcwd(), dry_run=dry_run, overwrite=overwrite)
     outcomes = run_all("Converting", job, items, _failed, workers, executor)
     for folder in () if dry_run else {os.path.dirname(target) for target in targets.values()}:
@@ -111,14 +111,14 @@ def _failed(task: _Task, why: str, advice: str = "") -> Outcome:
 def _convert(task: _Task, recipe: Recipe, key: str | None, here: str, dry_run: bool, overwrite: bool) -> Outcome:
     path = task.source
     try:
-        output, findings = prepare(path, open_labels(os.path.join(here, path), key), recipe)
+        output, findings = prepare(path, open_labels(os.path.join(here, path), key, alone=not task.neighbours), recipe)
         if output is None:
             return "failed", findings
         changed, dropped = write_file(
             Path(here, task.target),
             output,
             neighbours=task.neighbours,
-            must_keep_all_that_matters=True,
+            in_a_job=True,
             overwrite=overwrite,
             dry_run=dry_run,
         )

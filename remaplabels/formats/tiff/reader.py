@@ -20,7 +20,6 @@ from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import numbers_in
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.places import Place
-from remaplabels.formats.sidecars import with_sidecars
 from remaplabels.formats.tiff import microscopy, tags
 from remaplabels.formats.tiff.pages import Pages, opened, pages_of
 from remaplabels.formats.tiff.pixels import Pixels, Validity
@@ -44,8 +43,8 @@ class Header(NamedTuple):
     cog_tile: int | None = None  # the width of a tile, if it is a COG
 
     @property
-    def has_geo_tags(self) -> bool:
-        return any(tag.code in tags.GEO for tag in self.tags)
+    def geo_tags(self) -> list[Tag]:
+        return [tag for tag in self.tags if tag.code in tags.GEO]
 
     def text(self, code: int) -> bytes | None:
         return next((tag.text for tag in self.tags if tag.code == code), None)
@@ -87,10 +86,10 @@ def read(path: str, key: str | None) -> LabelFile:
         inverted=inverted,
         header=header,
     )
-    if header.has_geo_tags:
+    if header.geo_tags:
         gdal.require_rasterio()
-        file.located = functools.partial(_place, header)
-    return with_sidecars(file)
+        file.located = functools.partial(_place, tuple(header.geo_tags), header.byte_order)
+    return file
 
 
 def _header(tiff: Any, pages: Pages) -> Header:
@@ -173,11 +172,11 @@ def _resolution(page: Any) -> tuple[float, float] | None:
     return (across, down) if min(across, down) > 0 and math.isfinite(across + down) else None
 
 
-def _place(header: Header) -> Place:
+@functools.lru_cache(maxsize=8)  # as an output has the tags of its original
+def _place(geo_tags: tuple[Tag, ...], byte_order: Literal["<", ">"]) -> Place:
     """GDAL is shown the tags on one pixel, so that this holds whatever has become of the file since."""
     buffer = io.BytesIO()
-    geo_tags = [tag for tag in header.tags if tag.code in tags.GEO]
-    tifffile.imwrite(buffer, np.zeros((1, 1), UINT8), byteorder=header.byte_order, extratags=geo_tags)
+    tifffile.imwrite(buffer, np.zeros((1, 1), UINT8), byteorder=byte_order, extratags=geo_tags)
     return gdal.place_of_tiff(buffer.getvalue())
 
 

@@ -50,7 +50,7 @@ def write(path: Path, output: Output) -> None:
     }
     is_big = math.prod(output.shape) * output.dtype.itemsize > CLASSIC_LIMIT
     with tifffile.TiffWriter(path, bigtiff=is_big, byteorder=header.byte_order, ome=False) as writer:
-        if header.is_tiled or header.has_geo_tags or height * width > MOST_PIXELS_IN_STRIPS:
+        if header.is_tiled or header.geo_tags or height * width > MOST_PIXELS_IN_STRIPS:
             writer.write(_tiles(rows, planes, height, width), tile=(TILE, TILE), **options)
         else:  # ImageJ cannot read tiles, and ITK takes them for RGBA
             writer.write((rows.take(height) for _ in range(planes)), **options)
@@ -58,7 +58,7 @@ def write(path: Path, output: Output) -> None:
         if output.original is not None and output.original.validity is not None:
             _write_mask(writer, output.original.validity(), height, width)
 
-    if planes == 1 and output.is_remap and (header.cog_tile or (header.overview_factors and header.has_geo_tags)):
+    if planes == 1 and output.is_remap and (header.cog_tile or (header.overview_factors and header.geo_tags)):
         gdal.add_overviews(path, header.overview_factors, header.cog_tile)
 
 
