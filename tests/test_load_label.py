@@ -84,6 +84,18 @@ FILES = {
     "plane.nrrd": itk(PLANE),
     "ras.nrrd": nrrd_in("right-anterior-superior"),
     "lps.nrrd": nrrd_in("left-posterior-superior"),
+    "ras.nhdr": nrrd_in("right-anterior-superior"),
+    "las.nhdr": nrrd_in("left-anterior-superior"),
+    "nowhere.nhdr": lambda path: nrrd.write(str(path), VOLUME),
+    "series.nhdr": lambda path: sitk.WriteImage(sitk.GetImageFromArray(np.stack([VOLUME] * 2), False), path),
+    "pair.hdr": nifti(VOLUME, nibabel.Nifti1Pair),
+    "plane.hdr": nifti(PLANE, nibabel.Nifti1Pair),
+    "nowhere.hdr": lambda path: nibabel.save(nibabel.Nifti1Pair(VOLUME, None), path),
+    "analyze.hdr": lambda path: nibabel.save(nibabel.AnalyzeImage(VOLUME[..., None], np.diag([2, 3, 4, 1])), path),
+    "one.npz": lambda path: np.savez(path, VOLUME),
+    "hyperstack.tif": lambda path: tifffile.imwrite(path, np.stack([VOLUME.T] * 2), imagej=True),
+    "one_page.tif": lambda path: tifffile.imwrite(path, VOLUME.T[:1]),
+    "mirrored.tif": lambda path: tifffile.imwrite(path, PLANE, extratags=[(274, "H", 1, 4, True)]),
     "volume.npy": lambda path: np.save(path, VOLUME),
     "fortran.npy": lambda path: np.save(path, np.asfortranarray(VOLUME)),
     "colors.npy": lambda path: np.save(path, COLORS),
@@ -118,7 +130,7 @@ def test_it_gives_what_monai_does_but_integers(name, tmp_path):
     theirs = mt.LoadImaged("label", ensure_channel_first=True)(sample)
     ours = LoadLabeld("label")(sample)["label"]
     assert_alike(ours, theirs["label"])
-    assert ours.dtype == torch.int32
+    assert ours.dtype == torch.int64
 
     for chain in rl.RemapLabels({4: 300, 1: 2}), rl.Compose([rl.RemapLabels({4: 3}), rl.OneHotLabels(13)]):
         assert_alike(LoadLabeld("label", chain)(sample)["label"], LabelTransformd("label", chain)(theirs)["label"])
@@ -135,11 +147,11 @@ def test_real_files_load_as_monai_loads_them(real):
 
 
 def test_large_ids_and_files_of_different_dtypes_survive_a_batch(tmp_path):
-    for name, label in ("a", VOLUME), ("b", np.full_like(VOLUME, 2**24 + 1, np.int32)):
+    for name, label in ("a", VOLUME), ("b", np.full_like(VOLUME, 2**32 + 1, np.uint64)):
         nifti(label)(tmp_path / f"{name}.nii.gz")
     data = Dataset([{"label": path} for path in sorted(tmp_path.iterdir())], LoadLabeld("label"))
     batch = next(iter(DataLoader(data, batch_size=2, num_workers=1)))
-    assert batch["label"].unique().tolist() == [0, 1, 2, 4, 2**24 + 1]
+    assert batch["label"].unique().tolist() == [0, 1, 2, 4, 2**32 + 1]
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".gif"])
@@ -151,6 +163,13 @@ def test_a_palette_gives_indices_unless_the_chain_reads_colours(tmp_path, suffix
     assert LoadLabeld("label")({"label": path})["label"].tolist() == [PLANE.T.tolist()]
     by_color = LoadLabeld("label", rl.RGBToClassIndex(palette[::-1]))({"label": path})["label"]
     assert by_color.tolist() == [(4 - PLANE.T).tolist()]
+
+
+def test_grey_with_alpha_keeps_its_channels_unless_the_chain_reads_them(tmp_path):
+    Image.fromarray(PLANE // 4 * 255).convert("LA").save(path := tmp_path / "a.png")
+    assert_alike(LoadLabeld("label")({"label": path})["label"], mt.LoadImage(ensure_channel_first=True)(path))
+    binary = LoadLabeld("label", rl.get_convention("binary255").to_train())({"label": path})["label"]
+    assert binary.tolist() == [(PLANE.T // 4).tolist()]
 
 
 def test_regions_from_the_channels_of_one_file_or_of_several(tmp_path):

@@ -45,6 +45,7 @@ WAYS = {
     "transparent.png": by_value(200, "uint8", driver="PNG"),
     "mask.tif": by_mask(),
     "mask_and_overviews.tif": by_mask(overviews=[2, 4], **TILES),
+    "alpha.tif": raster(np.stack([STORED, ~MISSING * np.uint8(255)], axis=-1), alpha="YES"),
     "mask_beside.tif": by_mask(internal=False),
     "mask_beside.png": by_mask(driver="PNG"),
 }

@@ -144,9 +144,53 @@ def test_overviews_are_made_again_by_nearest_neighbour():
 
 
 def test_what_an_old_output_left_beside_it_does_not_describe_the_new():
-    raster(driver="PNG")("a.png")
-    rl.write_labels("a.png", MASK[::-1], like=make("grey.png"))
-    assert not os.path.exists("a.png.aux.xml")
+    assert findings(make("world.png"), "dst/a.png") == []
+    raster(transform=rasterio.Affine(1, 0, 7, 0, -1, 9))("moved.tif")
+    assert rl.convert("moved.tif", "dst/a.png", mapping=SWAP, overwrite=True).ok
+    assert by_gdal("dst/a.png").facts["transform"].c == 7
+    assert rl.convert(make("grey.png"), "dst/a.png", mapping=SWAP, overwrite=True).ok
+    assert os.listdir("dst") == ["a.png"]
+
+
+def test_a_bare_array_written_over_a_picture_leaves_its_world_file():
+    rl.write_labels(make("world.png"), MASK[::-1])
+    assert by_gdal("src/world.png").facts["transform"] == TRANSFORM
+
+
+def test_notes_that_may_name_the_old_values_are_dropped_and_named():
+    raster(then=lambda file: file.update_tags(CLASS_1="water", NOTE="1=water, 2=forest", DATE="10:30"))("src/a.tif")
+    nrrd.write("src/b.nrrd", STACK, {"organs": "liver: 1, spleen: 2", "site": "3"})
+    with h5py.File("src/c.h5", "w") as file:
+        file["label"] = STACK
+        file["label"].attrs.update(organs=["liver", "spleen"], site=3, _FillValue=2)
+    dropped = " ".join(detail for _, detail in findings())
+    assert dropped.count("organs") == 2 and "CLASS_1" in dropped and "NOTE" in dropped
+    assert "DATE" not in dropped and "site" not in dropped and rl.read_labels("dst/c.h5").nodata == 1
+
+
+def test_a_label_that_is_edited_and_saved_keeps_what_is_its_own():
+    file = rl.read_labels(path := make("geo_no_data.tif"))
+    np.asarray(file)[10, 10] = 3
+    rl.write_labels(path, file)
+    assert (rl.read_labels(path).nodata, np.asarray(rl.read_labels(path))[10, 10]) == (4, 3)
+    with pytest.warns(UserWarning, match="without its no-data value"):
+        rl.write_labels(path, MASK[::-1], like=path)
+
+
+def test_an_even_prediction_is_no_remap_of_a_blank_image():
+    raster(np.zeros_like(MASK), nodata=0)("blank.tif")
+    rl.write_labels("out.tif", np.ones_like(MASK), like="blank.tif")
+    assert rl.read_labels("out.tif").nodata is None
+
+
+@pytest.mark.parametrize("name", ["stored.npz", "plain.h5"])
+def test_no_array_is_replaced_or_lost_unasked(name):
+    out = f"out{make(name).suffix}"
+    for key in "first", "label":
+        rl.write_labels(out, STACK[::-1], like=f"src/{name}", key=key)
+    np.testing.assert_array_equal(rl.read_labels(out, key="first"), STACK[::-1])
+    with pytest.raises(rl.LabelFileError, match="has an array named 'label' already"):
+        rl.write_labels(out, STACK)
 
 
 @pytest.mark.parametrize("code", [0, 6, 30])

@@ -11,6 +11,7 @@ import numpy as np
 
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import numbers_in
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 from remaplabels.formats.places import Place
 
@@ -54,7 +55,7 @@ def contents(data: bytes) -> Contents:
         elif _is_statistic(element):
             found["its statistics"] = Weight.OTHER
         elif parent.get("domain") != "IMAGE_STRUCTURE":
-            found[f"its {element.get('key') or element.get('name') or element.tag}"] = Weight.OTHER
+            found[f"its {_name_of(element)}"] = Weight.OTHER
     return found
 
 
@@ -101,6 +102,8 @@ def _follow(element: Element, output: Output) -> bool:
             element[:] = [element[index] for index in order]
         return True
     describes_values = _is_statistic(element) or _scales_values(element) or _role(element) == "rat"
+    if element.tag in ITEMS:
+        describes_values |= may_describe_values(_name_of(element), element.text or "")
     return element.tag in STILL_TRUE and not describes_values
 
 
@@ -122,5 +125,8 @@ def _scales_values(element: Element) -> bool:
 
 
 def _is_statistic(element: Element) -> bool:
-    name = element.get("key") or element.get("name") or ""
-    return element.tag == "Histograms" or name.startswith("STATISTICS_")
+    return _name_of(element).startswith(("Histograms", "STATISTICS_"))
+
+
+def _name_of(element: Element) -> str:
+    return element.get("key") or element.get("name") or element.tag

@@ -11,7 +11,7 @@ from remaplabels import containers
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import places
-from remaplabels.formats.labelfile import NOWHERE, LabelFile
+from remaplabels.formats.labelfile import NOWHERE, UPRIGHT, LabelFile
 from remaplabels.formats.names import PICTURES, format_of
 from remaplabels.formats.places import Place
 
@@ -34,6 +34,8 @@ class Carried(NamedTuple):
         return self._replace(array=array, x_first=like.x_first)
 
     def _require_same_place(self, like: LabelFile) -> None:
+        if self.x_first and like.format == "TIFF" and like.orientation != UPRIGHT:
+            raise LabelFileError("a host has already applied the orientation tag of like=: leave out like=")
         mine, theirs = self.place.affine, like.place.affine
         if mine is None or self._is_unmoved_from(like):
             return

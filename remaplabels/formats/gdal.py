@@ -1,4 +1,4 @@
-"""What is left to GDAL, through rasterio: the meaning of a georeference, LERC, overviews and COGs."""
+"""What GDAL does for us, through rasterio: it reads a georeference, decodes LERC, adds masks and overviews."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import functools
 import importlib.util
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +91,14 @@ def bands_of(path: str, rows: int) -> Iterator[Array]:
             with _gdal():  # which must not stay entered while the caller has a band
                 band = raster.read(window=((top, min(top + rows, raster.height)), (0, raster.width)))
             yield np.ascontiguousarray(np.moveaxis(band, 0, -1))
+
+
+def add_mask(path: Path, validity: Iterable[Array]) -> None:
+    with _gdal() as rasterio, rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open(_local(path), "r+") as raster:
+        top = 0
+        for band in validity:
+            raster.write_mask(band, window=((top, top + len(band)), (0, raster.width)))
+            top += len(band)
 
 
 def add_overviews(path: Path, factors: Sequence[int], cog_tile: int | None) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from remaplabels.engine.axes import looks_like_color_picture
 from remaplabels.engine.blocks import PIECE, Piece
@@ -19,24 +20,43 @@ from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import refuse_if_huge
 from remaplabels.formats.keys import choose_key, key_to_write
 from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 
 # HDF5 has no standard attributes, so only their names say what they are about.
 ABOUT_PLACE = re.compile(r"spacing|affine|origin|resolution|direction|offset|(element|voxel|pixel)_?size", re.I)
-ABOUT_VALUES = re.compile(r"class|label|names|colou?r|palette|lut|flag|fill|no_?data|ignore|(?<![a-z])(min|max)", re.I)
+FILL_VALUE = "_FillValue"  # netCDF's mark of no-data
 
 
 def read(path: str, key: str | None) -> LabelFile:
     with h5py.File(path, "r") as container:
-        key = choose_key(list(_datasets(container)), None if key is None else key.strip("/"))
+        dims = {name: container[name].ndim for name in _datasets(container)}
+        if key is not None and _is_own_dataset(container, key):  # it may be a link, which the listing leaves out
+            dims[key] = container[key].ndim
+        key = choose_key(dims, key)
         dataset = container[key]
         if dataset.is_virtual or dataset.external:
             raise LabelFileError(f"the pixels of {key!r} are in other files: save them in this one")
         shape, dtype = dataset.shape or (), dataset.dtype
         names = {value: name for name, value in (h5py.check_enum_dtype(dtype) or {}).items()}
+        fill = np.ravel(dataset.attrs.get(FILL_VALUE, []))
+    nodata = float(fill[0]) if fill.size == 1 and fill.dtype.kind in "iuf" else None
+    nan_is_no_data = nodata is not None and math.isnan(nodata)
     decode = functools.partial(_decode, path, key)
     channels = looks_like_color_picture(shape)
-    return LabelFile(path, "HDF5", shape, dtype.str, decode, streams=True, channels=channels, names=names, key=key)
+    return LabelFile(
+        path,
+        "HDF5",
+        shape,
+        dtype.str,
+        decode,
+        streams=True,
+        channels=channels,
+        names=names,
+        key=key,
+        nodata=nodata,
+        nan_is_no_data=nan_is_no_data,
+    )
 
 
 def _decode(path: str, key: str, at_once: bool) -> Iterator[Piece]:
@@ -54,7 +74,7 @@ def contents(file: LabelFile) -> Contents:
     with h5py.File(file.filename, "r") as container:
         found = {f"its array {name!r}": Weight.OTHER for name in _datasets(container) if name != file.key}
         for owner, attributes in ("its", container.attrs), ("its label's", container[file.key].attrs):
-            for name in attributes:
+            for name in attributes.keys() - {FILL_VALUE}:
                 found[f"{owner} attribute {name!r}"] = Weight.PLACE if ABOUT_PLACE.search(name) else Weight.OTHER
     return found
 
@@ -65,8 +85,10 @@ def write(path: Path, output: Output) -> None:
     if source is not None:
         shutil.copyfile(source, path)
     with h5py.File(path, "a") as container:
-        key = key_to_write(output, list(_datasets(container)))
+        key = output.key = key_to_write(output, list(_datasets(container)))
         old = container.get(key)
+        if old is not None and not _is_own_dataset(container, key):
+            raise LabelFileError(f"{key!r} in it is a group, or a link to another file: choose another key=")
         if old is not None and _can_hold(old, output):
             old[...] = output.array
         else:
@@ -74,11 +96,32 @@ def write(path: Path, output: Output) -> None:
             container.pop(key, None)
             dataset = container.create_dataset(key, data=output.array, compression="gzip", track_times=False)
             dataset.attrs.update(attributes)
-        if output.remapped and old is not None:
-            for attributes in container.attrs, container[key].attrs:
-                for name in list(attributes):
-                    if ABOUT_VALUES.search(name) and not ABOUT_PLACE.search(name):
-                        del attributes[name]
+        if output.like is not None and output.like.format == "HDF5":
+            _copy_place(output.like, container[key])
+        if output.is_remap and output.remapped:
+            _follow_the_remap(container, key, output)
+
+
+def _copy_place(like: LabelFile, dataset: Any) -> None:
+    with h5py.File(like.filename, "r") as container:
+        for old, new in (container, dataset.file), (container[like.key], dataset):
+            new.attrs.update({name: value for name, value in old.attrs.items() if ABOUT_PLACE.search(name)})
+
+
+def _follow_the_remap(container: Any, key: str, output: Output) -> None:
+    for attributes in container.attrs, container[key].attrs:
+        for name, value in list(attributes.items()):
+            is_list_of_names = np.ndim(value) > 0 and np.asarray(value).dtype.kind in "OSU"
+            if (is_list_of_names or may_describe_values(name, str(value))) and not ABOUT_PLACE.search(name):
+                del attributes[name]
+    container[key].attrs.pop(FILL_VALUE, None)
+    if output.nodata is not None:
+        container[key].attrs[FILL_VALUE] = np.array(output.nodata, output.dtype)
+
+
+def _is_own_dataset(container: Any, key: str) -> bool:
+    is_external = isinstance(container.get(key, getlink=True), h5py.ExternalLink)
+    return not is_external and isinstance(container.get(key), h5py.Dataset)
 
 
 def _can_hold(dataset: Any, output: Output) -> bool:

@@ -67,7 +67,7 @@ class LabelFile:
 
     def __post_init__(self) -> None:
         self.shape = tuple(map(int, self.shape))
-        self.dtype = np.dtype(self.dtype).newbyteorder("=")
+        self.dtype = np.dtype(np.dtype(self.dtype).newbyteorder("=").str)  # int64 has two spellings, and tifffile minds
         if self.dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
             raise LabelFileError(f"it holds {self.dtype} of shape {self.shape}, which are not labels")
         if self.nbytes > ALWAYS_FINE and self.nbytes > MAX_RATIO * os.path.getsize(self.data_file or self.filename):

@@ -18,6 +18,7 @@ from remaplabels.formats import places, raw
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import MAX_HEADER, damaged, numbers_in
 from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 
 Fields = dict[str, str]
@@ -172,7 +173,8 @@ def _described(output: Output) -> Fields:
         kept = {name: text for name, text in old.items() if name not in STORAGE}
         if not output.is_remap:
             return {name: text for name, text in kept.items() if name in PLACE}
-        return {name: text for name, text in kept.items() if name not in NEUTRAL_SCALE or not output.remapped}
+        stale = {name for name, text in kept.items() if name in NEUTRAL_SCALE or may_describe_values(name, text)}
+        return {name: text for name, text in kept.items() if name not in stale or not output.remapped}
     if output.affine is None:
         return {}
     affine, shown = places.LPS @ output.affine, min(dims, 3)

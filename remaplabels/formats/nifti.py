@@ -152,6 +152,10 @@ def contents(file: LabelFile) -> Contents:
     found = {f"its {name} field": Weight.OTHER for name in TEXT_FIELDS if name in header and header[name].item()}
     if not isinstance(header, Nifti1Header):
         return found
+    if not header["qform_code"] and not header["sform_code"]:
+        found["its lack of an orientation, which each tool fills in differently"] = Weight.PLACE
+    elif header["qform_code"] and not places.agree(header.get_qform(), header.get_best_affine(), len(file.space)):
+        found["its qform, which differs from its sform"] = Weight.PLACE
     if header["intent_code"]:
         found["its intent code"] = Weight.OTHER
     if len(file.space) > 3 and header["pixdim"][4] not in (0, 1):

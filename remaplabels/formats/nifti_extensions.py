@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 from nibabel.nifti1 import Nifti1Extension
 
 from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 
 DICOM, COMMENT = 2, 6
 # A row of the label table that Caret, Workbench and TotalSegmentator write.
 LABEL = re.compile(rb"""(<Label\s[^<>]*?\bKey=["'])(-?\d+)(["'][^<>]*>)((?:<!\[CDATA\[.*?\]\]>|[^<])*)</Label>""")
 CDATA = re.compile(r"<!\[CDATA\[(.*?)\]\]>")
-NUMBERED = re.compile(rb"""[<{\[]|(?:^|[\s,;])\d+\s*[:=]|[:=]\s*\d+\s*(?:$|[,;\n])""")  # as in 1: liver or liver=1
 
 
 class _Row(NamedTuple):
@@ -53,9 +53,14 @@ def followed(extensions: Iterable[Any], output: Output) -> list[Any]:
         code, content = extension.get_code(), _bytes_of(extension)
         if LABEL.search(content):
             kept.append(Nifti1Extension(code, _with_moved_rows(content, output)))
-        elif code == DICOM or (code == COMMENT and not NUMBERED.search(content)):
+        elif code == DICOM or (code == COMMENT and _is_plain_remark(content)):
             kept.append(extension)
     return kept
+
+
+def _is_plain_remark(content: bytes) -> bool:
+    is_structured = content.lstrip().startswith((b"<", b"{", b"["))
+    return not is_structured and not may_describe_values("", content.decode("latin-1"))
 
 
 def _with_moved_rows(content: bytes, output: Output) -> bytes:

@@ -7,14 +7,12 @@ from typing import IO
 
 import numpy as np
 
-from remaplabels.engine.axes import looks_like_color_picture
-from remaplabels.errors import LabelFileError
+from remaplabels.dtypes import DType
+from remaplabels.engine.axes import Shape, looks_like_color_picture
 from remaplabels.formats.contents import Contents
 from remaplabels.formats.labelfile import LabelFile, Order
 from remaplabels.formats.output import Output
 from remaplabels.formats.raw import RawPixels
-
-HEADER_READERS = {(1, 0): np.lib.format.read_array_header_1_0, (2, 0): np.lib.format.read_array_header_2_0}
 
 
 def read(path: str, key: str | None) -> LabelFile:
@@ -22,11 +20,15 @@ def read(path: str, key: str | None) -> LabelFile:
         return read_header(stream, path, "NumPy")
 
 
+def header_fields(stream: IO[bytes]) -> tuple[Shape, bool, DType]:
+    """The shape, whether it is in Fortran's order, and the dtype."""
+    if np.lib.format.read_magic(stream) == (1, 0):
+        return np.lib.format.read_array_header_1_0(stream)
+    return np.lib.format.read_array_header_2_0(stream)  # version 3 differs only in how it spells a field's name
+
+
 def read_header(stream: IO[bytes], path: str, format: str) -> LabelFile:
-    version = np.lib.format.read_magic(stream)
-    if version not in HEADER_READERS:
-        raise LabelFileError(f"it has version {version} of NumPy's format, in which no labels are saved")
-    shape, is_fortran, dtype = HEADER_READERS[version](stream)
+    shape, is_fortran, dtype = header_fields(stream)
     channels = looks_like_color_picture(shape)  # it has only its shape to say so
     axes = tuple(range(len(shape)))
     if is_fortran:

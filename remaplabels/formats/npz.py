@@ -41,9 +41,12 @@ def read(path: str, key: str | None) -> LabelFile:
         members = archive.namelist()
         if len(set(members)) < len(members):
             raise damaged("two of its arrays have one name")
+        dims = {}
         for name in members:
-            archive.open(name).close()  # which compares the two places where its name is stored
-        key = choose_key([name.removesuffix(SUFFIX) for name in members if name.endswith(SUFFIX)], key)
+            with archive.open(name) as stream:  # which compares the two places where its name is stored
+                if name.endswith(SUFFIX):
+                    dims[name.removesuffix(SUFFIX)] = len(npy.header_fields(stream)[0])
+        key = choose_key(dims, key)
         with archive.open(key + SUFFIX) as stream:
             file = npy.read_header(stream, path, FORMAT)
     return replace(file, decode=_Member(key + SUFFIX, cast(RawPixels, file.decode)), key=key, header=members)
@@ -61,7 +64,8 @@ def write(path: Path, output: Output) -> None:
         with blaming_the_file():
             old = None if source is None else files.enter_context(zipfile.ZipFile(source))
         members = [] if old is None else old.namelist()
-        label = key_to_write(output, [name.removesuffix(SUFFIX) for name in members]) + SUFFIX
+        output.key = key_to_write(output, [name.removesuffix(SUFFIX) for name in members])
+        label = output.key + SUFFIX
         archive = files.enter_context(zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1))
         for name in dict.fromkeys([*members, label]):
             with archive.open(name, "w", force_zip64=True) as member:

@@ -21,6 +21,7 @@ from remaplabels.formats import places, raw, segments
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import MAX_HEADER, damaged
 from remaplabels.formats.labelfile import NOWHERE, LabelFile
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 
 COMPRESSIONS: dict[str, raw.Compression] = {"raw": None, "gzip": "gzip", "gz": "gzip", "bzip2": "bzip2", "bz2": "bzip2"}
@@ -117,6 +118,9 @@ def _place(fields: dict[str, Any]) -> places.Place:
         spacings = np.array(fields.get("spacings", []), float)
         directions = list(np.diag(spacings[np.isfinite(spacings)]))
         origin, units = _field(fields, "axis mins"), fields.get("units")
+        if origin is not None and len(origin) == len(spacings):  # of a cell's edge, unless the samples are nodes
+            centerings = fields.get("centers") or fields.get("centerings") or ["cell"]
+            origin = origin + spacings / 2 * ("node" not in centerings)
     if not directions:
         return NOWHERE
     origin = np.array([] if origin is None else origin, float)
@@ -160,7 +164,10 @@ def _described(output: Output) -> list[str]:
     if old is None or not output.is_remap:
         return lines
     for line in old.lines[1:]:
-        if _name_in(line) not in STORAGE | GRID | PLACE and not segments.FIELD.fullmatch(_name_in(line)):
+        name = _name_in(line)
+        if name in STORAGE | GRID | PLACE or segments.FIELD.fullmatch(name):
+            continue
+        if name.startswith("#") or not (output.remapped and may_describe_values(name, line.partition(":")[2][1:])):
             lines.append(line)
     return lines + segments.lines_for(old.fields, output)
 

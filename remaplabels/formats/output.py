@@ -35,7 +35,7 @@ class Output:
     moves: Mapping[int, int] = field(default_factory=dict)  # where the original's values went, as far as is known
     no_data_became: int | None = None  # if the original's no-data was sent to an ignore value
     own_place: Place = NOWHERE  # counts where ``like`` has none
-    key: str | None = None
+    key: str | None = None  # of its array; a writer that has to choose one notes it here
     replaces: str | None = None  # a file that is at its path already, if that may be replaced
 
     @cached_property
@@ -105,8 +105,13 @@ class Output:
         return None
 
     def archive(self, format: str) -> str | None:
-        """The file of several arrays whose others are kept: the original, or else the one that is replaced."""
-        if self.like is not None and self.like.format == format:
+        """The file of several arrays whose others are kept: the one that is replaced, or else ``like``.
+
+        A remap under the original's own key is a new copy of all the original, whatever it replaces.
+        """
+        if self.like is None or self.like.format != format:
+            return self.replaces
+        if self.replaces is None or (self.is_remap and self.key in (None, self.like.key)):
             return self.like.filename
         return self.replaces
 

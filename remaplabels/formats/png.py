@@ -20,6 +20,7 @@ from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import damaged
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.names import PNG_SIGNATURE
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 from remaplabels.formats.planes import picture_of
 
@@ -33,6 +34,7 @@ OPAQUE = 255
 PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"IDAT", b"IEND"}
 PLACE_CHUNKS = {b"sCAL": "its pixel spacing", b"oFFs": "its offset"}
 ABOUT_COLORS = {b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT"}  # true while the colour type and depth stay
+TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt"}
 SCALE = b"pCAL"
 
 
@@ -160,7 +162,7 @@ def _resolution(png: Png) -> tuple[float, float] | None:
 def contents(file: LabelFile) -> Contents:
     png: Png = file.header
     found = {"the bytes after its end": Weight.OTHER} if png.has_trailer else {}
-    for kind, _ in png.chunks:
+    for kind, data in png.chunks:
         if kind in PLACE_CHUNKS:
             found[PLACE_CHUNKS[kind]] = Weight.PLACE
         elif kind == SCALE:
@@ -170,6 +172,8 @@ def contents(file: LabelFile) -> Contents:
                 found["its transparency"] = Weight.OTHER
         elif kind == b"eXIf":
             found["its EXIF data"] = Weight.OTHER
+        elif kind in TEXT_CHUNKS:
+            found[f"its text {_name_and_text(data)[0]!r}"] = Weight.OTHER
         elif kind not in PIXEL_CHUNKS and not (kind == b"pHYs" and file.resolution):
             found[f"its {kind.decode('latin-1')} chunk"] = Weight.OTHER
     return found
@@ -221,11 +225,18 @@ def _is_still_true(chunk: Chunk, output: Output, same_colors: bool) -> bool:
         return True
     if not output.is_remap:
         return False
-    if chunk.is_safe_to_copy or chunk.kind in (b"iTXt", b"tIME"):
+    if chunk.kind in TEXT_CHUNKS:
+        return not (output.remapped and may_describe_values(*_name_and_text(chunk.data)))
+    if chunk.is_safe_to_copy or chunk.kind == b"tIME":
         return True
     if chunk.kind in ABOUT_COLORS and chunk.kind != b"sBIT":
         return same_colors
     return same_colors and not output.remapped
+
+
+def _name_and_text(data: bytes) -> tuple[str, str]:
+    name, _, text = data.decode("latin-1").partition("\0")
+    return name, text.replace("\0", " ")
 
 
 def _transparency(old: Png | None, layout: Layout, output: Output) -> list[Chunk]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -59,7 +60,7 @@ def write_file(
         if vital and in_a_job:
             matters = " and ".join(dict.fromkeys(weight.value for weight in vital.values()))
             raise LabelFileError(f"as {format.name} it would lose {listed(list(vital))}, and with that {matters}")
-        outdated = sidecars.outdated(path, replaces_geometry=output.like is not None)
+        outdated = sidecars.outdated(path, replaces_place=in_a_job or output.place.on_map)
         return Written(commit(written, path, outdated, overwrite, dry_run), dropped)
 
 
@@ -73,7 +74,8 @@ def _expected_in(output: Output) -> Contents:
     expected = {POSITION: Weight.PLACE} if output.own_place.says_something else {}
     if like is not None:
         expected |= contents_of(like)
-    if not output.is_remap:
+    overwrites_like = like is not None and output.replaces is not None and _same_file(like.filename, output.replaces)
+    if not output.is_remap and not overwrites_like:
         expected = {name: weight for name, weight in expected.items() if weight is Weight.PLACE}
     if output.no_data_became is not None:  # its pixels say it now
         expected.pop(MASK_BAND, None)
@@ -81,12 +83,16 @@ def _expected_in(output: Output) -> Contents:
     return expected
 
 
+def _same_file(first: str, second: str) -> bool:
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
 def _missing_from(written: Path, output: Output, expected: Contents) -> Contents:
     """Open what was written, and see what of the original is not in it."""
     if not expected:
         return {}
     like = output.like
-    new = open_labels(written, output.key or (like.key if like and output.is_remap else None))
+    new = open_labels(written, output.key)
     found = contents_of(new)
     if like is not None and lies_elsewhere(like, new):
         found.pop(POSITION, None)

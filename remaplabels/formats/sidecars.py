@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -24,6 +25,7 @@ AUX_XML, MASK, OVERVIEWS = ".aux.xml", ".msk", ".ovr"
 PLACES = (".prj", ".tab", ".rpb")
 MAX_SIDECAR = 2**28  # bytes
 WORLD_NUMBERS = 6
+DOS_END = b"\x1a"
 
 
 def world_suffixes(extension: str) -> list[str]:
@@ -132,10 +134,14 @@ def write(path: Path, output: Output, neighbours: Mapping[str, Path]) -> Content
     return dropped
 
 
-def outdated(path: Path, *, replaces_geometry: bool) -> list[Path]:
+def outdated(path: Path, *, replaces_place: bool) -> list[Path]:
     """What would misdescribe a new file at ``path``, if it were left from an old one."""
-    suffixes = [OVERVIEWS, AUX_XML, MASK] if replaces_geometry else [OVERVIEWS]
-    return [path.with_name(path.name + suffix) for suffix in suffixes]
+    old = [path.with_name(path.name + suffix) for suffix in (OVERVIEWS, MASK)]
+    if replaces_place and _is_picture(path):
+        own_worlds = world_suffixes(path.suffix.lower())[:2]  # a .wld may be that of an image beside it
+        old += [path.with_suffix(spelt(suffix)) for suffix in own_worlds for spelt in (str.lower, str.upper)]
+        old.append(path.with_name(path.name + AUX_XML))
+    return old
 
 
 def _write_aux_xml(path: Path, output: Output, original: bytes | None) -> None:
@@ -171,7 +177,10 @@ def _read(path: Path) -> bytes:
 def _place_in_world_file(data: bytes) -> Place:
     """Six numbers, which some locales write with commas. Its origin is the centre of the first pixel."""
     try:
-        numbers = [float(word.replace(b",", b".")) for word in data.removeprefix(b"\xef\xbb\xbf").split()]
+        numbers = [
+            float(word.replace(b",", b"."))
+            for word in data.removeprefix(codecs.BOM_UTF8).rstrip(DOS_END).split()[:WORLD_NUMBERS]
+        ]
     except ValueError:
         numbers = []
     if len(numbers) != WORLD_NUMBERS:

@@ -44,9 +44,10 @@ def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool,
     sources = sorted(written.parent.iterdir(), key=lambda source: source == written)
     moves = {source: path.with_name(source.name) for source in sources}
     changed = {source: target for source, target in moves.items() if not _same(source, target)}
-    if not changed:
+    new_names = {source.name.lower() for source in sources}  # some file systems ignore letter case
+    removed = [old for old in outdated if old.name.lower() not in new_names and os.path.lexists(old)]
+    if not changed and not removed:
         return False
-    removed = [old for old in outdated if old not in moves.values() and os.path.lexists(old)]
     for target in [*changed.values(), *removed]:
         if not overwrite and os.path.lexists(target):
             raise FileExistsError(target)
@@ -58,7 +59,7 @@ def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool,
     for source, target in changed.items():
         os.replace(source, target)
     for old in removed:
-        old.unlink()
+        old.unlink(missing_ok=True)
     return True
 
 

@@ -15,6 +15,7 @@ from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, first_position, matches, take_census
 from remaplabels.formats.damage import blaming_the_file
 from remaplabels.formats.labelfile import LabelFile, assemble
+from remaplabels.formats.names import PICTURES
 from remaplabels.formats.rows import Rows
 from remaplabels.no_data import NoDataFound, NoDataRule, Pixel
 
@@ -29,17 +30,18 @@ class MarkedPiece(NamedTuple):
 
 
 class View:
-    """``by_color`` gives a palette's colours in place of its indices. Grey with alpha is always given as RGBA.
+    """``by_color`` gives a palette's colours in place of its indices. ``as_rgba`` gives grey with alpha as that.
 
     Without a ``rule``, no-data stays as it is stored.
     """
 
-    def __init__(self, file: LabelFile, rule: NoDataRule | None, by_color: bool) -> None:
+    def __init__(self, file: LabelFile, rule: NoDataRule | None, by_color: bool, as_rgba: bool = True) -> None:
         self.file = file
         self.rule = rule
         self.palette = file.palette if by_color else None
         self.space, self.shape, self.dtype = file.space, file.shape, file.dtype
-        self._grey_and_alpha = file.channels and file.shape[-1] == GREY_AND_ALPHA
+        has_two_channels = file.channels and file.shape[-1] == GREY_AND_ALPHA
+        self._grey_and_alpha = as_rgba and has_two_channels and file.format in PICTURES
         if self.palette is not None:
             self.shape, self.dtype = (*file.space, 3), UINT8
         elif self._grey_and_alpha:

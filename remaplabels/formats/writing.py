@@ -17,7 +17,7 @@ from remaplabels.errors import LabelFileError
 from remaplabels.explain.causes import looks_like_scan
 from remaplabels.formats.carried import Carried, carried_by
 from remaplabels.formats.keys import MissingKeyError
-from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.names import PICTURES, Format
 from remaplabels.formats.output import Output
 from remaplabels.formats.reading import StrPath, known_format, naming_the_file, open_labels
@@ -82,6 +82,9 @@ def _output_for(carried: Carried, like: LabelFile | None, format: Format, name: 
     channels = _has_channels(array.shape, like, format)
 
     moves = None if like is None else _moves(like, array)
+    if moves is None and like is not None and vars(like).get("array") is carried.array:  # its own, edited in place
+        values = np.unique(array).tolist()
+        moves = dict(zip(values, values, strict=True))
     if moves is None and array.dtype.kind in "iu" and array.itemsize <= 4:
         dtype = array.dtype.newbyteorder("=")
     else:
@@ -121,7 +124,7 @@ def _has_channels(shape: axes.Shape, like: LabelFile | None, format: Format) -> 
             return format.name != "NIfTI"  # there they are a fourth axis
         if like.layers > 1 and shape == like.space[1:]:
             return False
-        if like.place.affine is not None:
+        if like.place.affine is not None or like.orientation != UPRIGHT:
             raise LabelFileError(f"the labels have shape {shape}, and the original's grid is {like.shape}")
     return format.name in PICTURES and axes.may_be_picture_with_channels(shape)
 
@@ -143,6 +146,9 @@ def _moves(like: LabelFile, array: Array) -> dict[int, int] | None:
     if looks_like_scan(take_census(like.pieces(), like.channels)):  # of which a threshold is a function too
         return None
     moves = {round(before): int(after) for before, after in pairs.tolist()}
-    if like.channels and any(old != new for old, new in moves.items()):
+    changes = any(old != new for old, new in moves.items())
+    if changes and len(moves) == 1:  # any even prediction is a function of a blank image
+        return None
+    if changes and like.channels:
         return {}
     return moves

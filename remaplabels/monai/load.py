@@ -16,7 +16,7 @@ from monai.transforms import EnsureChannelFirst
 from monai.utils import ImageMetaKey, MetaKeys
 
 from remaplabels import containers
-from remaplabels.dtypes import FLOAT64, INT32, INT64, UINT64, Array, DType, bounds, holds
+from remaplabels.dtypes import INT64, Array, DType
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.passes import Fused
 from remaplabels.engine.streaming import run_in_pieces
@@ -24,7 +24,7 @@ from remaplabels.errors import LabelFileError
 from remaplabels.formats.reading import naming_the_file, open_labels
 from remaplabels.formats.views import View
 from remaplabels.monai.dictionary import LabelTransformd
-from remaplabels.monai.readers import presentation_of
+from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
 from remaplabels.text import printable
 from remaplabels.transforms.base import reads_colors, recover
@@ -43,8 +43,8 @@ class LoadLabeld(LabelTransformd):
     Args:
         keys: The keys whose values are paths. A list of paths is stacked as channels.
         transform: A transform, a chain or a list of steps, which is given the label with its channels first. Where it
-            does not set a dtype, the result is int32, or int64 for a file of a wider dtype, so that a batch cannot
-            narrow one file's labels to the dtype of another's.
+            does not set a dtype, the result is int64, so that a batch cannot narrow one file's labels to the dtype
+            of another's.
         allow_missing_keys: Whether to pass over a key that a sample lacks.
         key: The array to read from ``.npz`` and HDF5 files, as in ``read_labels``.
 
@@ -75,9 +75,9 @@ class LoadLabeld(LabelTransformd):
         first, *others = (_ChannelFirstFile(path, self.array_key, fused) for path in paths)
         if others:
             array = _stacked(first, others)
-            result = _with_dtype(fused, array.dtype, array.shape, first.path).run(array, "first", first.path)
+            result = _with_dtype(fused, array.shape, first.path).run(array, "first", first.path)
         else:
-            result = first.through(_with_dtype(fused, first.view.dtype, first.shape, first.path))
+            result = first.through(_with_dtype(fused, first.shape, first.path))
         label = containers.rewrap(result, like=first.without_pixels())
         return self.transform.apply_stages(stages, label, "first", first.path)
 
@@ -88,11 +88,13 @@ class _ChannelFirstFile:
     def __init__(self, path: str, key: str | None, fused: Fused | None) -> None:
         self.path = path
         with naming_the_file(path):
-            self.file = open_labels(path, key)
+            self.file = as_its_reader_sees(open_labels(path, key))
         if fused is None:
-            self.view = View(self.file, WITHOUT_CLASSES, by_color=False)
+            self.view = View(self.file, WITHOUT_CLASSES, by_color=False, as_rgba=False)
         else:
-            self.view = View(self.file, fused.steps[0].no_data_rule(), reads_colors(fused, self.file.palette, path))
+            first = fused.steps[0]
+            by_color = reads_colors(fused, self.file.palette, path)
+            self.view = View(self.file, first.no_data_rule(), by_color, as_rgba=first.reads_shape)
         self.presentation = presentation_of(self.file, in_colors=self.view.palette is not None)
         self._axes = self.presentation.channel_first_axes
         self.shape = self._arranged(self.view.shape, new_axis=1)
@@ -153,22 +155,20 @@ def _paths(key: Hashable, given: object) -> list[str]:
 
 
 def _stacked(first: _ChannelFirstFile, others: list[_ChannelFirstFile]) -> Array:
-    affine = first.presentation.meta.get(MetaKeys.AFFINE, 0)
     for other in others:
-        same_shape = other.shape[1:] == first.shape[1:]
-        if not same_shape or not np.allclose(other.presentation.meta.get(MetaKeys.AFFINE, 0), affine):
+        mine, theirs = (file.presentation.meta.get(MetaKeys.AFFINE, np.eye(4)) for file in (first, other))
+        if other.shape[1:] != first.shape[1:] or mine.shape != theirs.shape or not np.allclose(mine, theirs):
             raise LabelFileError(printable(f"{other.path} and {first.path} lie on different grids, and do not stack"))
-    return np.concatenate([file.whole() for file in (first, *others)])
+    files = first, *others
+    if len({file.view.dtype for file in files}) == 1:
+        return np.concatenate([file.whole() for file in files])
+    cast = CastLabelDtype(INT64)  # or NumPy might join them as floats, and round large ids
+    return np.concatenate([cast.apply(file.whole(), name=file.path) for file in files])
 
 
-def _with_dtype(fused: Fused | None, stored: DType, shape: tuple[int, ...], path: str) -> Fused:
-    """The steps, and then a cast to the dtype that they would give had the file held int32 or int64."""
-    if stored == UINT64:
-        dtype = stored
-    elif stored != FLOAT64 and holds(INT32, *bounds(stored)):
-        dtype = INT32
-    else:
-        dtype = INT64
+def _with_dtype(fused: Fused | None, shape: tuple[int, ...], path: str) -> Fused:
+    """The steps, and then a cast to the dtype that they would give had the file held int64."""
+    dtype = INT64
     if fused is not None:
         dtype = fused.passes(dtype, shape, "first", path)[-1].plan.dtype
     return _then_cast(fused, dtype)

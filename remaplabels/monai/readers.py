@@ -7,18 +7,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import nibabel
 import numpy as np
-from monai.data import ITKReader, NibabelReader, NrrdReader
+from monai.data import NibabelReader, NrrdReader
 from monai.data.image_reader import NrrdImage, has_itk
 from monai.data.utils import correct_nifti_header_if_necessary, orientation_ras_lps
 from monai.utils import MetaKeys, SpaceKeys
 
 from remaplabels.dtypes import Array
-from remaplabels.formats.labelfile import LabelFile
+from remaplabels.engine.blocks import Piece
+from remaplabels.errors import LabelFileError
+from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 
+FLIPPED_AXES = {2: [-1], 3: [-2, -1], 4: [-2]}  # by the orientations that do not transpose
 NO_CHANNEL = math.nan
 MILLIMETRES_A_METRE = 1000
 
@@ -37,6 +41,29 @@ class Presentation(NamedTuple):
         return [others.pop(channel), *others]
 
 
+def as_its_reader_sees(file: LabelFile) -> LabelFile:
+    """ITK drops a pair's last axes of length 1, puts all of a TIFF's pages on one axis, and applies its orientation."""
+    space, flipped = file.space, []
+    if file.format == "NIfTI" and file.data_file is not None:
+        while len(space) > 3 and space[-1] == 1:
+            space = space[:-1]
+    if file.format == "TIFF":
+        pages = math.prod(space[:-2])
+        space = (pages, *space[-2:]) if pages > 1 else space[-2:]
+        if file.orientation != UPRIGHT:
+            if file.orientation not in FLIPPED_AXES or file.validity is not None:
+                raise LabelFileError("MONAI's readers disagree on its orientation tag: save it and its image upright")
+            flipped = [len(space) + axis for axis in FLIPPED_AXES[file.orientation]]
+    if space == file.space and not flipped:
+        return file
+    shape = (*space, *file.shape[len(file.space) :])
+
+    def decode(at_once: bool) -> list[Piece]:
+        return [((0,) * len(shape), np.flip(file.array.reshape(shape), tuple(flipped)))]
+
+    return replace(file, shape=shape, decode=decode, streams=False)
+
+
 def presentation_of(file: LabelFile, in_colors: bool) -> Presentation:
     """``in_colors`` says that its palette's colours are read, which adds a last axis."""
     axes, meta = READERS[file.format](file)
@@ -47,7 +74,7 @@ def presentation_of(file: LabelFile, in_colors: bool) -> Presentation:
 
 def _as_nibabel(file: LabelFile) -> Presentation:
     if file.data_file is not None:
-        return _pair_as_itk(file)
+        return _apart_as_itk(file)
     stand_in = np.broadcast_to(np.uint8(0), file.space)
     if isinstance(file.header, nibabel.Nifti2Header):
         image = nibabel.Nifti2Image(stand_in, None, file.header)
@@ -62,11 +89,26 @@ def _as_nibabel(file: LabelFile) -> Presentation:
     return Presentation(list(range(len(file.shape))), meta)
 
 
-def _pair_as_itk(file: LabelFile) -> Presentation:
-    """MONAI gives a .hdr to ITK, which places an Analyze volume in a way of its own."""
-    if not has_itk or isinstance(file.header, nibabel.Nifti1Header):
-        return _as_stored(file)
-    meta = ITKReader().get_data(ITKReader().read(file.filename))[1]
+def _apart_as_itk(file: LabelFile) -> Presentation:
+    """MONAI gives a .hdr or .nhdr to ITK, which has its own rules for placing them, so ITK is asked."""
+    layered = file.layers > 1
+    space = file.space[1:] if layered else file.space
+    affine = file.affine
+    if has_itk:
+        import itk
+
+        header = itk.ImageIOFactory.CreateImageIO(file.filename, itk.CommonEnums.IOFileMode_ReadMode)
+        header.SetFileName(file.filename)
+        header.ReadImageInformation()
+        dims = min(header.GetNumberOfDimensions(), 3)
+        affine = np.eye(dims + 1)
+        for axis in range(dims):
+            affine[:dims, axis] = np.multiply(header.GetDirection(axis)[:dims], header.GetSpacing(axis))
+            affine[axis, dims] = header.GetOrigin(axis)
+        affine = orientation_ras_lps(affine)
+    meta = _meta(space[:3], affine, has_channels=file.channels or len(space) > 3)
+    if layered:
+        meta[MetaKeys.ORIGINAL_CHANNEL_DIM] = 0
     return Presentation(list(range(len(file.shape))), meta)
 
 
@@ -77,6 +119,8 @@ def _as_stored(file: LabelFile) -> Presentation:
 
 
 def _as_nrrd(file: LabelFile) -> Presentation:
+    if file.data_file is not None:
+        return _apart_as_itk(file)
     dims = len(file.shape)
     directions = np.shape(file.header.fields.get("space directions"))
     if directions == (dims, dims) and "space origin" in file.header.fields and not file.channels:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import mmap
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,8 +55,8 @@ class Layout:
         if self.out_bytes < ALIGNED_FROM:
             out = np.empty(self._memory_shape, self.dtype)
         else:
-            make = np.zeros if self.zeroed else np.empty
-            buffer = make(self.out_bytes + CACHE_LINE, UINT8)
+            size = self.out_bytes + CACHE_LINE
+            buffer = _untouched_zeros(size) if self.zeroed else np.empty(size, UINT8)
             out = np.ndarray(self._memory_shape, self.dtype, buffer.data, offset=-buffer.ctypes.data % CACHE_LINE)
         if self._out_axes is None:
             return out
@@ -71,6 +74,16 @@ class Layout:
         space = ordered.shape[: self._space_dims]
         channels = math.prod(ordered.shape[self._space_dims :])
         return ordered.reshape(*space, channels)  # which only adds or drops axes of length 1, and so never copies
+
+
+def _untouched_zeros(size: int) -> Array:
+    """On Linux in huge pages, which older NumPy does not ask for here. Small ones take four times as long."""
+    if sys.platform != "linux":
+        return np.zeros(size, UINT8)
+    pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):  # a kernel without them
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, UINT8)
 
 
 def keep_freed_memory() -> None:

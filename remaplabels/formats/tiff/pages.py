@@ -97,7 +97,7 @@ def _every_page(tiff: Any) -> list[Any]:
 def _check(tiff: Any, page: Any) -> None:
     if len(page.tags) != _number_at(tiff, page.offset, tiff.tiff.tagnoformat):
         raise damaged("one of its tags cannot be read")
-    if page.dtype is None or not page.size:
+    if page.dtype is None or not all(isinstance(length, int) and length > 0 for length in page.shaped):
         raise LabelFileError("a page of it has no pixels of a type that can be read")
     listing = page.tags.get("TileOffsets" if page.is_tiled else "StripOffsets")  # tifffile cuts a long one short
     if listing is None or not listing.count == len(page.databytecounts) == math.prod(page.chunked):

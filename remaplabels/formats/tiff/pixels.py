@@ -33,6 +33,7 @@ class Pixels:
     shape: Shape
     fill: float  # of the tiles that a sparse file leaves out
     inverted: bool
+    without_alpha: bool
 
     def __call__(self, at_once: bool) -> Iterator[Piece]:
         after_rows = self.shape[len(self.stack) + 1 :]
@@ -40,6 +41,8 @@ class Pixels:
             for index, bands in zip(np.ndindex(self.stack), self._planes(tiff), strict=True):
                 top = 0
                 for band in bands:
+                    if self.without_alpha:
+                        band = np.ascontiguousarray(band[..., :-1])
                     if band.dtype == bool:
                         band = (~band if self.inverted else band).view(UINT8)
                     yield (*index, top, 0), band.reshape(*[1] * len(self.stack), len(band), *after_rows)
@@ -67,15 +70,16 @@ class Pixels:
 
 @dataclass(frozen=True)
 class Validity:
-    """A LabelFile's ``validity``, from a page of a TIFF."""
+    """A LabelFile's ``validity``, from a page of a TIFF: a mask, or one whose last sample is alpha."""
 
     path: str
     page: int
+    by_alpha: bool = False
 
     def __call__(self) -> Iterator[Array]:
         with tifffile.TiffFile(self.path) as tiff:
             for band in bands_of(tiff, tiff.pages.get(self.page, aspage=True), fill=0):
-                yield np.asarray(band.all(axis=-1))
+                yield band[..., -1] != 0 if self.by_alpha else np.asarray(band.all(axis=-1))
 
 
 def mask_in(path: str, space: Shape) -> Validity:

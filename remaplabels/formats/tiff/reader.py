@@ -28,6 +28,7 @@ from remaplabels.formats.tiff.tags import Tag
 LOSSY = {COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY}
 READ_AS_STORED = {PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK}
 METRES_A_UNIT = {tifffile.RESUNIT.INCH: 0.0254, tifffile.RESUNIT.CENTIMETER: 0.01}
+ALPHAS = [(tifffile.EXTRASAMPLE.ASSOCALPHA,), (tifffile.EXTRASAMPLE.UNASSALPHA,)]
 COG_MARK = b"LAYOUT=IFDS_BEFORE_DATA"  # in the text that GDAL puts after the header
 COG_MARK_WITHIN = 256  # bytes
 
@@ -61,6 +62,13 @@ def read(path: str, key: str | None) -> LabelFile:
         raise LabelFileError(f"its compression, {first.compression!r}, is not read: save it deflated")
     plane = (first.imagelength, first.imagewidth)
     samples = first.samplesperpixel
+    validity = None if pages.mask is None else Validity(path, pages.mask.index)
+    alpha_is_mask = bool(header.geo_tags) and header.extra_samples in ALPHAS and not pages.stack and validity is None
+    if alpha_is_mask:  # as GDAL reads it, and as gdalwarp writes it
+        validity = Validity(path, first.index, by_alpha=True)
+    without_alpha = alpha_is_mask and samples == 2
+    if without_alpha:
+        samples = 1
     shape = (*pages.stack, *plane, samples) if samples > 1 else (*pages.stack, *plane)
     nodata_text = header.text(tags.GDAL_NODATA)
     nodata = None
@@ -73,7 +81,7 @@ def read(path: str, key: str | None) -> LabelFile:
         "TIFF",
         shape,
         UINT8 if first.dtype == bool else first.dtype,
-        Pixels(path, [page.index for page in pages.labels], pages.stack, shape, nodata or 0, inverted),
+        Pixels(path, [page.index for page in pages.labels], pages.stack, shape, nodata or 0, inverted, without_alpha),
         streams=True,
         channels=samples > 1,
         palette=palette,
@@ -81,7 +89,7 @@ def read(path: str, key: str | None) -> LabelFile:
         orientation=int(orientation) if orientation in exif.ORIENTATIONS else UPRIGHT,
         nodata=nodata,
         nan_is_no_data=first.dtype.kind == "f",
-        validity=None if pages.mask is None else Validity(path, pages.mask.index),
+        validity=validity,
         lossy=first.compression in LOSSY,
         inverted=inverted,
         header=header,

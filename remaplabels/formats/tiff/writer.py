@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
 
-from remaplabels.dtypes import BOOL, UINT8, UINT16, Array
+from remaplabels.dtypes import UINT8, UINT16, Array
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import aux_xml, gdal
 from remaplabels.formats.labelfile import NOWHERE, UPRIGHT
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 from remaplabels.formats.rows import Rows
 from remaplabels.formats.tiff import microscopy, tags
@@ -37,7 +38,7 @@ def write(path: Path, output: Output) -> None:
     samples = output.shape[-1] if output.channels else 1
     height, width = output.space[-2:]
     planes = math.prod(output.space[:-2])
-    rows = Rows(part.reshape(-1, width, samples) for part in output.in_order("C"))
+    rows = Rows(part.view(output.dtype).reshape(-1, width, samples) for part in output.in_order("C"))
     options = {
         "shape": (*output.space, samples) if samples > 1 else output.space,
         "dtype": output.dtype,
@@ -55,17 +56,11 @@ def write(path: Path, output: Output) -> None:
         else:  # ImageJ cannot read tiles, and ITK takes them for RGBA
             writer.write((rows.take(height) for _ in range(planes)), **options)
         rows.finish()
-        if output.original is not None and output.original.validity is not None:
-            _write_mask(writer, output.original.validity(), height, width)
 
+    if output.original is not None and output.original.validity is not None:
+        gdal.add_mask(path, output.original.validity())
     if planes == 1 and output.is_remap and (header.cog_tile or (header.overview_factors and header.geo_tags)):
         gdal.add_overviews(path, header.overview_factors, header.cog_tile)
-
-
-def _write_mask(writer: Any, validity: Iterable[Array], height: int, width: int) -> None:
-    tiles = _tiles(Rows(validity), 1, height, width)
-    kind = {"photometric": "mask", "subfiletype": tifffile.FILETYPE.MASK, "metadata": None}
-    writer.write(tiles, shape=(height, width), dtype=BOOL, tile=(TILE, TILE), **kind, **DEFLATED)
 
 
 def _tiles(rows: Rows, planes: int, height: int, width: int) -> Iterator[Array]:
@@ -108,7 +103,11 @@ def _description(header: Header, output: Output) -> dict[str, Any]:
     if not output.is_remap:
         old = b""
     metadata = shaped_metadata(old)
+    if output.remapped and metadata is None and may_describe_values("", old.decode("latin-1")):
+        old = b""
     if metadata is not None:
+        if output.remapped:
+            metadata = {name: item for name, item in metadata.items() if not may_describe_values(name, str(item))}
         if output.like is not None and output.like.shape != output.shape:
             metadata.pop("axes", None)
         return {"metadata": metadata}
