@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from remaplabels.catalog import display
 from remaplabels.catalog.files import read_legend, resolve_legend
 from remaplabels.catalog.legend import Label, Legend, slug, suggest
 from remaplabels.catalog.registry import find_legend
@@ -170,6 +169,8 @@ class Convention(Legend):
         return self._regrouped(result, "merge")
 
     def _repr_html_(self) -> str:
+        from remaplabels.catalog import display
+
         return display.as_html(self)
 
     def _ignore(self, ignore_index: int | None) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import difflib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -26,6 +25,8 @@ def slug(name: str) -> str:
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:
+    import difflib
+
     choices = list(choices)
     close = difflib.get_close_matches(slug(name), choices, n=3, cutoff=0.7)
     return f"Did you mean {' or '.join(map(repr, close))}?" if close else f"Choose from {listed(choices, 12)}."

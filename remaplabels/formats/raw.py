@@ -25,7 +25,8 @@ from remaplabels.text import printable
 Compression = Literal["gzip", "zlib", "bzip2"] | None
 GZIP_MAGIC = b"\x1f\x8b"
 ZLIB_OR_GZIP = 47  # as zlib's window bits
-READ_BYTES = 2**18
+READ_BYTES = 2**17  # at a time, as inflaters fill a buffer of their own first, which should stay in cache
+PIECE_BYTES = 2**20
 MOST_HEADER_LINES = 2**20
 LONGEST_LINE = 2**24
 
@@ -51,7 +52,7 @@ class RawPixels:
 
     def pieces_of(self, stream: IO[bytes], at_once: bool) -> Iterator[Piece]:
         space = self.shape[:-1] if self.channels else self.shape
-        limit = math.prod(space) if at_once else PIECE
+        limit = math.prod(space) if at_once else min(PIECE, PIECE_BYTES // self.dtype.itemsize)
         for block in blocks(space, limit, whole_rows=len(space) > 1):
             lengths = [part.stop - part.start for part in block] + list(self.shape[len(space) :])
             start = [part.start for part in block] + [0]
@@ -69,15 +70,18 @@ class RawPixels:
 
 
 def read_array(stream: Any, shape: list[int], dtype: DType) -> Array:
-    refuse_if_huge(math.prod(shape) * dtype.itemsize)
-    array = np.empty(shape, dtype)
-    unfilled = array.reshape(-1).view(UINT8).data
-    while unfilled:
-        count = stream.readinto(unfilled)
-        if not count:
-            raise damaged("it holds fewer pixels than its header declares")
-        unfilled = unfilled[count:]
-    return array
+    """A small one is the stream's own bytes, with no copy, and so cannot be written to."""
+    size = math.prod(shape) * dtype.itemsize
+    refuse_if_huge(size)
+    if size <= PIECE_BYTES:
+        data = np.frombuffer(stream.read(size), UINT8)
+        filled = len(data)
+    else:
+        data = np.empty(size, UINT8)
+        filled = sum(stream.readinto(data[start : start + READ_BYTES]) for start in range(0, size, READ_BYTES))
+    if filled < size:
+        raise damaged("it holds fewer pixels than its header declares")
+    return data.view(dtype).reshape(shape)
 
 
 @contextlib.contextmanager

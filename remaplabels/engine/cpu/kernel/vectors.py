@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -154,9 +155,9 @@ class Value:
 
     def take(self, lanes: Iterable[int], then: Value | None = None) -> Value:
         """A vector of the chosen lanes. Those of ``then`` are numbered on from this vector's."""
-        chosen = [_lane(lane) for lane in lanes]
+        chosen = tuple(lanes)
         second = self.raw.type(ir.Undefined) if then is None else then.raw
-        raw = self.builder.shuffle_vector(self.raw, second, ir.VectorType(INDEX, len(chosen))(chosen))
+        raw = self.builder.shuffle_vector(self.raw, second, _lane_mask(chosen))
         return Value(self.builder, raw, self.dtype, len(chosen))
 
     def split(self, width: int) -> list[Value]:
@@ -263,14 +264,10 @@ class _Splat(ir.Value):
         return f"splat ({self.item})"
 
 
-_lanes: dict[int, ir.Constant] = {}
-
-
-def _lane(number: int) -> ir.Constant:
-    """Kept, as making and printing these would be most of the time that writing a kernel takes."""
-    if number not in _lanes:
-        _lanes[number] = INDEX(number)
-    return _lanes[number]
+@functools.cache
+def _lane_mask(lanes: tuple[int, ...]) -> ir.Constant:
+    """Kept, as making and printing these is much of the time that writing a kernel takes."""
+    return ir.VectorType(INDEX, len(lanes))([INDEX(lane) for lane in lanes])
 
 
 def _frozen(builder: ir.IRBuilder, raw: ir.Value) -> ir.Value:
