@@ -12,6 +12,7 @@ import pytest
 import SimpleITK as sitk
 import tifffile
 import torch
+from label_files import picture
 from monai import transforms as mt
 from monai.bundle import ConfigParser
 from monai.data import CacheDataset, DataLoader, Dataset, PersistentDataset, decollate_batch, set_track_meta
@@ -58,10 +59,6 @@ def itk(array):
 def nrrd_in(space):
     header = {"space": space, "space directions": AFFINE[:3, :3].T, "space origin": AFFINE[:3, 3]}
     return lambda path: nrrd.write(str(path), VOLUME, header)
-
-
-def picture(array, **options):
-    return lambda path: Image.fromarray(array).save(path, **options)
 
 
 FILES = {

@@ -120,7 +120,8 @@ def _place(fields: dict[str, Any]) -> places.Place:
         origin, units = _field(fields, "axis mins"), fields.get("units")
         if origin is not None and len(origin) == len(spacings):  # of a cell's edge, unless the samples are nodes
             centerings = fields.get("centers") or fields.get("centerings") or ["cell"]
-            origin = origin + spacings / 2 * ("node" not in centerings)
+            if "node" not in centerings:
+                origin = origin + spacings / 2
     if not directions:
         return NOWHERE
     origin = np.array([] if origin is None else origin, float)

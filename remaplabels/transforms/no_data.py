@@ -15,11 +15,11 @@ def run_around_no_data(
     fused: Fused, filled: Array, missing: Array, found: NoDataFound, channels: Channels, name: str | None
 ) -> Array:
     """``filled`` holds the first step's stand-in where it is ``missing``. The later steps see what no-data becomes."""
-    from remaplabels.explain.faults import unit_for
-
     step = fused.steps[0]
     rule = step.no_data_rule()
     if rule.result is None:
+        from remaplabels.explain.faults import unit_for
+
         if rule is WITHOUT_CLASSES:
             advice = "Start with a convention's to_train(), or give the chain read_labels(path).filled(ignore_index)."
         else:

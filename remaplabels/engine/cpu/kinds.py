@@ -10,6 +10,7 @@ from remaplabels.engine.plan import Merge
 LANES = 32  # pixels that a kernel takes at once
 MOST_LANES = 64  # for the cheapest kernels; no row may be shorter
 GROUP = 16  # keys that one byte shuffle looks up
+CACHE_LINE = 64  # bytes
 
 Form = Literal["limit", "spans", "ranges", "shuffle", "dense", "hashed"]
 Rounding = Literal["exact", "nearest", "threshold"]

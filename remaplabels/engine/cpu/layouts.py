@@ -13,9 +13,9 @@ import numpy as np
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import memory_order
+from remaplabels.engine.cpu.kinds import CACHE_LINE
 from remaplabels.engine.plan import SPLIT, Plan
 
-CACHE_LINE = 64  # bytes
 ALIGNED_FROM = 2**22  # bytes of output, from which stores that straddle cache lines cost more than avoiding them
 ZEROED_FROM = 2**25  # bytes, from which allocators hand out fresh pages of zeros, which cost nothing until written
 

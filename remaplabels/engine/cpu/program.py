@@ -9,7 +9,7 @@ import numpy as np
 
 from remaplabels.dtypes import FLOAT64, INT16, INT64, UINT8, Array, DType, bounds
 from remaplabels.engine.cpu import compiler
-from remaplabels.engine.cpu.forms import choose_lookup
+from remaplabels.engine.cpu.forms import EVERY_BIT, choose_lookup
 from remaplabels.engine.cpu.kinds import KernelKind, Reading, Writing
 from remaplabels.engine.cpu.walks import Walk, kernel_dtype
 from remaplabels.engine.plan import Plan, Split
@@ -143,13 +143,12 @@ class _ChannelTest(NamedTuple):
 
 
 def _channel_tests(split: Split, results: DType) -> dict[str, Array]:
-    every_bit = -1
     if split.mask is None:
-        tests = [_ChannelTest(every_bit, value, False) for value in split.fields]
+        tests = [_ChannelTest(EVERY_BIT, value, False) for value in split.fields]
     else:
         tests = [_ChannelTest(1 << bit, 1 << bit, False) for bit in split.fields]
     if split.valid is not None:
-        tests.append(_ChannelTest(every_bit, split.valid, True))
+        tests.append(_ChannelTest(EVERY_BIT, split.valid, True))
     for index, test in enumerate(tests):
         if test.match > bounds(results)[1]:  # no result reaches it, and it would wrap round to one that does
             tests[index] = _ChannelTest(0, 1, test.inverted)

@@ -67,9 +67,10 @@ def pages_of(tiff: Any) -> Pages:
     if not labels:
         raise LabelFileError("it holds only previews of an image")
     first = labels[0]
-    for page in labels:
-        if _kind_of(page) != _kind_of(first):
-            raise LabelFileError(f"its pages differ, and form no one label: {_kind_of(first)}, and {_kind_of(page)}")
+    kind = _kind_of(first)
+    for page in labels[1:]:
+        if _kind_of(page) != kind:
+            raise LabelFileError(f"its pages differ, and form no one label: {kind}, and {_kind_of(page)}")
     if masks and (len(masks) > 1 or len(labels) > 1 or masks[0].shaped[2:4] != first.shaped[2:4]):
         raise LabelFileError("it has a mask that is not the size of its label, or one for each of several pages")
 

@@ -33,7 +33,7 @@ class Loop:
 class Code:
     """A function of four pointers that returns an int64.
 
-    Variables are joined here, where branches meet, so LLVM's optimiser need not run. That halves the time to compile.
+    Variables are joined here, where branches meet, so LLVM's optimiser need not run.
     """
 
     def __init__(self, name: str, machine: Machine) -> None:

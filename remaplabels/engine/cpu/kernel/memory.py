@@ -6,10 +6,10 @@ from llvmlite import ir
 
 from remaplabels.dtypes import INT64, DType
 from remaplabels.engine.cpu.kernel.vectors import INDEX, Value, call, constant, llvm_type
+from remaplabels.engine.cpu.kinds import CACHE_LINE
 
 POINTER = ir.PointerType()
 BYTE = ir.IntType(8)
-CACHE_LINE = 64  # bytes
 ARRAY_DATA_OFFSET = object.__basicsize__  # an array's data pointer follows Python's header: see PyArray_DATA
 
 

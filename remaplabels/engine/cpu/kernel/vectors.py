@@ -192,9 +192,6 @@ class Value:
     def saturating_add(self, other: Operand) -> Value:
         return self._intrinsic("uadd.sat", other)
 
-    def saturating_sub(self, other: Operand) -> Value:
-        return self._intrinsic("usub.sat", other)
-
     def _combine(self, operation: Any, other: Operand) -> Value:
         return Value(self.builder, operation(self.raw, self.like(other).raw), self.dtype, self.lanes)
 
