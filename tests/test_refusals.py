@@ -24,6 +24,13 @@ def a_deeper_page(path):
     pages[0].save(path, save_all=True, append_images=pages[1:])
 
 
+def two_palettes(path):
+    for red in 1, 2:
+        colors = np.zeros((3, 256), np.uint16)
+        colors[0, 4] = red
+        tifffile.imwrite(path, MASK, colormap=colors, append=True, metadata=None)
+
+
 def a_page_past_the_description(path):
     tifffile.imwrite(path, STACK, imagej=True)
     tifffile.imwrite(path, STACK[0], append="force", metadata=None)
@@ -58,6 +65,7 @@ NRRD = "NRRD0004\ntype: uint8\ndimension: 2\nsizes: 2 2\nencoding: raw\n"
 REFUSED = {
     "two_volumes.tif": (two_volumes, "2 separate images"),
     "deeper.tif": (a_deeper_page, "pages differ.*uint8.*uint16"),
+    "palettes.tif": (two_palettes, "pages differ.*palette.*palette"),
     "appended.tif": (a_page_past_the_description, "has 6 pages|separate images"),
     "two.ome.tif": (two_ome_images, "2 separate images"),
     "1.ome.tif": (one_of_an_ome_set, "OME set"),

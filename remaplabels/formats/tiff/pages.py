@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import logging
 import math
 import struct
@@ -123,7 +124,7 @@ def _kind_of(page: Any) -> str:
     if page.photometric != tifffile.PHOTOMETRIC.MINISBLACK:
         kind += f" as {getattr(page.photometric, 'name', page.photometric)}"
     if page.colormap is not None:
-        kind += f" with palette {hash(page.colormap.tobytes()) % 10**4}"
+        kind += f" with palette {hashlib.blake2b(page.colormap.tobytes(), digest_size=8).hexdigest()}"
     if orientation != 1:
         kind += f" in orientation {orientation}"
     return kind
