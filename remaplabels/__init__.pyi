@@ -1,6 +1,9 @@
 from .catalog.legend import Label as Label
 from .catalog.registry import list_conventions as list_conventions
 from .catalog.registry import register_convention as register_convention
+from .commands.audit import audit as audit
+from .commands.check_dataset import check_dataset as check_dataset
+from .commands.convert import convert as convert
 from .conventions import Convention as Convention
 from .conventions import get_convention as get_convention
 from .engine.cpu.compiler import load_kernels as load_kernels
@@ -15,12 +18,9 @@ from .errors import UnknownLabelError as UnknownLabelError
 from .formats.labelfile import LabelFile as LabelFile
 from .formats.reading import read_labels as read_labels
 from .formats.writing import write_labels as write_labels
-from .jobs.audit import audit as audit
-from .jobs.convert import convert as convert
-from .jobs.report import Finding as Finding
-from .jobs.report import Report as Report
-from .training.dataset import check_dataset as check_dataset
-from .training.guard import guard as guard
+from .inspection.findings import Finding as Finding
+from .loss_guard import guard as guard
+from .reporting.report import Report as Report
 from .transforms.base import LabelTransform as LabelTransform
 from .transforms.channels import AddLabelChannel as AddLabelChannel
 from .transforms.channels import SqueezeLabelChannel as SqueezeLabelChannel

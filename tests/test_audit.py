@@ -13,7 +13,7 @@ from PIL import Image
 
 import remaplabels as rl
 from remaplabels.cli.main import main
-from remaplabels.jobs import pairs, pool
+from remaplabels.commands import pairing, pool
 from remaplabels.synthetic import brain, smooth_noise, town, write_brats_folder
 
 
@@ -71,20 +71,20 @@ def with_pixels(value, dtype="uint8"):
             ["undeclared"],
             "label 21 is outside 0..3 and is not the ignore value 255 (3 pixels, first at (5, 7))",
         ),
-        ("x.png", with_pixels(-100 % 256), ["undeclared"], "label 156"),
-        ("x.npy", with_pixels(1.5, "float32"), ["fraction", "unlike"], "value 1.5"),
-        ("x.npy", scene(9) / 255, ["scaled", "unlike"], "divided by 255"),
-        ("x.png", np.stack([scene(9)] * 3, -1), ["channels", "unlike"], "are equal"),
-        ("x.png", np.stack([scene(9), scene(8), scene(7)], -1), ["channels", "unlike"], "has colours"),
-        ("x.png", np.stack([with_pixels(9)] * 3, -1), ["undeclared", "channels", "unlike"], "first at (5, 7)"),
-        ("x.jpg", town(0)[1][..., 0], ["noise", "lossy"], "JPEG"),
+        ("x.png", with_pixels(-100 % 256), ["ignore_value"], "156 is the ignore value -100"),
+        ("x.npy", with_pixels(1.5, "float32"), ["fraction"], "value 1.5"),
+        ("x.npy", scene(9) / 255, ["scaled"], "divided by 255"),
+        ("x.png", np.stack([scene(9)] * 3, -1), ["channels"], "are equal"),
+        ("x.png", np.stack([scene(9), scene(8), scene(7)], -1), ["channels"], "has colours"),
+        ("x.png", np.stack([with_pixels(9)] * 3, -1), ["undeclared"], "first at (5, 7)"),
+        ("x.jpg", town(0)[1][..., 0], ["lossy"], "JPEG"),
         ("x.png", np.full((8, 8), 255, np.uint8), ["all_ignored"], "NaN"),
         ("x.png", town(0)[0], ["scan"], "image or scan"),
         ("x.nii", brain(0)[0]["flair"], ["scan"], "image or scan"),
         ("x.png", cv2.resize(scene(9), (70, 70)), ["interpolation"], "one-pixel steps"),
         ("x.png", scene(9).astype(np.uint16), ["unlike"], "dtype is uint16, and uint8 in 5 files"),
         ("x.png", town(0)[1][..., 0], ["unlike"], "only 0 and 255"),
-        ("x.npy", rl.OneHotLabels(4)(scene(9)), ["layers", "unlike"], "one-hot, with 4 classes on axis 0"),
+        ("x.npy", rl.OneHotLabels(4)(scene(9)), ["layers"], "one-hot, with 4 classes on axis 0"),
         ("x.png", np.zeros((8, 8), np.uint8), [], "No problems"),
     ],
 )
@@ -191,7 +191,7 @@ def test_without_a_convention_it_describes_what_is_there():
 )
 def test_pairing_as_real_datasets_name_files(label, images):
     others = ["case_0002_0000.nii.gz", "train/7_sat.jpg", "case_4/imaging.nii.gz", "img0010.nii"]
-    assert pairs.pair({label: label}, {name: name for name in images + others}) == {label: images}
+    assert pairing.pair({label: label}, {name: name for name in images + others}) == {label: images}
 
 
 def test_images_unpaired_resized_rotated_and_grey():
@@ -279,10 +279,11 @@ def fragile(number):
 
 
 def test_a_file_that_kills_its_worker_ends_nothing():
-    results = pool.run_all("", fragile, range(80), lambda item, why: why, 2, None)
+    with pool.Pool(2) as processes:
+        results = processes.run("", fragile, range(80), lambda item, why: why)
     assert [n for n, result in enumerate(results) if result != n] == [3, 70] and "died" in results[3]
     with ThreadPoolExecutor(2) as threads:
-        assert pool.run_all("", abs, [-1, -2], None, None, threads) == [1, 2]
+        assert pool.Pool(None, threads).run("", abs, [-1, -2], None) == [1, 2]
 
 
 def test_real_folders_come_out_clean(real):

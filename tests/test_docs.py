@@ -14,7 +14,7 @@ import notebooks
 import remaplabels as rl
 from remaplabels.catalog import registry
 from remaplabels.cli.main import main
-from remaplabels.jobs.report import KINDS
+from remaplabels.inspection.findings import KINDS
 from remaplabels.synthetic import write_brats_folder, write_town_folder
 
 ROOT = Path(__file__).parent.parent

@@ -205,7 +205,7 @@ def test_a_niftis_names_follow_a_remap(code):
     table, comment = (extension.content.rstrip(b"\0") for extension in nibabel.load("dst/a.nii.gz").header.extensions)
     assert b'<Label Key="2" Red="1"><![CDATA[kidney]]>' in table and comment == b"drawn twice"
     assert rl.read_labels("dst/a.nii.gz").names == {2: "kidney", 1: "liver & co"}
-    findings(target="merged", mapping={2: 1})
+    findings(target="merged", mapping={2: 1, 1: 1})
     assert rl.read_labels("merged/a.nii.gz").names == {1: "kidney + liver & co"}
 
 

@@ -173,7 +173,6 @@ def test_channels_that_vary_or_should_not_be_there():
     assert found == [
         ("sample 4, label [1]", "channels"),
         ("sample 2, image [0]", "channels_vary"),
-        ("sample 4, label [1]", "channels_vary"),
     ]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import remaplabels as rl
 from remaplabels.synthetic import write_brats_folder
 
+FIX = "convert brats brats_fixed --map 4:3 --pattern '*seg*' --link"
 OLD_CASE = "brats/BraTS20_002/BraTS20_002_seg.nii.gz"
 
 
@@ -42,7 +43,7 @@ def _tour(run: Callable[[Sequence[str]], int]) -> None:
 
     for title, command in (
         ("3. The bad files are found before training", "check brats --convention brats2023"),
-        ("4. The labels are converted into a new folder", "convert brats brats_fixed --map 4:3 --pattern '*seg*'"),
+        ("4. The labels are converted into a new folder", FIX),
         ("5. The new folder is clean", "check brats_fixed --convention brats2023"),
     ):
         print(f"\n{title}\n\n$ remaplabels {command}")

@@ -13,6 +13,11 @@ from typing import Any
 import remaplabels
 from remaplabels.text import install_hint, printable
 
+CONVERT_OPTIONS = (
+    *("from_", "to", "missing", "unmapped", "tolerance", "threshold", "alpha", "order", "ignore_index", "num_classes"),
+    *("link", "dry_run", "overwrite"),
+)
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
@@ -70,6 +75,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="ignore|nearest|N",
         help="where undeclared values go, with --to train",
     )
+    convert.add_argument("--tolerance", type=float, metavar="T", help="round floats that lie this near whole numbers")
+    convert.add_argument("--threshold", type=float, metavar="T", help="make each pixel 1 from this value up, else 0")
+    convert.add_argument("--alpha", choices=["error", "ignore"], default="error", help="what to do with transparency")
+    convert.add_argument("--order", choices=["rgb", "bgr"], default="rgb", help="how the files' colours were saved")
+    convert.add_argument("--ignore-index", type=int, metavar="V", help="the value that marks ignored pixels")
+    convert.add_argument("--num-classes", type=int, metavar="N", help="with --map, refuse results outside 0..N-1")
+    convert.add_argument("--link", action="store_true", help="link the images and other files beside the new labels")
     convert.add_argument("--dry-run", action="store_true", help="report, and write nothing")
     convert.add_argument("--overwrite", action="store_true", help="replace outputs that exist and differ")
 
@@ -140,7 +152,7 @@ def _finish(report: remaplabels.Report, arguments: argparse.Namespace) -> int:
 
 def _check(arguments: argparse.Namespace) -> int:
     if arguments.html:
-        from remaplabels.jobs.page import painter
+        from remaplabels.reporting.page import painter
 
         painter()  # fails now if its extra is missing
     with _job(arguments) as options:
@@ -153,9 +165,7 @@ def _check(arguments: argparse.Namespace) -> int:
 
 def _convert(arguments: argparse.Namespace) -> int:
     with _job(arguments) as options:
-        options |= {
-            name: getattr(arguments, name) for name in ("from_", "to", "missing", "unmapped", "dry_run", "overwrite")
-        }
+        options |= {name: getattr(arguments, name) for name in CONVERT_OPTIONS}
         return _finish(remaplabels.convert(arguments.src, arguments.dst, mapping=arguments.map, **options), arguments)
 
 
@@ -164,8 +174,10 @@ def _list(arguments: argparse.Namespace) -> None:
 
     print(f"{'name':26}{'classes':>7}  title")
     for legend in sorted(all_legends(), key=lambda legend: legend.name):
-        aliases = f" (also {', '.join(legend.aliases)})" * bool(legend.aliases)
-        print(printable(f"{legend.name:26}{legend.num_classes:7}  {legend.title}{aliases}"))
+        line = f"{legend.name:26}{legend.num_classes:7}  {legend.title}"
+        if legend.aliases:
+            line += f" (also {', '.join(legend.aliases)})"
+        print(printable(line))
 
 
 def _show(arguments: argparse.Namespace) -> None:

@@ -1,205 +1,468 @@
-"""Recognising the usual causes of bad labels from a census of their values."""
+"""The usual causes of bad labels, as typed facts. Each words its advice last, in its reader's options."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import ClassVar
 
-import numpy as np
-
-from remaplabels.catalog.legend import Legend
-from remaplabels.catalog.registry import all_legends, find_legend
-from remaplabels.dtypes import Array
-from remaplabels.engine.census import Census
-from remaplabels.engine.plan import Rule
+from remaplabels.explain.options import Options
 from remaplabels.text import listed
 
-INTERPOLATED = 0.25  # the share of steps; clean scene masks stay near 0, and coarse land cover reaches 0.18
 NEAREST = "Resize and warp labels with nearest-neighbour interpolation"
-MOST_FITS = 4
+MID_GREY = 128
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """What undoes a fault: options of a conversion or, where the labels are right, what to expect of them."""
+
+    moves: Mapping[int, int] = field(default_factory=dict, hash=False)
+    tolerance: float | None = None
+    threshold: int | None = None
+    nearest: bool = False
+    bgr: bool = False
+    drop_alpha: bool = False
+
+    num_classes: int | None = None
+    ignore_index: int | None = None
+    convention: str | None = None
+
+    @property
+    def keeps_the_labels(self) -> bool:
+        return (self.num_classes, self.ignore_index, self.convention) != (None, None, None)
 
 
 @dataclass(frozen=True)
 class Cause:
-    """``kind`` groups like faults in a report. Each line of ``text`` is a sentence or two."""
+    """It has a ``remedy`` only where the evidence allows one reading."""
 
-    kind: str
-    text: str
+    _: KW_ONLY
+    remedy: Remedy | None = None
+    everywhere: bool = False  # whether the labels that pass the check share the fault
+    kind: ClassVar[str] = "undeclared"  # which groups like faults in a report
+    forgivable: ClassVar[bool] = True  # whether "unmapped" may let it through
 
-
-SCAN = Cause("scan", "This looks like an image or scan, not a label: check which file or key is passed.")
-SMEARED = Cause(
-    "noise",
-    "A black and white mask with greys at its edges was saved as JPEG or interpolated. "
-    "Use the lossless original, or BinarizeLabels(128).",
-)
-INTERPOLATION = Cause("interpolation", f"Values between two classes come from interpolation. {NEAREST}.")
+    def advice(self, say: Options) -> str:
+        """Each line is a sentence or two."""
+        raise NotImplementedError
 
 
-def looks_like_scan(census: Census) -> bool:
-    """Many values, and most pixels unlike their neighbours. Instance masks have many values too, but in runs."""
-    values = census.values
-    if len(values) <= 64 or is_smeared_binary(census):
-        return False
-    if values.ndim == 1 and values.dtype.kind != "f" and len(values) > 2**16:
-        return False  # more ids than a scanner has levels
-    if values.ndim == 1 and np.count_nonzero(values < 0) >= 200:
-        return True
-    if values.ndim == 2:
-        lit, pure = values[:, :3].max(axis=1) > 32, ((values[:, :3] <= 32) | (values[:, :3] >= 223)).all(axis=1)
-        if census.counts[lit & pure].sum() > 0.8 * census.counts[lit].sum():
-            return False  # a mask in pure colours, with noise on them
-    return census.singles > 0.25 * (census.pixels - int(census.counts.max()))
+@dataclass(frozen=True)
+class Undeclared(Cause):
+    own_advice: str  # the rejecting step's
+    fits: tuple[str, ...] = ()  # conventions that declare every value
+
+    def advice(self, say: Options) -> str:
+        return f"{_fitting(self.fits, say)}\n{say.otherwise or self.own_advice}".strip()
 
 
-def is_smeared_binary(census: Census) -> bool:
-    """Black and white, with the grey levels that JPEG or a blur leaves along edges."""
-    grey = census.values if census.values.ndim == 1 else census.values[:, :3].max(axis=1)
-    darkest = census.values if census.values.ndim == 1 else census.values[:, :3].min(axis=1)
-    if len(grey) < 4 or not (grey.min() >= 0 and 240 <= grey.max() <= 255):
-        return False
-    lit = census.counts[grey > 24].sum()
-    crowded = len(grey) >= 16 or np.count_nonzero(grey >= 240) > 1
-    return bool(crowded and census.counts[darkest >= 232].sum() >= 0.4 * lit and census.counts[grey <= 24].any())
+@dataclass(frozen=True)
+class Stated(Cause):
+    """The rejecting step knows why, and says so itself."""
+
+    reason: str
+
+    def advice(self, say: Options) -> str:
+        return self.reason
 
 
-def of_fraction(census: Census, bad: Array) -> Cause:
-    if not (np.abs(bad.astype(np.float64)) < 2.0**63).all():
-        text = "NaN, infinity and numbers past 64 bits often mark no-data"
-        return Cause("fraction", f"{text}: replace them with your ignore value first.")
-    values = census.values.astype(np.float64).ravel()
-    for scale in (255, 65535):
-        scaled = values * scale
-        if 0 <= values.min() <= values.max() <= 1 and np.abs(scaled - np.rint(scaled)).max() < 1e-6 * scale:
-            if looks_like_scan(census):
-                return SCAN
-            advice = "as ToTensor and ToDtype(scale=True) do. Keep image scaling away from the label."
-            return Cause("scaled", f"The values are multiples of 1/{scale}: the label was divided by {scale}, {advice}")
-    if looks_like_scan(census):
-        return SCAN
-    off = float(np.abs(values - np.rint(values)).max())
-    if off < 0.1 and np.rint(bad).all():
-        text = f"All are within {off:.2g} of a whole number, as after a scaled save."
-        return Cause("fraction", f"{text} If they are labels, pass tolerance={np.ceil(off * 100 + 0.5) / 100:g}.")
-    return Cause("fraction", f"Fractions come from interpolation. {NEAREST}.")
-
-
-def of_color(census: Census, lead: Array, rule: Rule, bits: int | None) -> Cause:
-    assert rule.colors is not None
-    known = np.array(list(rule.colors))
-    colors = census.values[:, :3].astype(np.int64)
-    if looks_like_scan(census):
-        near = np.any([np.abs(colors - color).max(axis=1) <= 24 for color in known[:256]], axis=0)
-        if census.counts[near].sum() < 0.7 * census.pixels:
-            return SCAN
-    if colors.max() == 1 and {tuple(color) for color in (colors * 255).tolist()} <= rule.colors.keys():
-        return Cause(
-            "scaled", "Times 255, every colour is known: the label was scaled like an image, as ToTensor does."
+@dataclass(frozen=True)
+class Stray(Cause):
+    def advice(self, say: Options) -> str:
+        return (
+            "No label has more than a few pixels of it, so it is a slip and no class. "
+            "Correct those pixels, or send them to the ignore value."
         )
-    if bits:
-        pure = tuple(255 * bool(int(part) & bits) for part in lead)
-        return Cause("undeclared", f"With each channel read as on or off it is {pure}, which is no class. {rule.fix}")
-    if len(colors) <= len(known) and {tuple(color[::-1]) for color in colors.tolist()} <= rule.colors.keys():
-        text = 'With red and blue swapped every colour is known: this is BGR, as OpenCV reads. Pass order="bgr"'
-        return Cause("bgr", f"{text} (or drop it if you did).")
-    distances = np.abs(known - lead[:3].astype(np.int64)).max(axis=1)
-    nearest = f"The nearest entry is {tuple(known[distances.argmin()].tolist())}."
-    if distances.min() <= 24 or len(colors) > 2 * len(known) + 8:
-        text = "Near colours come from JPEG or interpolation: save labels as PNG and resize with nearest-neighbour"
-        option = "unmapped" if rule.convention else "unknown"
-        return Cause("noise", f'{nearest} {text}, or pass {option}="nearest".')
-    return Cause("undeclared", f"{nearest} {rule.fix}")
 
 
-def of_value(census: Census, bad: Array, rule: Rule, dims: int) -> Cause:
-    """``census`` is of the whole numbers that reached the rule, and ``bad`` are those that it rejected."""
-    if looks_like_scan(census):
-        return SCAN
-    if is_smeared_binary(census):
-        return SMEARED
-    if len(census.values) > 4096:
-        return Cause("undeclared", rule.fix)
-    values, strays, count = set(census.values.tolist()), set(bad.tolist()), rule.num_classes
-    if reasons := [rule.reasons[value] for value in sorted(strays) if value in rule.reasons]:
-        return Cause("undeclared", reasons[0])
-    if count is None:
-        return Cause("undeclared", rule.fix)
-    if cause := _brats(values, strays, rule) or _special_values(values, strays, rule):
-        return cause
-    if census.step_share > INTERPOLATED and census.shows_steps:
-        return INTERPOLATION
-    fit = _registry(values, count, dims, rule.convention)
-    if strays == {count} and rule.convention is None:
-        text = f"Labels 0..{count} are {count + 1} classes: the class count may be one short (num_classes={count + 1})."
-        if 0 not in values:
-            text += " If your labels start at 1, shift them down with RemapLabels."
-        return Cause("class_count", f"{text}\n{fit}".strip())
-    return Cause("undeclared", f"{fit}\n{rule.fix}".strip())
+@dataclass(frozen=True)
+class Scan(Cause):
+    kind = "scan"
+    forgivable = False
+
+    def advice(self, say: Options) -> str:
+        return "This looks like an image or scan, not a label: check which file or key is passed."
 
 
-def fitting(values: set[Any], dims: int | None) -> list[Legend]:
-    """The conventions that declare all of these values or colours, the tightest first."""
-    fits = [x for x in all_legends() if x.dims in (dims, None) and not x.jpeg and values <= _declared(x)]
-    return sorted(fits, key=lambda legend: (len(_declared(legend)), legend.dims is not None))
+@dataclass(frozen=True)
+class SmearedBinary(Cause):
+    may_be_binary: bool  # whether two classes are expected, or any number
+    kind = "noise"
+
+    def advice(self, say: Options) -> str:
+        text = "A black and white mask with greys at its edges was saved as JPEG or interpolated."
+        if self.may_be_binary:
+            return f"{text} Use the lossless original, or {say.threshold.format(MID_GREY)}."
+        return f"{text} Use the lossless original: more than two classes are expected, and a threshold leaves two."
 
 
-def _declared(legend: Legend) -> set[Any]:
-    return {*legend.by_value, *(label.color for label in legend.labels if legend.has_colors)}
+@dataclass(frozen=True)
+class Interpolated(Cause):
+    kind = "interpolation"
+
+    def advice(self, say: Options) -> str:
+        return f"Values between two classes come from interpolation. {NEAREST}."
 
 
-def _registry(values: set[int], num_classes: int, dims: int, declared: str | None) -> str:
-    fits = [legend for legend in fitting(values, dims) if legend.name != declared]
-    same_count = [legend for legend in fits if legend.num_classes == num_classes]
-    fits = same_count or [legend for legend in fits if len(values) >= max(4, len(legend.labels) / 2)]
-    if not fits or len(fits) > MOST_FITS:
+@dataclass(frozen=True)
+class NotFinite(Cause):
+    kind = "fraction"
+
+    def advice(self, say: Options) -> str:
+        return "NaN, infinity and numbers past 64 bits often mark no-data: replace them with your ignore value first."
+
+
+@dataclass(frozen=True)
+class Garbage(Cause):
+    kind = "fraction"
+
+    def advice(self, say: Options) -> str:
+        return (
+            "Numbers this close to 0 are no labels. They come from memory that was never filled, "
+            "as with np.empty, or from integers whose bytes were read as floats."
+        )
+
+
+@dataclass(frozen=True)
+class Divided(Cause):
+    by: int
+    kind = "scaled"
+
+    def advice(self, say: Options) -> str:
+        return (
+            f"The values are multiples of 1/{self.by}: the label was divided by {self.by}, "
+            "as ToTensor and ToDtype(scale=True) do. Keep image scaling away from the label."
+        )
+
+
+@dataclass(frozen=True)
+class NearlyWhole(Cause):
+    off: float
+    tolerance: float  # that would take them
+    kind = "fraction"
+
+    def advice(self, say: Options) -> str:
+        remedy = say.tolerance.format(f"{self.tolerance:g}")
+        return f"All are within {self.off:.2g} of a whole number, as after a scaled save. If they are labels, {remedy}."
+
+
+@dataclass(frozen=True)
+class Fractions(Cause):
+    kind = "fraction"
+
+    def advice(self, say: Options) -> str:
+        return f"Fractions come from interpolation. {NEAREST}."
+
+
+@dataclass(frozen=True)
+class Transparent(Cause):
+    kind = "alpha"
+
+    def advice(self, say: Options) -> str:
+        return f"The mask may be drawn in the alpha channel. If it is not, {say.alpha}."
+
+
+@dataclass(frozen=True)
+class ChannelsDiffer(Cause):
+    kind = "channels"
+
+    def advice(self, say: Options) -> str:
+        return f"These are colours or separate layers, not one grey mask. For colours, {say.decode_colors}."
+
+
+@dataclass(frozen=True)
+class WideChannels(Stated):
+    kind = "channels"
+
+
+@dataclass(frozen=True)
+class ScaledColors(Cause):
+    kind = "scaled"
+
+    def advice(self, say: Options) -> str:
+        return "Times 255, every colour is known: the label was scaled like an image, as ToTensor does."
+
+
+@dataclass(frozen=True)
+class Bgr(Cause):
+    kind = "bgr"
+    forgivable = False
+
+    def advice(self, say: Options) -> str:
+        return f"With red and blue swapped every colour is known. This is BGR, as OpenCV reads: {say.bgr}."
+
+
+@dataclass(frozen=True)
+class NoisyColors(Cause):
+    nearest: tuple[int, ...]
+    kind = "noise"
+
+    def advice(self, say: Options) -> str:
+        return (
+            f"The nearest entry is {self.nearest}. Near colours come from JPEG or interpolation: "
+            f"save labels as PNG and resize with nearest-neighbour, or {say.nearest}."
+        )
+
+
+@dataclass(frozen=True)
+class UnknownColor(Cause):
+    own_advice: str
+    nearest: tuple[int, ...]
+    by_bits: bool  # whether ``nearest`` is the colour with each channel read as on or off
+
+    def advice(self, say: Options) -> str:
+        text = f"The nearest entry is {self.nearest}."
+        if self.by_bits:
+            text = f"With each channel read as on or off it is {self.nearest}, which is no class."
+        return f"{text} {say.otherwise or self.own_advice}"
+
+
+@dataclass(frozen=True)
+class InstanceColors(Cause):
+    kind = "instance_ids"
+    forgivable = False
+
+    def advice(self, say: Options) -> str:
+        return (
+            "These are the first colours of the Pascal VOC palette, which annotation tools give to the objects of "
+            "an instance mask. Use the class masks: SegmentationClass, not SegmentationObject.\n"
+            "If they are classes, the table has other colours than the tool used."
+        )
+
+
+@dataclass(frozen=True)
+class PackedInstances(Cause):
+    step: int
+    kind = "instance_ids"
+    forgivable = False
+
+    def advice(self, say: Options) -> str:
+        return (
+            f"These are instance ids, each its class times {self.step} plus a number for the object, so ignoring them "
+            f"would erase the objects. Use the class masks, or divide the ids of {self.step} and more by {self.step}."
+        )
+
+
+@dataclass(frozen=True)
+class NumberedObjects(Cause):
+    most: int
+    kind = "instance_ids"
+    forgivable = False
+
+    def advice(self, say: Options) -> str:
+        return (
+            "Each label counts up from 1 with no gap, as instance ids do. If so, use the class masks, or for objects "
+            f"of one class {say.threshold.format(1)}.\n"
+            f"If they are classes, the class count is too low ({say.num_classes.format(self.most + 1)})."
+        )
+
+
+@dataclass(frozen=True)
+class BlackAndWhite(Cause):
+    white: int
+    may_be_ignore: bool
+    two_classes: bool
+    kind = "binary255"
+
+    def advice(self, say: Options) -> str:
+        remedy = say.remapping({self.white: 1})
+        if self.white == 255:
+            remedy = f"use {say.convention.format('binary255')}"
+        if not self.two_classes:
+            remedy = f"if that is the only class, {remedy}"
+        if self.may_be_ignore:
+            return (
+                f"A mask of 0 and {self.white} has two readings. If white is the foreground: {remedy}.\n"
+                f"If it is an empty tile whose {self.white} is padding: {say.ignore.format(self.white)}."
+            )
+        return (
+            f"A mask of 0 and {self.white} is black and white, and white must become 1: {remedy}.\n"
+            f"Do not ignore {self.white} if it is the foreground: nothing would be learnt."
+        )
+
+
+@dataclass(frozen=True)
+class VisibleGreys(Cause):
+    moves: Mapping[int, int]
+    kind = "greys"
+
+    def advice(self, say: Options) -> str:
+        text = "The classes are stored as evenly spaced greys, so that they can be seen"
+        if self.remedy is None:
+            return f"{text}. If black is class 0 and they rise in order, {say.remapping(self.moves)}."
+        return f"{text}: {say.remapping(self.moves)}."
+
+
+@dataclass(frozen=True)
+class Stretched(Cause):
+    kind = "stretched"
+    forgivable = False
+
+    def advice(self, say: Options) -> str:
+        return (
+            "The values peak at 255 in even steps, as when each mask is rescaled to 0..255 on saving. Then 255 is "
+            "another class in each file, and no remap undoes that. Save the masks again without rescaling.\n"
+            "If every file uses the same grey for a class, remap those greys."
+        )
+
+
+@dataclass(frozen=True)
+class IgnoreValue(Cause):
+    value: int
+    declared: int | None  # the ignore value that was given
+    free_class: int | None  # the only class that no label holds, which this value may be
+    kind = "ignore_value"
+
+    def advice(self, say: Options) -> str:
+        remedy = say.ignore.format(self.value)
+        if self.declared is not None:
+            remedy = say.remapping({self.value: self.declared})
+        lines = [f"{self.value} usually marks pixels to ignore, such as borders or padding. If so, {remedy}."]
+        if self.value == -1:
+            lines.append(f"In nnU-Net's preprocessed labels, -1 is background: {say.remapping({-1: 0})}.")
+        elif self.free_class is not None:
+            moves = {self.value: self.free_class}
+            lines.append(f"No label has class {self.free_class}, so it may be that class: {say.remapping(moves)}.")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class WrappedIgnore(Cause):
+    value: int
+    original: int
+    dtype: str
+    kind = "ignore_value"
+
+    def advice(self, say: Options) -> str:
+        return (
+            f"{self.value} is the ignore value {self.original} after a cast to {self.dtype}. Keep the labels in a "
+            f"signed dtype, or {say.remapping({self.value: self.original})}."
+        )
+
+
+@dataclass(frozen=True)
+class PaletteAsGrey(Cause):
+    kind = "palette"
+
+    def advice(self, say: Options) -> str:
+        return (
+            "These are the grey levels of the Pascal VOC palette: a palette PNG was read as greyscale. "
+            f"To keep its indices, {say.read_indices}."
+        )
+
+
+@dataclass(frozen=True)
+class PaletteChannel(Cause):
+    kind = "palette"
+
+    def advice(self, say: Options) -> str:
+        return (
+            "These are the levels of one channel of the Pascal VOC palette: a palette PNG was read as colour, "
+            f"and one channel cannot tell its classes apart. To keep its indices, {say.read_indices}."
+        )
+
+
+@dataclass(frozen=True)
+class StartsAtOne(Cause):
+    num_classes: int
+    kind = "starts_at_one"
+
+    def advice(self, say: Options) -> str:
+        count = self.num_classes
+        remedy = say.remapping(self.moves_for(count))
+        if self.remedy is not None:
+            return f"No label holds 0, and together they run from 1 to {count}. To shift them all down, {remedy}."
+        return (
+            f"It has no 0. If your labels start at 1, shift them down: {remedy}.\n"
+            f"If 0 is a class too, the class count may be one short ({say.num_classes.format(count + 1)})."
+        )
+
+    @staticmethod
+    def moves_for(num_classes: int) -> dict[int, int]:
+        return {index + 1: index for index in range(num_classes)}
+
+
+@dataclass(frozen=True)
+class OneClassShort(Cause):
+    num_classes: int
+    fits: tuple[str, ...]
+    kind = "class_count"
+
+    def advice(self, say: Options) -> str:
+        count = self.num_classes
+        option = say.num_classes.format(count + 1)
+        lines = [f"Labels 0..{count} are {count + 1} classes: the class count may be one short ({option})."]
+        if count == 4:
+            lines.append("BraTS 2024 and 2013-2016 have all five: there, 4 -> 3 would merge two classes.")
+        elif self.fits:
+            lines.append(_fitting(self.fits, say))
+        else:
+            lines.append(f"If 0 or {count} marks unlabelled pixels, it must become the ignore value instead.")
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class AlreadyIndices(Cause):
+    convention: str
+    padding: int | None  # a value that may mark padding among stored labels
+    kind = "applied_twice"
+    forgivable = False
+
+    def advice(self, say: Options) -> str:
+        text = (
+            f"The values fit the class indices of {self.convention}, so its table has probably been applied already. "
+            "Use them as they are: a second time would change their classes."
+        )
+        if self.padding is None:
+            return text
+        return f"{text}\nOnly if they are stored labels padded with {self.padding}, {say.ignore.format(self.padding)}."
+
+
+@dataclass(frozen=True)
+class OlderBrats(Cause):
+    values: tuple[int, ...]
+    among_newer: bool  # whether other labels hold 3, so that no one convention serves
+    kind = "edition"
+
+    def advice(self, say: Options) -> str:
+        remedy = say.convention.format("brats2021")
+        if self.among_newer:
+            remedy = say.remapping({4: 3})
+        return (
+            f"The values {listed(self.values)} fit BraTS 2017-2021, where 4 is enhancing tumour: {remedy}.\n"
+            "In BraTS 2024, 4 is the resection cavity, a fifth class: check which edition you have."
+        )
+
+
+@dataclass(frozen=True)
+class NewerBrats(Cause):
+    kind = "edition"
+
+    def advice(self, say: Options) -> str:
+        return (
+            "A 3 is enhancing tumour in BraTS 2023, and in a mask that was converted before. "
+            f"If so, use {say.convention.format('brats2023')} for it, or leave it as it is."
+        )
+
+
+@dataclass(frozen=True)
+class FiveClassBrats(Cause):
+    named: str | None  # the edition that the files' names tell
+    kind = "edition"
+
+    def advice(self, say: Options) -> str:
+        warning = "There, 4 -> 3 would merge two classes."
+        if self.named is not None:
+            remedy = say.convention.format(self.named)
+            return f"The file names are those of {self.named}, which has five classes: use {remedy}. {warning}"
+        return f"Some label holds both 3 and 4, as in BraTS 2024 and 2013-2016, which have five classes. {warning}"
+
+
+def _fitting(names: tuple[str, ...], say: Options) -> str:
+    if not names:
         return ""
-    names = " or ".join(legend.short_name for legend in fits)
-    if len(fits) == 1:
-        return f'These values fit {names}. If that is your dataset, use get_convention("{names}").to_train().'
-    return f"These values fit {names}, and values cannot decide: name yours in get_convention(...).to_train()."
-
-
-def _brats(values: set[int], strays: set[int], rule: Rule) -> Cause | None:
-    declared = rule.convention or ""
-    if (
-        rule.num_classes != 4
-        or not values <= {0, 1, 2, 3, 4}
-        or not (declared == "" or "brats" in declared or "task01" in declared)
-    ):
-        return None
-    if strays == {3} and 4 not in values:
-        text = "A 3 is enhancing tumour in BraTS 2023, and in a mask that was converted before"
-        return Cause("edition", f"{text}. If so, use brats2023 for it, or leave it as it is.")
-    if 3 in values and 4 in values:
-        text = "Labels 0..4 are five classes, so the class count may be one short (num_classes=5)."
-        return Cause(
-            "edition", f"{text}\nBraTS 2024 and 2013-2016 have all five: there, 4 -> 3 would merge two classes."
-        )
-    if strays != {4}:
-        return None
-    return Cause(
-        "edition",
-        f"The values {listed(sorted(values))} fit BraTS 2017-2021, where 4 is enhancing tumour: "
-        'get_convention("brats2021").to_train().\n'
-        "In BraTS 2024, 4 is the resection cavity, a fifth class: check which edition you have.",
-    )
-
-
-def _special_values(values: set[int], strays: set[int], rule: Rule) -> Cause | None:
-    if len(strays) == 1 and strays < {255, 65535} and values <= {0, *strays}:
-        fix = 'get_convention("binary255").to_train()' if 255 in strays else "RemapLabels({65535: 1})"
-        text = f"A mask of 0 and {max(strays)} is black and white, and white must become 1: {fix}."
-        return Cause(
-            "binary255", f"{text}\nDo not ignore {max(strays)} if it is the foreground: nothing would be learnt."
-        )
-    if len(strays) == 1 and strays < {255, 65535, -1, -100}:
-        (value,) = strays
-        fix = 'pass unmapped="ignore"' if rule.convention else f"pass ignore_index={value}, to the loss as well"
-        return Cause(
-            "ignore_value", f"{value} usually marks pixels to ignore, such as borders or padding. If so, {fix}."
-        )
-    colors = [label.color for label in find_legend("pascal_voc").labels if label.color]
-    if len(values) > 2 and values <= {round(0.299 * r + 0.587 * g + 0.114 * b) for r, g, b in colors}:
-        text = "These are the grey levels of the Pascal VOC palette: a palette PNG was read as greyscale."
-        return Cause("palette", f'{text} Read its indices: read_labels(path), or Image.open without convert("L").')
-    return None
+    if len(names) == 1:
+        return f"These values fit {names[0]}. If that is your dataset, use {say.convention.format(names[0])}."
+    remedy = say.convention.format("...")
+    return f"These values fit {' or '.join(names)}, and values cannot decide: name yours in {remedy}."

@@ -10,20 +10,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from remaplabels.catalog.registry import all_legends
 from remaplabels.dtypes import Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, first_position, matches, tally
 from remaplabels.engine.plain import keys_of, whole_numbers
-from remaplabels.engine.plan import Plan
+from remaplabels.engine.plan import Plan, Rule
 from remaplabels.engine.table import REJECT
 from remaplabels.errors import LabelError, LabelFractionError, LabelShapeError
-from remaplabels.explain import causes
+from remaplabels.explain import causes, looks, pixel_causes
 from remaplabels.explain.causes import Cause
+from remaplabels.explain.evidence import Evidence, LabelValues
+from remaplabels.explain.value_causes import ValueCauses
 from remaplabels.text import counted, listed
+
+MOST_VALUES = 4096  # of one label that are remembered, and searched for a cause
+OTHERS_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Fault:
+    """``cause`` is None where whole numbers were rejected, whose cause the other labels of a dataset help to tell."""
+
     error: type[LabelError]
     part: int  # which of the plans rejected
     noun: str
@@ -32,15 +40,26 @@ class Fault:
     lead: Array  # those of them that hold the commonest offender
     offenders: Array  # as the failing step saw them, commonest first
     counts: Array
-    cause: Cause
+    cause: Cause | None
+    rule: Rule | None = None
+    seen: LabelValues | None = None  # all that reached the failing step
     unlisted: int = 0  # pixels of further offenders
 
     def position(self, pieces: Iterable[Piece]) -> tuple[int, ...]:
         return first_position(pieces, self.lead)
 
+    def cause_alone(self, name: str | None) -> Cause:
+        """The likely cause, with no other label to go by."""
+        if self.cause is not None:
+            return self.cause
+        assert self.rule is not None and self.seen is not None
+        return cause_of_lone_values(self.seen._replace(name=name or ""), self.rule)
+
     def headline(self, position: Sequence[int], unit: str) -> str:
-        where = f" ({counted(int(self.counts[0]), unit)}, first at {tuple(position)})" if position else ""
-        return f"{self.noun} {shown(self.offenders[0])} {self.verdict}{where}"
+        text = f"{self.noun} {shown(self.offenders[0])} {self.verdict}"
+        if position:
+            text += f" ({counted(int(self.counts[0]), unit)}, first at {tuple(position)})"
+        return text
 
     def others(self, unit: str) -> str:
         if len(self.offenders) == 1:
@@ -48,75 +67,116 @@ class Fault:
         pixels = counted(int(self.counts.sum()) + self.unlisted, unit)
         if self.unlisted:
             return f"also over {len(self.offenders) - 1:,} others: {pixels} in all"
+        following = slice(1, 1 + OTHERS_SHOWN)
         rest = [
-            f"{shown(v)} ({counted(int(n), unit)})" for v, n in zip(self.offenders[1:4], self.counts[1:4], strict=True)
+            f"{shown(value)} ({counted(int(count), unit)})"
+            for value, count in zip(self.offenders[following], self.counts[following], strict=True)
         ]
         total = f"{counted(len(self.offenders), self.noun)} on {pixels} in all"
         return f"also {listed(rest, total=len(self.offenders) - 1)}: {total}"
 
-    def as_error(self, position: Sequence[int], unit: str) -> LabelError:
-        return self.error("\n".join([self.headline(position, unit), self.others(unit), self.cause.text]))
+    def shortened(self) -> Fault:
+        """With so few offenders that many such faults can be kept."""
+        if len(self.bad) <= MOST_VALUES:
+            return self
+        kept = slice(MOST_VALUES)
+        unlisted = self.unlisted + int(self.counts[MOST_VALUES:].sum())
+        return replace(
+            self, bad=self.bad[kept], offenders=self.offenders[kept], counts=self.counts[kept], unlisted=unlisted
+        )
+
+    def as_error(self, position: Sequence[int], unit: str, advice: str) -> LabelError:
+        return self.error("\n".join([self.headline(position, unit), self.others(unit), advice]))
 
 
 def shown(value: Array) -> str:
     if np.ndim(value):
         return f"({', '.join(map(shown, value))})"
-    return str(int(value)) if np.isfinite(value) and value == int(value) and abs(int(value)) < 2**64 else f"{value:.7g}"
+    if np.isfinite(value) and value == int(value) and abs(int(value)) < 2**64:
+        return str(int(value))
+    return f"{value:.7g}"
 
 
 def spatial_dims(shape: Sequence[int]) -> int:
-    return sum(length > 1 for length in shape)
+    return len(shape) - list(shape).count(1)
 
 
 def unit_for(shape: Sequence[int]) -> str:
-    return "voxel" if spatial_dims(shape) > 2 else "pixel" if len(shape) > 1 else "element"
+    if spatial_dims(shape) > 2:
+        return "voxel"
+    return "pixel" if len(shape) > 1 else "element"
 
 
 def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
     """What each of the census's values becomes through the plans of one pass, or the first fault."""
     first = parts[0]
+    numbers, whole = whole_numbers(census.values.reshape(len(census.values), -1), first)
+    bad = np.asarray(~whole.all(axis=1))
+    if bad.any():
+        cause = pixel_causes.of_fraction(census, census.values[bad])
+        fault = fault_of(census, bad, census.values, LabelFractionError, "is not a whole number", cause)
+        return replace(fault, noun="value", unlisted=census.unlisted)
 
-    def fault(error: type[LabelError], verdict: str, bad: Array, seen: Array, cause: Cause, part: int = 0) -> Fault:
-        offenders, counts = tally(seen[bad], census.counts[bad])
-        order = np.argsort(-counts, kind="stable")
-        noun = "value" if error is LabelFractionError else "colour" if seen.ndim > 1 else "label"
-        lead = census.values[bad][matches(seen[bad], offenders[order[:1]])]
-        return Fault(error, part, noun, verdict, census.values[bad], lead, offenders[order], counts[order], cause)
-
-    numbers, fine = whole_numbers(census.values.reshape(len(census.values), -1), first)
-    if (bad := np.asarray(~fine.all(axis=1))).any():
-        cause = causes.of_fraction(census, census.values[bad])
-        return replace(
-            fault(LabelFractionError, "is not a whole number", bad, census.values, cause), unlisted=census.unlisted
-        )
     keys, sound, opaque = keys_of(numbers, first)
     if not sound.all():
-        verdict, cause = _channel_fault(first, census)
-        return fault(LabelShapeError, verdict, ~sound, numbers, cause)
+        return fault_of(census, ~sound, numbers, LabelShapeError, *_channel_fault(first, census))
     if not opaque.all():
-        cause = Cause("alpha", 'The mask may be drawn in the alpha channel. If it is not, pass alpha="ignore".')
-        return fault(LabelShapeError, "has an alpha that is not opaque", ~opaque, numbers, cause)
+        verdict = "has an alpha that is not opaque"
+        return fault_of(census, ~opaque, numbers, LabelShapeError, verdict, pixel_causes.of_alpha(census))
+
     for index, part in enumerate(parts):
         actions, results = part.table.at(keys)
-        if (bad := actions == REJECT).any():
-            if part.rule.colors is not None:
-                keys = numbers[:, :3]
-                cause = causes.of_color(census, keys[bad][census.counts[bad].argmax()], part.rule, part.bits)
-            else:
-                values, counts = tally(keys, census.counts)
-                cause = causes.of_value(replace(census, values=values, counts=counts), keys[bad], part.rule, dims)
-            return fault(part.rule.error, part.rule.verdict, bad, keys, cause, index)
-        keys = results
+        bad = actions == REJECT
+        if not bad.any():
+            keys = results
+            continue
+        if part.rule.colors is None:
+            return replace(value_fault(census, bad, keys, part.rule, dims), part=index)
+        colors = numbers[:, :3]
+        cause = pixel_causes.of_color(census, colors[bad][census.counts[bad].argmax()], part.rule, part.bits)
+        fault = fault_of(census, bad, colors, part.rule.error, part.rule.verdict, cause)
+        return replace(fault, part=index, rule=part.rule)
     return keys
+
+
+def fault_of(
+    census: Census, bad: Array, seen: Array, error: type[LabelError], verdict: str, cause: Cause | None
+) -> Fault:
+    """``seen`` is what the failing step saw of each of the census's values, and ``bad`` says which it rejected."""
+    offenders, counts = tally(seen[bad], census.counts[bad])
+    order = np.argsort(-counts, kind="stable")
+    noun = "colour" if seen.ndim > 1 else "label"
+    lead = census.values[bad][matches(seen[bad], offenders[order[:1]])]
+    return Fault(error, 0, noun, verdict, census.values[bad], lead, offenders[order], counts[order], cause)
+
+
+def value_fault(census: Census, bad: Array, seen: Array, rule: Rule, dims: int) -> Fault:
+    """The same, for whole numbers that a rule rejects."""
+    values, counts = tally(seen, census.counts)
+    reached = replace(census, values=values, counts=counts)
+    cause = pixel_causes.of_grey_levels(reached, rule.num_classes)
+    label = None
+    if cause is None and len(values) > MOST_VALUES:
+        cause = causes.Undeclared(rule.fix)
+    elif cause is None:
+        strays, interpolated = frozenset(seen[bad].tolist()), looks.looks_interpolated(census)
+        label = LabelValues("", tuple(values.tolist()), tuple(counts.tolist()), strays, dims, interpolated)
+    return replace(fault_of(census, bad, seen, rule.error, rule.verdict, cause), rule=rule, seen=label)
+
+
+def cause_of_lone_values(label: LabelValues, rule: Rule) -> Cause:
+    legend = None
+    if rule.convention is not None:
+        legend = next((known for known in all_legends() if known.name == rule.convention), None)
+    return ValueCauses(Evidence([label], rule, legend=legend))(label)
 
 
 def _channel_fault(plan: Plan, census: Census) -> tuple[str, Cause]:
     assert plan.merge is not None
     if plan.merge.shifts is None:
-        text = "These are colours or separate layers, not one grey mask. For colours, use RGBToClassIndex(palette)."
-        return "has channels that differ", causes.SCAN if causes.looks_like_scan(census) else Cause("channels", text)
-    text = "Colours must have 8 bits a channel." if plan.rule.colors else plan.rule.fix
-    return f"has a channel outside 0..{plan.merge.limit}", Cause("channels", text)
+        return "has channels that differ", pixel_causes.of_grey_levels(census, None) or causes.ChannelsDiffer()
+    reason = "Colours must have 8 bits a channel." if plan.rule.colors else plan.rule.fix
+    return f"has a channel outside 0..{plan.merge.limit}", causes.WideChannels(reason)
 
 
 def snapped(plan: Plan, pixels: Array) -> Plan:

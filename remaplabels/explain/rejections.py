@@ -15,6 +15,7 @@ from remaplabels.engine.passes import Pass
 from remaplabels.engine.plan import Plan
 from remaplabels.errors import placed
 from remaplabels.explain.faults import Fault, snapped, spatial_dims, trace, unit_for
+from remaplabels.explain.options import IN_A_CONVENTION, IN_A_TRANSFORM
 
 
 def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | None) -> Array:
@@ -46,7 +47,9 @@ def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | Non
             position = (*position[: merge.axis], 0, *position[merge.axis :])
         before = _fused(plans[: fault.part])
         position, shape = before.position_for(position), before.shape_for(array.shape)
-    raise placed(fault.as_error(position, unit_for(shape)), name, rejecting.parts[fault.part].caption)
+    say = IN_A_CONVENTION if plans[fault.part].rule.convention else IN_A_TRANSFORM
+    error = fault.as_error(position, unit_for(shape), fault.cause_alone(name).advice(say))
+    raise placed(error, name, rejecting.parts[fault.part].caption)
 
 
 def _fused(plans: Sequence[Plan]) -> Plan:

@@ -14,7 +14,7 @@ from remaplabels.dtypes import Array, DType, holds, smallest
 from remaplabels.engine import axes, blocks
 from remaplabels.engine.census import take_census, tally
 from remaplabels.errors import LabelFileError
-from remaplabels.explain.causes import looks_like_scan
+from remaplabels.explain.looks import looks_like_scan
 from remaplabels.formats.carried import Carried, carried_by
 from remaplabels.formats.keys import MissingKeyError
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile

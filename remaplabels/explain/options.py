@@ -1,0 +1,120 @@
+"""How each remedy is spelt where advice is read, so that no message names an option that its reader lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+MOST_MOVES = 8  # that advice spells out
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each field has ``{}`` for its argument. ``convention`` and ``num_classes`` are things, and the rest orders."""
+
+    remap: str
+    pair: str  # one entry of a remap
+    separator: str
+    convention: str
+    ignore: str
+    num_classes: str
+    tolerance: str
+    threshold: str
+    nearest: str
+    bgr: str
+    alpha: str
+    squeeze: str
+    decode_colors: str
+    read_indices: str
+    no_data: str
+    pick: str  # a sentence on how to tell the labels from the images
+    otherwise: str | None  # a sentence for a value of no known cause, in place of the rejecting step's own
+
+    def remapping(self, moves: Mapping[int, int]) -> str:
+        pairs = [self.pair.format(old, new) for old, new in moves.items()]
+        if len(pairs) > MOST_MOVES:
+            pairs = [*pairs[:2], "...", pairs[-1]]
+        return self.remap.format(self.separator.join(pairs))
+
+
+IN_A_TRANSFORM = Options(
+    remap="use RemapLabels({{{}}})",
+    pair="{}: {}",
+    separator=", ",
+    convention='get_convention("{}").to_train()',
+    ignore="pass ignore_index={}, to the loss as well",
+    num_classes="num_classes={}",
+    tolerance="pass tolerance={}",
+    threshold="use BinarizeLabels({})",
+    nearest='pass unknown="nearest"',
+    bgr='pass order="bgr" (or drop it if you did)',
+    alpha='pass alpha="ignore"',
+    squeeze="put SqueezeLabelChannel() first",
+    decode_colors="use RGBToClassIndex(palette)",
+    read_indices='use read_labels(path), or Image.open without convert("L")',
+    no_data="give read_labels(path) to a convention's to_train(ignore_index=255)",
+    pick="",
+    otherwise=None,
+)
+
+IN_A_CONVENTION = replace(
+    IN_A_TRANSFORM,
+    ignore='use to_train(unmapped="ignore")',
+    nearest='use to_train(unmapped="nearest")',
+)
+
+# After the transforms have run, advice has to name the step that takes each option.
+IN_A_DATASET = replace(
+    IN_A_TRANSFORM,
+    tolerance="end the transforms with CastLabelDtype(tolerance={})",
+    nearest='use RGBToClassIndex(palette, unknown="nearest")',
+    bgr='use RGBToClassIndex(palette, order="bgr")',
+    alpha='use SqueezeLabelChannel(alpha="ignore")',
+    pick="keys= names the labels.",
+    otherwise="Remap it to a class or to the ignore value with RemapLabels, or give the model more classes.",
+)
+
+IN_A_LOSS = replace(IN_A_DATASET, ignore="pass ignore_index={} to the loss", num_classes="the model needs {}")
+
+IN_A_LOSS_WITHOUT_IGNORE = replace(
+    IN_A_LOSS,
+    ignore="mask them out of this loss, which cannot ignore them: OneHotLabels with ignore_index={} and "
+    "valid_channel=True gives the mask",
+    otherwise="Remap it to a class with RemapLabels, or give the model more classes.",
+)
+
+IN_CHECK = Options(
+    remap="use convert --map={}",
+    pair="{}:{}",
+    separator=",",
+    convention="--convention {}",
+    ignore="pass --ignore-index={}, and give the loss the same value",
+    num_classes="--num-classes {}",
+    tolerance="use convert --tolerance {}",
+    threshold="use convert --threshold {} on these files alone",
+    nearest="use convert --unmapped nearest",
+    bgr="use convert --order bgr on these files alone",
+    alpha="use convert --alpha ignore",
+    squeeze="convert writes one",
+    decode_colors="pass a table that has them as --convention",
+    read_indices="export the masks again from the palette files, without making them grey",
+    no_data="use convert --ignore-index 255",
+    pick="--pattern picks the labels by name.",
+    otherwise="If it is a slip, correct the file or use convert --map. If it is a class, declare it.",
+)
+
+IN_CONVERT = replace(
+    IN_CHECK,
+    remap="first convert them with --map={}",
+    convention="--from {}",
+    ignore="pass --ignore-index={}",
+    num_classes="the table needs {}",
+    tolerance="pass --tolerance {}",
+    threshold="first convert these files alone with --threshold {}",
+    nearest="pass --unmapped nearest",
+    bgr="pass --order bgr for these files alone (or drop it if you did)",
+    alpha="pass --alpha ignore",
+    decode_colors="pass a table that has them as --from",
+    no_data="pass --ignore-index 255",
+    otherwise="Check the dataset and its edition. If it is a slip, correct the file.",
+)

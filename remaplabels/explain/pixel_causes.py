@@ -1,0 +1,136 @@
+"""The causes that one label's pixels show by themselves: fractions, colours, scans and noise."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.engine.census import Census
+from remaplabels.engine.plan import Rule
+from remaplabels.explain import causes, looks
+from remaplabels.explain.causes import Cause, Remedy
+from remaplabels.explain.evidence import FEW_PIXELS
+from remaplabels.explain.palettes import VOID, voc_color
+
+SCALES = 255, 65535  # that image transforms divide by
+SCALE_ERROR = 1e-6  # what float32 leaves of such a division
+SMALLEST_FRACTION = 1e-20  # below this, no division or interpolation made it
+NEARLY_WHOLE = 0.1
+
+NEAR_COLOR = 24  # in the farthest channel
+NEAR_SHARE = 0.7  # of a noisy mask's pixels that lie near its palette; a photo has fewer
+MOST_COLORS_COMPARED = 256
+MOST_NOISE_COLORS = 4096  # that are compared with the palette one by one
+
+
+def of_fraction(census: Census, bad: Array) -> Cause:
+    """``bad`` are the values that are not whole."""
+    sizes = np.abs(bad.astype(np.float64))
+    if not (sizes < 2.0**63).all():
+        return causes.NotFinite()
+    if looks.looks_like_scan(census):
+        return causes.Scan()
+    if ((sizes > 0) & (sizes < SMALLEST_FRACTION)).any():
+        return causes.Garbage()
+    values = census.values.astype(np.float64).ravel()
+    for scale in SCALES:
+        if _is_divided(values, scale):
+            return causes.Divided(scale)
+    off = float(np.abs(values - np.rint(values)).max())
+    if off < NEARLY_WHOLE and np.rint(bad).all():
+        tolerance = float(np.ceil(off * 100 + 0.5)) / 100
+        return causes.NearlyWhole(off, tolerance, remedy=Remedy(tolerance=tolerance))
+    return causes.Fractions()
+
+
+def _is_divided(values: Array, scale: int) -> bool:
+    if values.min() < 0 or values.max() > 1:
+        return False
+    multiples = np.rint(values * scale)
+    if ((multiples == 0) & (values != 0)).any():
+        return False
+    return bool(np.abs(values * scale - multiples).max() < SCALE_ERROR * scale)
+
+
+def of_grey_levels(census: Census, num_classes: int | None) -> Cause | None:
+    """Of rejected whole numbers, if they are so many that no single one matters."""
+    if looks.looks_like_scan(census):
+        return causes.Scan()
+    if not looks.is_smeared_binary(census):
+        return None
+    remedy = None
+    if num_classes == 2 and not looks.has_mid_greys(census):
+        remedy = Remedy(threshold=causes.MID_GREY)
+    return causes.SmearedBinary(may_be_binary=num_classes in (None, 2), remedy=remedy)
+
+
+def of_alpha(census: Census) -> Cause:
+    """Dropping alpha loses nothing if each colour has only one."""
+    colors = np.unique(census.values[:, :3], axis=0)
+    if len(colors) == len(census.values):
+        return causes.Transparent(remedy=Remedy(drop_alpha=True))
+    return causes.Transparent()
+
+
+def of_color(census: Census, lead: Array, rule: Rule, bits: int | None) -> Cause:
+    """``lead`` is the commonest colour that was rejected."""
+    assert rule.colors is not None
+    known = np.array(list(rule.colors))
+    colors = census.values[:, :3].astype(np.int64)
+    if looks.looks_like_scan(census) and not _is_mostly_near(colors, census, known):
+        return causes.Scan()
+    if colors.max() == 1 and _as_set(colors * 255) <= rule.colors.keys():
+        return causes.ScaledColors()
+    if bits:
+        pure = tuple(255 if int(part) & bits else 0 for part in lead)
+        return causes.UnknownColor(rule.fix, pure, by_bits=True)
+    if len(colors) <= len(known) and _as_set(colors[:, ::-1]) <= rule.colors.keys():
+        return causes.Bgr(remedy=Remedy(bgr=True))
+    if _are_first_of_voc(colors, rule):
+        return causes.InstanceColors()
+
+    distances = _distances(known, lead[:3].astype(np.int64))
+    nearest = tuple(known[distances.argmin()].tolist())
+    crowded = len(colors) > 2 * len(known) + 8
+    if distances.min() > NEAR_COLOR and not crowded:
+        return causes.UnknownColor(rule.fix, nearest, by_bits=False)
+    if _snap_surely(colors, census.counts, known, crowded):
+        return causes.NoisyColors(nearest, remedy=Remedy(nearest=True))
+    return causes.NoisyColors(nearest)
+
+
+def _distances(colors: Array, color: Array) -> Array:
+    distances: Array = np.abs(colors - color).max(axis=-1)
+    return distances
+
+
+def _as_set(colors: Array) -> set[tuple[int, ...]]:
+    return {tuple(color) for color in colors.tolist()}
+
+
+def _is_mostly_near(colors: Array, census: Census, known: Array) -> bool:
+    near = np.any([_distances(colors, color) <= NEAR_COLOR for color in known[:MOST_COLORS_COMPARED]], axis=0)
+    return bool(census.counts[near].sum() >= NEAR_SHARE * census.pixels)
+
+
+def _are_first_of_voc(colors: Array, rule: Rule) -> bool:
+    assert rule.colors is not None
+    if len(colors) > VOID:
+        return False
+    objects = _as_set(colors) - {voc_color(0), voc_color(VOID)}
+    if not objects or not objects.isdisjoint(rule.colors):
+        return False
+    return objects == {voc_color(number) for number in range(1, len(objects) + 1)}
+
+
+def _snap_surely(colors: Array, counts: Array, known: Array, crowded: bool) -> bool:
+    """Whether each colour is near one entry alone, and none is a class of its own beside that entry."""
+    if len(colors) > MOST_NOISE_COLORS or len(known) > MOST_COLORS_COMPARED:
+        return False
+    distances = _distances(colors[:, np.newaxis], known)
+    least = distances.min(axis=1, keepdims=True)
+    rivals = np.count_nonzero(distances <= 2 * least, axis=1) - 1
+    if (least > NEAR_COLOR).any() or rivals.any():
+        return False
+    entries_of_large_areas = distances.argmin(axis=1)[counts >= FEW_PIXELS]
+    return crowded or len(set(entries_of_large_areas)) == len(entries_of_large_areas)

@@ -1,0 +1,122 @@
+"""What labels are held to: a convention's stored labels, a class count, a conversion, or only being whole numbers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from remaplabels.catalog.legend import Label, Legend
+from remaplabels.conventions import Convention, as_convention
+from remaplabels.explain.options import IN_CHECK, Options
+from remaplabels.inspection.lookup import Lookup
+from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule, Pixel, rule_for_indices
+from remaplabels.transforms.arguments import classes_and_ignore, optional_whole
+from remaplabels.transforms.channels import SqueezeLabelChannel
+from remaplabels.transforms.compose import Compose
+from remaplabels.transforms.values import AssertLabelRange
+
+GivenConvention = str | os.PathLike[str] | Legend
+
+
+class Terms(NamedTuple):
+    """What the user told ``check`` to expect."""
+
+    convention: GivenConvention | None
+    num_classes: int | None
+    ignore_index: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    lookup: Lookup
+    say: Options  # how advice is spelt for whoever reads it
+    strict: bool = True  # if not, labels are only described, and most faults are warnings
+    convention: Convention | None = None  # whose stored labels they are
+    made_by: Convention | None = None  # whose class indices they are
+    num_classes: int | None = None
+    ignore: int | None = None  # the class index of ignored pixels
+    given_ignore: int | None = None  # the stored value that the user said marks them
+    no_data: NoDataRule = WITHOUT_CLASSES
+    ignores_no_data: bool = False
+    takes_lossy: bool = False
+    takes_equal_channels: bool = False
+    takes_any_value: bool = False  # so that a scan would pass too
+    lenient: Lookup | None = None  # for the labels that ``lookup`` rejects, if the user asked to let them through
+    mapping: Mapping[int, int] | None = None  # if it is a plain one
+    passed: dict[object, Pixel] = field(default_factory=dict, init=False)  # the results of the values seen so far
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        table = self.convention or self.made_by
+        return table.class_names if table else ()
+
+    @property
+    def reads_colors(self) -> bool:
+        return self.convention is not None and self.convention.has_colors
+
+
+def expect(convention: GivenConvention | None, num_classes: int | None, ignore_index: int | None) -> Expectation:
+    """From what the user gave ``check``."""
+    if convention is not None and num_classes is not None:
+        raise ValueError("give a convention or a class count, not both")
+    ignore = optional_whole(ignore_index, "ignore_index")
+    if convention is not None:
+        return _of_stored_labels(as_convention(convention), ignore)
+    if num_classes is not None:
+        return of_indices(num_classes, ignore)
+    only_rounds = Lookup.of_one_channel(Compose([SqueezeLabelChannel()]))
+    return Expectation(only_rounds, IN_CHECK, strict=False, ignore=ignore, given_ignore=ignore, takes_any_value=True)
+
+
+def of_indices(num_classes: int, ignore: int | None) -> Expectation:
+    """An ignore value may also be one of the indices, as it may for a loss."""
+    count = classes_and_ignore(num_classes, None)[0]
+    is_a_class = ignore is not None and 0 <= ignore < count
+    in_range = AssertLabelRange(count, ignore_index=None if is_a_class else ignore)
+    return Expectation(
+        Lookup.of_one_channel(Compose([in_range])),
+        IN_CHECK,
+        num_classes=count,
+        ignore=ignore,
+        given_ignore=ignore,
+        no_data=rule_for_indices(count, ignore),
+    )
+
+
+def with_ignored_value(convention: Convention, value: int | None) -> Convention:
+    """The convention, with one more stored label that is ignored. A value that it declares keeps its meaning."""
+    if value is None or convention.has_colors or value in convention.by_value:
+        return convention
+    return replace(convention, labels=(*convention.labels, Label("ignore", value)), orders={})
+
+
+def of_table(convention: Convention, lookup: Lookup, given_ignore: int | None) -> Expectation:
+    """``lookup`` starts by reading the convention's stored labels."""
+    no_data = lookup.plain.steps[0].no_data_rule()
+    return Expectation(
+        lookup,
+        IN_CHECK,
+        convention=convention,
+        num_classes=convention.num_classes,
+        ignore=convention.default_ignore,
+        given_ignore=given_ignore,
+        no_data=no_data,
+        ignores_no_data=no_data.result is not None,
+        takes_lossy=convention.jpeg,
+        takes_equal_channels=convention.stored != "index",
+        takes_any_value=convention.jpeg or bool(convention.bits and convention.has_colors),
+    )
+
+
+def _of_stored_labels(convention: Convention, ignore: int | None) -> Expectation:
+    label = None if ignore is None else convention.by_value.get(ignore)
+    if label is not None and label.train_id is not None:
+        raise ValueError(f"{ignore} is {label.name!r} in {convention.name}, and cannot be ignored")
+    convention = with_ignored_value(convention, ignore)
+    plain = Compose(convention.to_train().steps[:1])
+    if convention.stored == "index":
+        return of_table(convention, Lookup.of_one_channel(plain), ignore)
+    with_channels = Compose(convention.to_train(channel_axis=-1).steps[:1])
+    return of_table(convention, Lookup(plain, with_channels), ignore)

@@ -1,0 +1,143 @@
+"""Judging the values of one label by an expectation. A census is enough, so a fix can be tried without the file."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.engine.census import Census, matches
+from remaplabels.explain import causes, looks
+from remaplabels.explain.faults import MOST_VALUES, Fault
+from remaplabels.inspection.expectation import Expectation
+from remaplabels.inspection.record import Judgement, Record, Tally
+from remaplabels.no_data import Pixel
+
+SCAN = Judgement(scan=True)
+
+
+def tally_of(census: Census) -> Tally | None:
+    if len(census.values) > MOST_VALUES:
+        return None
+    counts = tuple(census.counts.tolist())
+    dtype = census.values.dtype.char
+    return Tally(as_tuple(census.values), counts, dtype, census.boundaries, census.singles, census.steps)
+
+
+def rejudged(record: Record, expected: Expectation) -> Record:
+    """The record that the same label would have under another expectation. It needs a tally."""
+    assert record.tally is not None
+    return record._replace(judgement=judge(record.tally.census(), record.tally, expected, record.dims))
+
+
+def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int) -> Judgement:
+    if expected.takes_any_value and looks.looks_like_scan(census):
+        return SCAN
+    has_channels = census.values.ndim == 2
+    if not has_channels and expected.convention is not None and expected.convention.stored == "rgb":
+        return Judgement(channels="missing")
+
+    judgement = _from_earlier_labels(tally, expected) or _by_lookup(census, tally, expected, dims)
+    if judgement.scan:
+        return judgement
+    if has_channels and not expected.takes_equal_channels and _are_numbers(judgement.labels):
+        judgement = judgement._replace(channels="equal")
+    if not expected.strict and looks.is_smeared_binary(census):
+        judgement = judgement._replace(smeared=True)
+    if expected.mapping is not None and (judgement.fault is None or judgement.fault.part > 0):
+        judgement = judgement._replace(joined=_joined(census, expected.mapping))
+    return judgement
+
+
+def _from_earlier_labels(tally: Tally | None, expected: Expectation) -> Judgement | None:
+    """Most labels hold only whole numbers that an earlier one had."""
+    if tally is None:
+        return None
+    results = tuple(map(expected.passed.get, tally.stored))
+    if None in results:
+        return None
+    labels: Any = tally.stored
+    if isinstance(labels[0], float):
+        labels = tuple(map(round, labels))
+    elif isinstance(labels[0], tuple):
+        labels = _labels(np.array(labels), expected.reads_colors)
+    return Judgement(labels, results)
+
+
+def _by_lookup(census: Census, tally: Tally | None, expected: Expectation, dims: int) -> Judgement:
+    outcome = expected.lookup.follow(census, dims)
+    if isinstance(outcome, Fault):
+        return _rejected(census, outcome, expected, dims)
+    if tally is None:
+        return Judgement()
+    results = as_tuple(outcome)
+    if len(expected.passed) < MOST_VALUES:
+        expected.passed.update(zip(tally.stored, results, strict=True))
+    return Judgement(_labels(census.values, expected.reads_colors), results)
+
+
+def _rejected(census: Census, fault: Fault, expected: Expectation, dims: int) -> Judgement:
+    if isinstance(fault.cause, causes.Scan):
+        return SCAN
+    is_listed = len(census.values) <= MOST_VALUES
+    if not expected.strict and isinstance(fault.cause, causes.ChannelsDiffer):
+        colors = _labels(census.values, in_color=True) if is_listed else None
+        return Judgement(colors, colors or ())
+
+    if expected.lenient is not None:
+        outcome = expected.lenient.follow(census, dims)
+        if not isinstance(outcome, Fault):
+            labels = _labels(census.values, expected.reads_colors) if is_listed else None
+            return Judgement(labels, as_tuple(outcome) if is_listed else (), fault.shortened(), forgiven=True)
+        fault = outcome
+
+    only_undeclared = fault.rule is not None and not isinstance(fault.cause, causes.SmearedBinary | causes.NoisyColors)
+    if not (is_listed and only_undeclared):
+        return Judgement(fault=fault.shortened())
+    return Judgement(_labels(census.values, expected.reads_colors), _results_of_rest(census, fault, expected), fault)
+
+
+def _results_of_rest(census: Census, fault: Fault, expected: Expectation) -> tuple[Pixel | None, ...]:
+    """The values that are not at fault still count towards their classes."""
+    fine = ~matches(census.values, fault.bad)
+    results: list[Pixel | None] = [None] * len(fine)
+    if fine.any():
+        outcome = expected.lookup.follow(Census(census.values[fine], census.counts[fine]), 0)
+        if not isinstance(outcome, Fault):
+            for index, result in zip(np.flatnonzero(fine), outcome.tolist(), strict=True):
+                results[index] = result
+    return tuple(results)
+
+
+def _joined(census: Census, mapping: Mapping[int, int]) -> tuple[int, int] | None:
+    """A value that the mapping moves onto one that the label holds too, and that the mapping does not name."""
+    values = census.values if census.values.ndim == 1 else census.values[:, 0]
+    held = set(_whole(values).tolist())
+    for old in sorted(held.intersection(mapping)):
+        new = mapping[old]
+        if new in held and new not in mapping:
+            return old, new
+    return None
+
+
+def _labels(values: Array, in_color: bool) -> tuple[Pixel, ...]:
+    if values.ndim == 2:
+        values = values[:, :3] if in_color else values[:, 0]
+    return as_tuple(_whole(values))
+
+
+def _are_numbers(labels: tuple[Pixel, ...] | None) -> bool:
+    return labels is not None and isinstance(labels[0], int)
+
+
+def _whole(values: Array) -> Array:
+    return np.rint(values).astype(np.int64) if values.dtype.kind == "f" else values
+
+
+def as_tuple(values: Array) -> tuple[Any, ...]:
+    """Numbers, or a tuple for each row of channels."""
+    if values.ndim == 1:
+        return tuple(values.tolist())
+    return tuple(map(tuple, values.tolist()))

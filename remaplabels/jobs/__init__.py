@@ -1,1 +1,0 @@
-"""The jobs over many files: the audit and the conversion."""

@@ -1,1 +1,0 @@
-"""Checks inside the training loop. Only this package and the adapters need torch."""
