@@ -1,9 +1,12 @@
 import json
+import multiprocessing
 import os
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cv2
+import loky
 import nibabel
 import nrrd
 import numpy as np
@@ -107,6 +110,71 @@ def test_litter_is_skipped_and_a_damaged_file_ends_nothing():
     os.symlink("nowhere", "d/gone.png")
     os.symlink(".", "d/loop")
     assert found("d", num_classes=4) == [("d/cut.png", "error", "unreadable"), ("d/gone.png", "error", "unreadable")]
+
+
+def test_every_file_is_checked_or_left_out_with_its_reason():
+    for name in "masks/1.png", "masks/2.png", "images/1.png", ".cache/masks/9.png":
+        save(f"d/{name}", scene(0, 2))
+    for name in "masks/1.pgw", "masks/README.md", "images/2.webp", "masks/3.webp", "masks/4.png.part":
+        Path("d", name).write_text("1 0 0 -1 0 0")
+    os.symlink("unmounted", "d/val")
+    os.symlink("masks", "d/latest")
+
+    report = rl.audit("d", num_classes=2, pattern="masks/*")
+
+    assert report.files_checked == 2 and report.files_left_out == 5
+    assert {os.path.relpath(path, "d"): reason for path, reason in report.left_out.items()} == {
+        "images/1.png": "not named like the labels",
+        "images/2.webp": "of another type",
+        "masks/1.pgw": "beside a label",
+        "masks/README.md": "of another type",
+        ".cache/masks/9.png": "hidden",
+    }
+    unreadable = {f.file for f in report.findings if (f.severity, f.kind) == ("error", "unreadable")}
+    assert unreadable == {"d/masks/3.webp", "d/masks/4.png.part", "d/val"} and "do not read .webp" in str(report)
+    assert {f.file for f in rl.convert("d", "out", mapping={1: 2}, pattern="masks/*").findings} == unreadable
+
+
+def test_labels_that_lie_under_the_images_folder_are_checked():
+    save("d/train/1_mask.png", with_pixels(9))
+    save("d/train/1.png", town(0, 64)[0])
+    save("d/val/2_mask.png", scene(0))
+    assert found("d", num_classes=4, images="d/train") == [
+        ("d/train/1_mask.png", "error", "undeclared"),
+        ("d/val/2_mask.png", "error", "unpaired"),
+    ]
+
+
+def test_an_all_ignored_mask_hides_no_black_and_white_one():
+    folder()
+    save("d/ignored.png", np.full((64, 64), 255, np.uint8))
+    save("d/white.png", town(0, 64)[1][..., 0])
+    assert found("d", num_classes=4, ignore_index=255) == [
+        ("d/white.png", "warning", "unlike"),
+        ("d/ignored.png", "warning", "all_ignored"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("make", "terms", "kind"),
+    [
+        (lambda seed: scene(seed, 2 + seed * 2), {"num_classes": 3}, "instance_ids"),
+        (lambda seed: np.uint16([7, 23, 26001, 24000])[scene(seed)], {"convention": "cityscapes"}, "instance_ids"),
+        (lambda seed: np.uint8([0, 10, 13, 255])[scene(seed)], {"convention": "cityscapes"}, "applied_twice"),
+        (lambda seed: np.uint8([0, 255 // (seed + 2), 255, 0])[scene(seed)], {"num_classes": 21}, "stretched"),
+    ],
+)
+def test_causes_that_no_command_can_mend(make, terms, kind):
+    folder(make)
+    findings = rl.audit("d", **terms).findings
+    assert {(f.severity, f.kind, f.fix) for f in findings} == {("error", kind, "")}
+
+
+def test_an_image_of_another_dtype():
+    for case, dtype in enumerate(["int32", "float32", "int32"]):
+        save(f"i/{case}.nii", np.stack([scene(0)] * 5).astype(dtype))
+        save(f"d/{case}.nii", np.stack([scene(0)] * 5))
+    assert found("d", num_classes=4, images="i") == [("i/1.nii", "warning", "dtype_varies")]
 
 
 def test_mixed_editions_are_named_and_the_pasted_fix_works(capsys):
@@ -284,6 +352,21 @@ def test_a_file_that_kills_its_worker_ends_nothing():
     assert [n for n, result in enumerate(results) if result != n] == [3, 70] and "died" in results[3]
     with ThreadPoolExecutor(2) as threads:
         assert pool.Pool(None, threads).run("", abs, [-1, -2], None) == [1, 2]
+
+
+def checked_with_two_workers():
+    return rl.audit("d", num_classes=4, workers=2).ok
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_the_pool_works_in_a_daemon_and_leaves_the_users_executor_alone():
+    folder()
+    with multiprocessing.get_context("fork").Pool(1) as daemons:
+        assert daemons.apply(checked_with_two_workers)
+    own = loky.get_reusable_executor(1)
+    worker = own.submit(os.getpid).result()
+    assert checked_with_two_workers() and own.submit(os.getpid).result() == worker
+    own.shutdown()
 
 
 def test_real_folders_come_out_clean(real):

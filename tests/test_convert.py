@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -80,6 +81,12 @@ def test_a_destination_that_overlaps_the_source_exits_2(dst):
     assert convert(f"src {dst} --map 4:3 --overwrite") == 2 and tree("src") == before
 
 
+def test_a_source_that_is_a_link_into_the_destination_exits_2():
+    rl.write_labels("dst/a.npy", LABEL)
+    os.symlink("../dst/a.npy", "src/a.npy")
+    assert convert("src dst --map 4:3 --overwrite") == 2 and read("src/a.npy").max() == 4
+
+
 def test_jpeg_becomes_png_and_two_sources_cannot_share_it():
     mask = town(0)[1]
     for name in "a.jpg", "b.jpg", "b.png":
@@ -109,6 +116,90 @@ def test_colours_missing_classes_and_a_mask_that_comes_out_empty():
     assert convert("b.nii b/out.nii --from brats2024 --to brats2023") == 1
     report = rl.convert("b.nii", "b/out.nii", from_="brats2024", to="brats2023", missing="background")
     assert [f.kind for f in report.findings] == ["emptied"] and not read("b/out.nii").any()
+
+
+def bands(*values, dtype="uint8"):
+    return np.tile(np.array(values, dtype).repeat(8), (16, 1))
+
+
+def test_a_mapping_that_would_join_two_classes_writes_nothing():
+    rl.write_labels("src/a.png", bands(0, 2, 4))
+    rl.write_labels("src/b.png", bands(0, 3, 4))
+    report = rl.convert("src", "dst", mapping={4: 3})
+    assert [(f.file, f.kind) for f in report.findings] == [("src/b.png", "joined")] and not os.path.exists("dst")
+    assert convert("src dst --map 4:3,3:3") == convert("src swapped --map 4:3,3:4") == 0
+    assert read("dst/b.png")[0, ::8].tolist() == [0, 3, 3] and read("swapped/b.png")[0, ::8].tolist() == [0, 4, 3]
+
+
+def test_a_class_order_is_followed_or_refused():
+    rl.write_labels("src/a.npy", bands(0, 1, 2, 4))
+    assert convert("src dst --from brats2021 --to brats2023:nnunet") == 0
+    assert convert("src same --from brats2021:nnunet --to train") == 0
+    assert read("dst/a.npy")[0, ::8].tolist() == [0, 2, 1, 3] and tree("dst") == tree("same")
+    assert convert("dst back --from brats2023:nnunet --to brats2021") == 2
+
+
+COLORS = np.uint8([label.color for label in rl.get_convention("cityscapes_color").labels[3:6]])
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "words", "kind"),
+    [
+        ("a.png", bands(0, 1, 255), "--from binary255 --to train", "two_foregrounds"),
+        ("a.jpg", bands(0, 1), "--from lits --to train", "lossy"),
+        ("a.npy", rl.OneHotLabels(3)(bands(0, 1, 2)), "--map 1:2", "layers"),
+        ("a.png", COLORS[bands(0, 1, 2)][..., ::-1], "--from cityscapes_color --to train --unmapped nearest", "bgr"),
+        ("a.png", bands(7, 26001, dtype="uint16"), "--from cityscapes --to train --unmapped ignore", "instance_ids"),
+        ("a.png", bands(0, 13, 255), "--from cityscapes --to train --unmapped ignore", "applied_twice"),
+        ("a.png", bands(0, 1, 7), "--map 1:2 --num-classes 3", "undeclared"),
+    ],
+)
+def test_what_check_calls_an_error_is_not_written(name, label, words, kind):
+    np.save("src/a.npy", label) if name.endswith("npy") else Image.fromarray(label).save(f"src/{name}")
+    assert convert(f"src dst {words} --json report.json") == 1 and not os.path.exists("dst")
+    assert [finding["kind"] for finding in json.loads(Path("report.json").read_text())["findings"]] == [kind]
+
+
+@pytest.mark.parametrize(
+    ("label", "words", "expected"),
+    [
+        (bands(0, 0.98, 2.02, dtype="float32"), "--tolerance 0.03", [0, 1, 2]),
+        (bands(0, 0.98, 4.02, dtype="float32"), "--tolerance 0.03 --from brats2021 --to train", [0, 1, 3]),
+        (bands(0, 0.98, 3.02, dtype="float32"), "--tolerance 0.03 --from train --to brats2021", [0, 1, 4]),
+        (bands(0, 0.2, 0.7, dtype="float32"), "--threshold 0.5", [0, 0, 1]),
+        (np.stack([bands(3, 127, 250)] * 3, -1), "--threshold 128 --map 1:255", [0, 0, 255]),
+        (np.stack([bands(0, 1, 2)] * 4, -1), "--alpha ignore", [0, 1, 2]),
+        (bands(0, 4, 255), "--from brats2021 --to train --ignore-index 255", [0, 3, 255]),
+        (bands(0, 7, 26), "--from cityscapes --to train --ignore-index=-100", [-100, 0, 13]),
+        (bands(-1, 0, 13, dtype="int16"), "--from train --to cityscapes --ignore-index=-1", [0, 7, 26]),
+        (COLORS[bands(0, 1, 2)][..., ::-1], "--from cityscapes_color --to train --order bgr", [0, 1, 255]),
+    ],
+)
+def test_the_options_that_mend_a_fault(label, words, expected):
+    tifffile.imwrite("src/a.tif", label, photometric="rgb" if label.ndim == 3 else "minisblack")
+    assert convert(f"src dst {words}") == 0
+    assert tifffile.imread("dst/a.tif")[0, ::8].tolist() == expected
+
+
+def test_links_make_a_whole_dataset_that_can_be_moved_and_never_replace_a_file():
+    write_brats_folder("src", 2, old=[0, 1])
+    Path("src/dataset.json").write_text("{}")
+    os.symlink("BraTS20_001", "src/latest")
+    before = tree("src")
+    assert convert("src dst --map 4:3 --link --dry-run") == 0 and not os.path.exists("dst")
+    assert convert("src dst --map 4:3 --link") == convert("src dst --map 4:3 --link") == 0
+    os.mkdir("moved")
+    for name in "src", "dst":
+        os.rename(name, f"moved/{name}")
+    after = tree("moved/dst")
+    assert after.keys() == before.keys() and [name for name in after if after[name] != before[name]] == [
+        name for name in after if "seg" in name
+    ]
+    assert read("moved/dst/latest/BraTS20_001_seg.nii.gz").max() == 3
+    os.unlink("moved/dst/dataset.json")
+    Path("moved/dst/dataset.json").write_text("mine")
+    assert convert("moved/src moved/dst --map 4:3 --link --overwrite") == 1
+    assert Path("moved/dst/dataset.json").read_text() == "mine" and tree("moved/src") == before
 
 
 def test_a_large_geotiff_streams_with_exact_positions(monkeypatch):

@@ -84,6 +84,18 @@ CASES = {
         "not declared by ade20k150",
     ),
     "colours": (rl.SqueezeLabelChannel(), np.uint8([[(0, 0, 0), (9, 0, 0)]] * 2), "RGBToClassIndex"),
+    "garbage": (TWO, np.float32([0, 1, 3e-41]), "never filled"),
+    "wrapped": (rl.AssertLabelRange(3, ignore_index=-100), stripes(0, 1, 156), "-100 after a cast to uint8"),
+    "from one": (rl.AssertLabelRange(3), stripes(1, 2, 3), "RemapLabels({1: 0, 2: 1, 3: 2})"),
+    "greys": (rl.AssertLabelRange(4), stripes(0, 85, 170, 255), "RemapLabels({85: 1, 170: 2, 255: 3})"),
+    "stretched": (rl.AssertLabelRange(21), stripes(0, 51, 255), "rescaled"),
+    "OpenCV's greys": (rl.AssertLabelRange(21, ignore_index=255), stripes(0, 14, 220), "read as greyscale"),
+    "one channel": (rl.AssertLabelRange(21, ignore_index=255), stripes(0, 128, 224), "one channel of the Pascal VOC"),
+    "instances": (rl.get_convention("cityscapes").to_train(), stripes(7, 26001, dtype="uint16"), "divide the ids"),
+    "train ids": (rl.get_convention("cityscapes").to_train(), stripes(0, 13, 255), "has probably been applied already"),
+    "nnU-Net": (rl.AssertLabelRange(3), stripes(-1, 0, 1, 2, dtype="int8"), "RemapLabels({-1: 0})"),
+    "JPEG of classes": (rl.AssertLabelRange(3), through_jpeg(BUILDINGS[..., 0]), "a threshold leaves two"),
+    "many classes": (rl.AssertLabelRange(21), stripes(*range(21), 255), "ignore_index=255"),
     "lossy cast": (rl.CastLabelDtype("uint8"), stripes(0, -100, dtype="int16"), "-100 does not fit uint8"),
 }
 

@@ -41,5 +41,20 @@ def _overlaps(src: str, dst: str, targets: Mapping[str, str]) -> bool:
         return True
     if any(leads_into(folder, src) for folder in {os.path.dirname(target) for target in targets.values()}):
         return True
-    existing = [target for target in targets.values() if os.path.lexists(target)]
-    return bool(existing) and not set(map(os.path.realpath, targets)).isdisjoint(map(os.path.realpath, existing))
+    existing = {_place_of(target) for target in targets.values() if os.path.lexists(target)}
+    return bool(existing) and any(not existing.isdisjoint(_chain_of_links(source)) for source in targets)
+
+
+def _place_of(path: str) -> str:
+    """Where it is itself, even if it is a link. Writing there replaces the link, and not what that leads to."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def _chain_of_links(path: str) -> set[str]:
+    places: set[str] = set()
+    while (place := _place_of(path)) not in places:
+        places.add(place)
+        if os.path.islink(place):
+            path = os.path.join(os.path.dirname(place), os.readlink(place))
+    return places

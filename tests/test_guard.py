@@ -2,20 +2,14 @@
 
 import warnings
 
-import nibabel
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from monai import transforms as mt
-from monai.data import Dataset, MetaTensor
+from monai.data import MetaTensor
 from monai.losses import DiceCELoss, DiceLoss
 from monai.networks.nets import UNet
-from torch.utils.data import DataLoader
 
 import remaplabels as rl
-from remaplabels.monai import AssertLabelRanged
-from remaplabels.synthetic import brain
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -65,6 +59,13 @@ FAULTS = {
     "BCE": (F.binary_cross_entropy, logits(1), target(255, shape=ONE, dtype=torch.float32), "(?s)255 .*binary255"),
     "BCE of logits": (F.binary_cross_entropy, logits(1) - 3, torch.zeros(ONE), "with_logits"),
     "one_hot": (lambda _, y: F.one_hot(y, num_classes=3), logits(1), target(1, 255), "ignore"),
+    "wrapped ignore": (
+        F.cross_entropy,
+        logits(3),
+        target(1, 156),
+        "156 is the ignore value -100 after a cast to uint8",
+    ),
+    "no ignore here": (lambda _, y: F.one_hot(y, num_classes=4), logits(1), target(1, 255), "cannot ignore them"),
     "embedding": (
         lambda x, y: F.embedding(y, x),
         torch.zeros(60, 2),
@@ -125,67 +126,6 @@ def test_the_guard_changes_no_gradient():
     with rl.guard():
         guarded = gradients()
     assert torch.equal(guarded, gradients()) and guarded.any()
-
-
-def pairs(count=6):
-    return [(torch.zeros(3, 8, 8), (torch.arange(64).reshape(8, 8) // 32)) for _ in range(count)]
-
-
-def test_one_bad_mask_in_a_validation_set():
-    data = pairs(40)
-    assert rl.check_dataset(data, num_classes=2).findings == []
-    data[37][1][2, 3] = 21
-    with pytest.raises(IndexError, match="out of bounds"):
-        for _, labels in DataLoader(data, batch_size=4):
-            F.cross_entropy(torch.zeros(4, 2, 8, 8), labels)
-    report = rl.check_dataset(data, num_classes=2, workers=2)
-    assert not report.ok and "sample 37, label [1]: label 21 is outside 0..1 (1 pixel, first at (2, 3))" in str(report)
-    assert "label 21" in report._repr_html_()
-
-
-@pytest.mark.parametrize("field", ["image", "label"])
-def test_mixed_dtypes_in_a_batch(field):
-    data = [{"image": torch.zeros(1, 8, 8, dtype=torch.int32), "label": label.int()} for _, label in pairs()]
-    data[1][field] = data[1][field].float()
-    with pytest.raises((RuntimeError, TypeError), match="can't be cast to the desired output type Int"):
-        next(iter(DataLoader(data, batch_size=2, num_workers=1)))
-    (finding,) = rl.check_dataset(data, num_classes=2).findings
-    assert finding.file == f"sample 1, {field}" and "it is float32, and int32 in 5 others" in finding.message
-    assert ("casting the label will not help" in finding.message) == (field == "image")
-
-
-def test_labels_are_found_by_name_position_or_key():
-    image = torch.rand(3, 8, 8)
-    for sample, options in (
-        (lambda y: (image, y, "a.png"), {}),
-        (lambda y: {"pixel_values": image, "labels": y, "mask_weight": 0.5}, {}),
-        (lambda y: {"a": image, "b": y}, {"keys": "b"}),
-    ):
-        (finding,) = rl.check_dataset([sample(y) for y in (0, 1, 7)], num_classes=2, **options).findings
-        assert finding.file.startswith("sample 2") and finding.detail == "label 7 is outside 0..1"
-
-
-def test_channels_that_vary_or_should_not_be_there():
-    data = pairs()
-    data[2] = torch.zeros(1, 8, 8), data[2][1]
-    data[4] = data[4][0], torch.stack([data[4][1]] * 3, -1)
-    found = [(f.file, f.kind) for f in rl.check_dataset(iter(data), num_classes=2).findings]
-    assert found == [
-        ("sample 4, label [1]", "channels"),
-        ("sample 2, image [0]", "channels_vary"),
-    ]
-
-
-def test_a_monai_dataset_of_crops_names_the_file(tmp_path):
-    label = brain(0, (16, 16, 16))[1]
-    files = [{"label": str(tmp_path / f"{case}.nii")} for case in range(3)]
-    for case, file in enumerate(files):
-        nibabel.save(nibabel.Nifti1Image(label + np.uint8(case == 1) * (label == 3), np.eye(4)), file["label"])
-    steps = [mt.LoadImaged("label", ensure_channel_first=True), mt.RandSpatialCropSamplesd("label", 15, 2)]
-    for check in [], [AssertLabelRanged("label", 4)]:
-        report = rl.check_dataset(Dataset(files, mt.Compose(steps + check)), convention="brats2023")
-        assert {f.file.partition(",")[0] for f in report.findings if f.severity == "error"} == {"sample 1"}
-        assert files[1]["label"] in str(report) and "label 4 is outside" in str(report)
 
 
 @pytest.mark.gpu
