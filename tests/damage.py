@@ -100,7 +100,9 @@ MENDABLE = {
     ),
     "times 30": Damage(on_classes(lambda mask, count: mask * 30), lambda truth: truth.num_classes <= 8, True),
     "from one": Damage(on_classes(lambda mask, count: mask + 1), everywhere=True),
-    "older edition": Damage(on_classes(lambda mask, count: np.where(mask == 3, 4, mask)), lambda t: t.num_classes == 4),
+    "older edition": Damage(
+        on_classes(lambda mask, count: np.where(mask == 3, 4, mask)), lambda t: t.num_classes == 4, True
+    ),
     "three channels": Damage(lambda mask, truth: np.stack([mask] * 3, axis=-1), holds_bytes),
     "transparent": Damage(with_alpha, holds_bytes),
     "nearly whole": Damage(lambda mask, truth: np.where(mask > 0, mask - 0.012, mask).astype(np.float32)),

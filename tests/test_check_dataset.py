@@ -167,6 +167,30 @@ def test_a_stale_cache(tmp_path, changed):
         assert kinds(dataset(RemapLabelsd("label", {1: 2, 2: 1})), 4) == [("stale_cache", "error")]
 
 
+def test_a_label_that_was_not_reoriented_with_its_image(tmp_path):
+    scans, label = brain(0, (16, 16, 16))
+    files = {"image": tmp_path / "a.nii", "label": tmp_path / "a_seg.nii"}
+    for volume, path in zip((scans["flair"], label), files.values(), strict=True):
+        nibabel.save(nibabel.Nifti1Image(volume, np.eye(4)), path)
+    for keys, expected in (["image", "label"], []), (["image"], [("geometry", "error")]):
+        steps = [mt.LoadImaged(list(files), ensure_channel_first=True), mt.Orientationd(keys, "LPS", labels=None)]
+        assert kinds(Dataset([files], steps), 4) == expected
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        lambda n, image, mask: {"image": image, "mask": mask, "label": 1 + n % 3},
+        lambda n, image, mask: (image, image + 0.5, mask),
+        lambda n, image, mask: (np.stack([image] * 5), np.stack([mask] * 5)),
+        lambda n, image, mask: (image, {"masks": np.stack([mask] * (1 + n % 2)), "boxes": np.zeros((1 + n % 2, 4))}),
+    ],
+    ids=["a class beside the mask", "change detection", "video", "detection"],
+)
+def test_clean_samples_of_other_shapes(sample):
+    assert kinds([sample(n, np.zeros((3, 16, 24), "float32"), bands(0, 1, 2)) for n in range(6)], 3) == []
+
+
 def shift_in_a_batch(batch):
     images, labels = zip(*batch, strict=True)
     return {"pixel_values": torch.stack(images), "labels": torch.stack(labels) + 1}

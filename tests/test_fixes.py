@@ -135,12 +135,38 @@ def test_one_padded_tile_among_masks_with_ignore():
     assert fixes(rl.audit("d", num_classes=2)) == ["remaplabels check d --num-classes 2 --ignore-index=255"]
 
 
-def test_padding_and_foreground_are_two_readings_of_one_white_tile():
+ROWS, COLUMNS = np.ogrid[:48, :48]
+PADDINGS = {
+    "two sides": (ROWS >= 30) | (COLUMNS >= 40),
+    "a rotation's corners": abs(ROWS - 24) + abs(COLUMNS - 24) > 36,
+    "a field of view": np.hypot(ROWS - 24, COLUMNS - 24) > 22,
+    "a swath's edge": ROWS + 3 * COLUMNS > 130,
+}
+
+
+@pytest.mark.parametrize("padding", PADDINGS.values(), ids=PADDINGS)
+def test_padding_and_foreground_are_two_readings_of_one_white_tile(padding):
     for name, mask in true_masks(np.random.default_rng(0), 2).masks.items():
         save("d", name, mask)
-    save("d", "edge", np.pad(np.zeros((30, 40), np.uint8), ((0, 18), (0, 8)), constant_values=255))
+    save("d", "edge", padding * 255)
     report = rl.audit("d", num_classes=2)
     assert fixes(report) == [] and "two readings" in str(report)
+
+
+def test_three_in_some_files_and_four_in_others_have_two_readings_unless_they_are_brats():
+    for number in range(4):
+        save("d", f"liver_{number}", bands(0, 1, 2, 3 + number % 2))
+    report = rl.audit("d", num_classes=4)
+    assert fixes(report) == [] and "--num-classes 5" in str(report) and "--map=4:3" in str(report)
+    assert fixes(rl.audit("d", "brats2023")) == ["remaplabels convert d d_fixed --map 4:3"]
+
+
+def test_a_palette_with_white_first_gets_no_command():
+    os.mkdir("d")
+    picture = Image.fromarray(bands(255, 0, 255))
+    picture.putpalette([255] * 3 + [0] * 3 * 255)
+    picture.save("d/a.png")
+    assert [(f.kind, f.fix) for f in rl.audit("d", num_classes=2).findings] == [("palette", "")]
 
 
 def test_a_class_count_is_raised_for_a_class_and_not_for_a_slip():

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from remaplabels.commands import links
 from remaplabels.commands.outputs import Done, State, Task, Writer, lost
+from remaplabels.commands.patterns import lies_among_images
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import LeftOut, Selection, Why, as_list, select
 from remaplabels.commands.survey import survey
@@ -95,7 +96,7 @@ def convert(
     with Pool(workers, executor) as pool:
         records = survey(targets, neighbours, recipe.expected, key, pool)
         if link and not pattern and src not in selection.patterns:
-            records = _leave_out_scans(records, selection)
+            records = _leave_out_images(records, selection)
         refused = _shared_targets(records, targets) | errors_of_labels(records, recipe.expected)
         if any(record.judgement.joined for record in records):
             findings = [*selection.findings, *refused.values()]
@@ -120,14 +121,17 @@ def convert(
     return Report(len(records), findings, [line], selection.reasons)
 
 
-def _leave_out_scans(records: Sequence[Record], selection: Selection) -> list[Record]:
-    """Where no names tell the images from the labels, their pixels do."""
-    if all(record.judgement.scan for record in records):
+def _leave_out_images(records: Sequence[Record], selection: Selection) -> list[Record]:
+    """Where no pattern tells the images from the labels, their pixels or their folders do."""
+    images = {
+        record.name: selection.files[record.name]
+        for record in records
+        if record.judgement.scan or lies_among_images(selection.files[record.name])
+    }
+    if len(images) == len(records):
         return list(records)
-    for record in records:
-        if record.judgement.scan:
-            selection.left_out.append(LeftOut(record.name, selection.files[record.name], Why.IMAGES))
-    return [record for record in records if not record.judgement.scan]
+    selection.left_out += [LeftOut(path, below, Why.IMAGES) for path, below in images.items()]
+    return [record for record in records if record.name not in images]
 
 
 def _shared_targets(records: Sequence[Record], targets: Mapping[str, str]) -> dict[str, Finding]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 NOT = "!"  # before a pattern, for files that are left out though another matches
 ONLY_AN_EXTENSION = re.compile(r"\*(\.\w+)*\*?")
+IMAGE_FOLDER = re.compile(r"(jpeg)?(images?|imgs?)(tr|ts|va)?|leftimg8bit|rgb|photos?", re.IGNORECASE)
 # Words in a path that mark an annotation of some kind, and so no image.
 ANNOTATION = re.compile(
     r"label(?!l?ed)|mask|annot|instance|semantic|truth|trimap|colou?rmap|_colou?r|synthseg|manual\d"
@@ -62,6 +63,14 @@ def is_specific(pattern: str) -> bool:
     (False, True)
     """
     return not ONLY_AN_EXTENSION.fullmatch(pattern)
+
+
+def lies_among_images(below: str) -> bool:
+    """
+    >>> lies_among_images("train/imagesTr/1.nii"), lies_among_images("images/1_mask.png")
+    (True, False)
+    """
+    return any(map(IMAGE_FOLDER.fullmatch, below.split(os.sep)[:-1])) and not ANNOTATION.search(below)
 
 
 def without_numbers(name: str) -> str:

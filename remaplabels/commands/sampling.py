@@ -12,12 +12,14 @@ from remaplabels import containers, samples
 from remaplabels.commands import sources
 from remaplabels.dtypes import Array
 from remaplabels.engine import axes
+from remaplabels.engine.axes import Shape
+from remaplabels.explain.faults import spatial_dims
 from remaplabels.inspection.channel_targets import ChannelTarget, as_channel_target
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.findings import ERROR, Finding
 from remaplabels.inspection.inspect import inspect_array
 from remaplabels.inspection.record import Failure, Record
-from remaplabels.inspection.sample_checks import Field, size_mismatch
+from remaplabels.inspection.sample_checks import Field, place_mismatch, size_mismatch
 
 MOST_ADVICE_LINES = 5  # of an error that the dataset raises
 STALE = (
@@ -50,6 +52,8 @@ class _Entry(NamedTuple):
     array: Array
     file: str | None
     field: Field
+    affine: Array | None
+    per_object: bool  # whether it is a mask for each object
 
 
 @dataclass(frozen=True)
@@ -94,18 +98,28 @@ class Examiner:
         return found
 
     def _entries(self, index: int, crop: Any) -> dict[samples.Path, _Entry]:
+        values = dict(samples.fields(crop))
+        arrays = {path: self._unbatched(containers.as_numpy(value)) for path, value in values.items()}
         labels = samples.label_paths(crop, self.keys)
+        if self.keys is None:
+            labels = _likely_masks(labels, arrays)
+        has_boxes = any("boxes" in path for path in values)
         entries = {}
-        for path, value in samples.fields(crop):
-            array, is_label = containers.as_numpy(value), path in labels
-            if self.collate is not None and array.shape[:1] == (1,):
-                array = array[0, ...]
+        for path, value in values.items():
+            array, is_label = arrays[path], path in labels
             file = containers.file_name(value) or self._listed_file(index, path)
             name = _name(path, is_label, array)
             where = f"sample {index}, {name}, {file}" if file else f"sample {index}, {name}"
             channels = axes.likely_channel_count(array.shape, is_label=is_label)
-            entries[path] = _Entry(array, file, Field(name, where, is_label, array.dtype.name, array.ndim, channels))
+            per_object = is_label and has_boxes and array.ndim == 3
+            if per_object:
+                channels = None  # a detector takes them unstacked
+            described = Field(name, where, is_label, array.dtype.name, array.ndim, channels)
+            entries[path] = _Entry(array, file, described, sources.affine_of(value), per_object)
         return entries
+
+    def _unbatched(self, array: Array) -> Array:
+        return array[0, ...] if self.collate is not None and array.shape[:1] == (1,) else array
 
     def _listed_file(self, index: int, path: samples.Path) -> str | None:
         return sources.listed_file(*sources.origin(self.dataset, index), path)
@@ -117,6 +131,10 @@ class Examiner:
         flat = all(entry.array.ndim <= 3 for entry in entries)  # beside a volume, three slices are no colours
         spaces = []
         for label in labels:
+            if label.per_object:
+                found.records.append(inspect_array(label.field.where, label.array, False, self.expected))
+                spaces.append(label.array.shape[1:])
+                continue
             colors = _as_colors(label.array) if flat else None
             target = None
             if colors is None or not _has_equal_channels(colors):
@@ -126,15 +144,36 @@ class Examiner:
                 spaces.append(target.space)
                 continue
             pixels = label.array if colors is None else colors
-            found.records.append(inspect_array(label.field.where, pixels, colors is not None, self.expected))
-            if found.records[-1].layers is None:
-                spaces.append(found.records[-1].space)
+            record = inspect_array(label.field.where, pixels, colors is not None, self.expected)
+            if label.array.size < labels[0].array.size:  # a coarse level for deep supervision is all steps
+                record = record._replace(step_share=None)
+            found.records.append(record)
+            if record.layers is None:
+                spaces.append(record.space)
 
         if labels and image is not None:
-            mismatch = size_mismatch(labels[0].field.where, spaces, image.array.shape)
-            found.sizes += [mismatch] if mismatch else []
-            if labels[0].file and image.file:
-                found.pairs.append(FilePair(labels[0].field.where, labels[0].file, image.file))
+            _compare(found, labels[0], spaces, image)
+
+
+def _compare(found: Sample, label: _Entry, spaces: list[Shape], image: _Entry) -> None:
+    where = label.field.where
+    mismatch = size_mismatch(where, spaces, image.array.shape)
+    if mismatch is None and spaces and label.affine is not None and image.affine is not None:
+        mismatch = place_mismatch(where, label.affine, image.affine, spatial_dims(spaces[0]))
+    if mismatch is not None:
+        found.sizes.append(mismatch)
+    if label.file and image.file:
+        found.pairs.append(FilePair(where, label.file, image.file))
+
+
+def _likely_masks(labels: list[samples.Path], arrays: dict[samples.Path, Array]) -> list[samples.Path]:
+    """A class of the whole picture beside a mask is no label here, nor is the second picture of a pair."""
+    first, second, third = (arrays.get((index,)) for index in range(3))
+    if labels == [(1,)] and first is not None and second is not None and third is not None and third.ndim > 1:
+        is_a_second_picture = (first.shape, first.dtype) == (second.shape, second.dtype)
+        if is_a_second_picture and (third.shape, third.dtype) != (first.shape, first.dtype):
+            return [(2,)]
+    return [path for path in labels if arrays[path].ndim > 1] or labels
 
 
 def _failure_of(error: BaseException) -> Failure:

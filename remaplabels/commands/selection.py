@@ -101,7 +101,8 @@ def select(
     selection.left_out = [item for item in selection.left_out if item.path not in selection.files]
     if not selection.files and not selection.findings:
         which = f" that match {' or '.join(patterns)}" if patterns else ""
-        raise ValueError(printable(f"found no label files{which} in {', '.join(paths)}.{selection.note}"))
+        hint = " Pick them by name with --pattern." if images is not None and not patterns else ""
+        raise ValueError(printable(f"found no label files{which} in {', '.join(paths)}.{selection.note}{hint}"))
     return selection
 
 

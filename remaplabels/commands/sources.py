@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from remaplabels import containers, samples
+from remaplabels.dtypes import Array
 
 
 def origin(dataset: Any, index: int) -> tuple[Any, int]:
@@ -37,6 +38,15 @@ def listed_file(dataset: Any, index: int, path: samples.Path) -> str | None:
     if isinstance(file, list | tuple) and file:  # one for each channel
         file = file[0]
     return os.fspath(file) if isinstance(file, str | os.PathLike) else None
+
+
+def affine_of(value: Any) -> Array | None:
+    """That of a MetaTensor whose file gave it one. Any other has the identity, which says nothing."""
+    meta = getattr(value, "meta", None)
+    if not isinstance(meta, Mapping) or "original_affine" not in meta:
+        return None
+    affine = containers.as_numpy(value.affine)
+    return affine if affine.shape == (4, 4) else None
 
 
 def stale_fields(dataset: Any, index: int) -> set[samples.Path]:

@@ -33,7 +33,7 @@ class Remedy:
         return (self.num_classes, self.ignore_index, self.convention) != (None, None, None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cause:
     """It has a ``remedy`` only where the evidence allows one reading."""
 
@@ -48,7 +48,7 @@ class Cause:
         raise NotImplementedError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Undeclared(Cause):
     own_advice: str  # the rejecting step's
     fits: tuple[str, ...] = ()  # conventions that declare every value
@@ -57,7 +57,7 @@ class Undeclared(Cause):
         return f"{_fitting(self.fits, say)}\n{say.otherwise or self.own_advice}".strip()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Stated(Cause):
     """The rejecting step knows why, and says so itself."""
 
@@ -67,7 +67,6 @@ class Stated(Cause):
         return self.reason
 
 
-@dataclass(frozen=True)
 class Stray(Cause):
     def advice(self, say: Options) -> str:
         return (
@@ -76,7 +75,6 @@ class Stray(Cause):
         )
 
 
-@dataclass(frozen=True)
 class Scan(Cause):
     kind = "scan"
     forgivable = False
@@ -85,7 +83,7 @@ class Scan(Cause):
         return "This looks like an image or scan, not a label: check which file or key is passed."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class SmearedBinary(Cause):
     may_be_binary: bool  # whether two classes are expected, or any number
     kind = "noise"
@@ -97,7 +95,6 @@ class SmearedBinary(Cause):
         return f"{text} Use the lossless original: more than two classes are expected, and a threshold leaves two."
 
 
-@dataclass(frozen=True)
 class Interpolated(Cause):
     kind = "interpolation"
 
@@ -105,7 +102,6 @@ class Interpolated(Cause):
         return f"Values between two classes come from interpolation. {NEAREST}."
 
 
-@dataclass(frozen=True)
 class NotFinite(Cause):
     kind = "fraction"
 
@@ -113,7 +109,6 @@ class NotFinite(Cause):
         return "NaN, infinity and numbers past 64 bits often mark no-data: replace them with your ignore value first."
 
 
-@dataclass(frozen=True)
 class Garbage(Cause):
     kind = "fraction"
 
@@ -124,7 +119,7 @@ class Garbage(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Divided(Cause):
     by: int
     kind = "scaled"
@@ -136,7 +131,7 @@ class Divided(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NearlyWhole(Cause):
     off: float
     tolerance: float  # that would take them
@@ -147,7 +142,6 @@ class NearlyWhole(Cause):
         return f"All are within {self.off:.2g} of a whole number, as after a scaled save. If they are labels, {remedy}."
 
 
-@dataclass(frozen=True)
 class Fractions(Cause):
     kind = "fraction"
 
@@ -155,7 +149,6 @@ class Fractions(Cause):
         return f"Fractions come from interpolation. {NEAREST}."
 
 
-@dataclass(frozen=True)
 class Transparent(Cause):
     kind = "alpha"
 
@@ -163,7 +156,6 @@ class Transparent(Cause):
         return f"The mask may be drawn in the alpha channel. If it is not, {say.alpha}."
 
 
-@dataclass(frozen=True)
 class ChannelsDiffer(Cause):
     kind = "channels"
 
@@ -171,12 +163,10 @@ class ChannelsDiffer(Cause):
         return f"These are colours or separate layers, not one grey mask. For colours, {say.decode_colors}."
 
 
-@dataclass(frozen=True)
 class WideChannels(Stated):
     kind = "channels"
 
 
-@dataclass(frozen=True)
 class ScaledColors(Cause):
     kind = "scaled"
 
@@ -184,7 +174,6 @@ class ScaledColors(Cause):
         return "Times 255, every colour is known: the label was scaled like an image, as ToTensor does."
 
 
-@dataclass(frozen=True)
 class Bgr(Cause):
     kind = "bgr"
     forgivable = False
@@ -193,7 +182,7 @@ class Bgr(Cause):
         return f"With red and blue swapped every colour is known. This is BGR, as OpenCV reads: {say.bgr}."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NoisyColors(Cause):
     nearest: tuple[int, ...]
     kind = "noise"
@@ -205,7 +194,7 @@ class NoisyColors(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class UnknownColor(Cause):
     own_advice: str
     nearest: tuple[int, ...]
@@ -218,7 +207,6 @@ class UnknownColor(Cause):
         return f"{text} {say.otherwise or self.own_advice}"
 
 
-@dataclass(frozen=True)
 class InstanceColors(Cause):
     kind = "instance_ids"
     forgivable = False
@@ -231,7 +219,7 @@ class InstanceColors(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PackedInstances(Cause):
     step: int
     kind = "instance_ids"
@@ -244,7 +232,7 @@ class PackedInstances(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class NumberedObjects(Cause):
     most: int
     kind = "instance_ids"
@@ -258,7 +246,7 @@ class NumberedObjects(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class BlackAndWhite(Cause):
     white: int
     may_be_ignore: bool
@@ -270,7 +258,10 @@ class BlackAndWhite(Cause):
         if self.white == 255:
             remedy = f"use {say.convention.format('binary255')}"
         if not self.two_classes:
-            remedy = f"if that is the only class, {remedy}"
+            return (
+                f"A mask of 0 and {self.white} does not say what white is. If it is a class, remap it to that class. "
+                f"If there is only one foreground, {remedy}.\nIf it is padding, {say.ignore.format(self.white)}."
+            )
         if self.may_be_ignore:
             return (
                 f"A mask of 0 and {self.white} has two readings. If white is the foreground: {remedy}.\n"
@@ -282,7 +273,7 @@ class BlackAndWhite(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class VisibleGreys(Cause):
     moves: Mapping[int, int]
     kind = "greys"
@@ -294,7 +285,6 @@ class VisibleGreys(Cause):
         return f"{text}: {say.remapping(self.moves)}."
 
 
-@dataclass(frozen=True)
 class Stretched(Cause):
     kind = "stretched"
     forgivable = False
@@ -307,7 +297,7 @@ class Stretched(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class IgnoreValue(Cause):
     value: int
     declared: int | None  # the ignore value that was given
@@ -327,7 +317,7 @@ class IgnoreValue(Cause):
         return "\n".join(lines)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class WrappedIgnore(Cause):
     value: int
     original: int
@@ -341,7 +331,6 @@ class WrappedIgnore(Cause):
         )
 
 
-@dataclass(frozen=True)
 class PaletteAsGrey(Cause):
     kind = "palette"
 
@@ -352,7 +341,6 @@ class PaletteAsGrey(Cause):
         )
 
 
-@dataclass(frozen=True)
 class PaletteChannel(Cause):
     kind = "palette"
 
@@ -363,7 +351,7 @@ class PaletteChannel(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class StartsAtOne(Cause):
     num_classes: int
     kind = "starts_at_one"
@@ -374,7 +362,7 @@ class StartsAtOne(Cause):
         if self.remedy is not None:
             return f"No label holds 0, and together they run from 1 to {count}. To shift them all down, {remedy}."
         return (
-            f"It has no 0. If your labels start at 1, shift them down: {remedy}.\n"
+            f"It has no 0. If it starts at 1, {remedy}, but on no label that starts at 0.\n"
             f"If 0 is a class too, the class count may be one short ({say.num_classes.format(count + 1)})."
         )
 
@@ -383,7 +371,7 @@ class StartsAtOne(Cause):
         return {index + 1: index for index in range(num_classes)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class OneClassShort(Cause):
     num_classes: int
     fits: tuple[str, ...]
@@ -402,7 +390,7 @@ class OneClassShort(Cause):
         return "\n".join(lines)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class AlreadyIndices(Cause):
     convention: str
     padding: int | None  # a value that may mark padding among stored labels
@@ -419,7 +407,7 @@ class AlreadyIndices(Cause):
         return f"{text}\nOnly if they are stored labels padded with {self.padding}, {say.ignore.format(self.padding)}."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class OlderBrats(Cause):
     values: tuple[int, ...]
     among_newer: bool  # whether other labels hold 3, so that no one convention serves
@@ -435,7 +423,17 @@ class OlderBrats(Cause):
         )
 
 
-@dataclass(frozen=True)
+class ThreeOrFour(Cause):
+    kind = "edition"
+
+    def advice(self, say: Options) -> str:
+        return (
+            "Some labels hold 3 and others 4. If they are two classes that happen not to meet, the class count is "
+            f"one short ({say.num_classes.format(5)}).\n"
+            f"If these are two editions of BraTS, in which both are enhancing tumour, {say.remapping({4: 3})}."
+        )
+
+
 class NewerBrats(Cause):
     kind = "edition"
 
@@ -446,7 +444,7 @@ class NewerBrats(Cause):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class FiveClassBrats(Cause):
     named: str | None  # the edition that the files' names tell
     kind = "edition"

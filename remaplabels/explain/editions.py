@@ -88,14 +88,14 @@ class Editions:
         values = tuple(sorted(VALUES.intersection(data.files) - {3}))
         convention = data.rule.convention
         same_order = convention is None or convention.startswith("brats202")  # the Decathlon swaps 1 and 2
-        remedy = None
-        if same_order and 4 in data.substantial and not data.holds_together(3, 4):
-            remedy = Remedy(moves={4: 3})
-        return causes.OlderBrats(values, among_newer=3 in data.files, remedy=remedy)
+        among_newer = 3 in data.files
+        if among_newer and not self._is_brats:
+            return causes.ThreeOrFour()
+        remedy = Remedy(moves={4: 3}) if same_order and 4 in data.substantial else None
+        return causes.OlderBrats(values, among_newer, remedy=remedy)
 
     @property
     def _values_say_brats(self) -> bool:
-        """A 3 in some labels and a 4 in others may also be two classes that happen not to meet."""
         data = self.data
         holds_both = data.holds_together(3, 4) if data.is_lone else data.holds_much_of(3, 4)
         if 0 not in data.files or holds_both:

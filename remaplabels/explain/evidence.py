@@ -27,7 +27,7 @@ class LabelValues(NamedTuple):
     strays: frozenset[int]  # those that were rejected
     dims: int
     interpolated: bool = False
-    padded: bool = False  # whether its highest value is all that lies outside one rectangle
+    padded: bool = False  # whether its highest value lies around the rest, as padding does
 
 
 @dataclass(frozen=True)

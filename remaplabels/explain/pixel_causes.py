@@ -56,12 +56,17 @@ def of_grey_levels(census: Census, num_classes: int | None) -> Cause | None:
     """Of rejected whole numbers, if they are so many that no single one matters."""
     if looks.looks_like_scan(census):
         return causes.Scan()
-    if not looks.is_smeared_binary(census):
+    is_black_and_white = num_classes == 2 and census.values[[0, -1]].tolist() == [0, 255]
+    if not looks.is_smeared_binary(census) and not (is_black_and_white and _has_soft_edges(census)):
         return None
     remedy = None
     if num_classes == 2 and not looks.has_mid_greys(census):
         remedy = Remedy(threshold=causes.MID_GREY)
     return causes.SmearedBinary(may_be_binary=num_classes in (None, 2), remedy=remedy)
+
+
+def _has_soft_edges(census: Census) -> bool:
+    return len(census.values) > 3 and looks.looks_interpolated(census)
 
 
 def of_alpha(census: Census) -> Cause:
@@ -92,11 +97,9 @@ def of_color(census: Census, lead: Array, rule: Rule, bits: int | None) -> Cause
     distances = _distances(known, lead[:3].astype(np.int64))
     nearest = tuple(known[distances.argmin()].tolist())
     crowded = len(colors) > 2 * len(known) + 8
-    if distances.min() > NEAR_COLOR and not crowded:
+    if not crowded and (distances.min() > NEAR_COLOR or _has_twins(colors, census.counts, known)):
         return causes.UnknownColor(rule.fix, nearest, by_bits=False)
-    if _snap_surely(colors, census.counts, known, crowded):
-        return causes.NoisyColors(nearest, remedy=Remedy(nearest=True))
-    return causes.NoisyColors(nearest)
+    return causes.NoisyColors(nearest, remedy=Remedy(nearest=True) if _snap_surely(colors, known) else None)
 
 
 def _distances(colors: Array, color: Array) -> Array:
@@ -123,14 +126,16 @@ def _are_first_of_voc(colors: Array, rule: Rule) -> bool:
     return objects == {voc_color(number) for number in range(1, len(objects) + 1)}
 
 
-def _snap_surely(colors: Array, counts: Array, known: Array, crowded: bool) -> bool:
-    """Whether each colour is near one entry alone, and none is a class of its own beside that entry."""
+def _has_twins(colors: Array, counts: Array, known: Array) -> bool:
+    """Whether two colours that both fill an area are nearest to one entry. Then one is a class of its own."""
+    entries = [int(_distances(known, color).argmin()) for color in colors[counts >= FEW_PIXELS]]
+    return len(set(entries)) < len(entries)
+
+
+def _snap_surely(colors: Array, known: Array) -> bool:
+    """Whether each colour is near one entry, and twice as far from any other."""
     if len(colors) > MOST_NOISE_COLORS or len(known) > MOST_COLORS_COMPARED:
         return False
     distances = _distances(colors[:, np.newaxis], known)
     least = distances.min(axis=1, keepdims=True)
-    rivals = np.count_nonzero(distances <= 2 * least, axis=1) - 1
-    if (least > NEAR_COLOR).any() or rivals.any():
-        return False
-    entries_of_large_areas = distances.argmin(axis=1)[counts >= FEW_PIXELS]
-    return crowded or len(set(entries_of_large_areas)) == len(entries_of_large_areas)
+    return bool((least <= NEAR_COLOR).all() and np.count_nonzero(distances <= 2 * least) == len(colors))

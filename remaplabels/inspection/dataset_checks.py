@@ -95,7 +95,7 @@ def _one_class(data: Dataset) -> Finding | None:
 
 
 def _white_is_foreground(data: Dataset) -> bool:
-    """Background that was shifted to 255 would be most of the pixels, and padding would lie around a rectangle."""
+    """Background that was shifted to 255 would be most of the pixels, and padding would lie around the rest."""
     if data.expected.num_classes != 2 or set().union(*data.value_sets) != {0, 255}:
         return False
     all_padding = all(record.padded for record in data.labels if 255 in (record.labels or ()))

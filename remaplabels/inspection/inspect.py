@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
-from remaplabels.dtypes import Array
+from remaplabels.dtypes import Array, DType
 from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
@@ -23,9 +25,16 @@ from remaplabels.inspection.judge import judge, tally_of
 from remaplabels.inspection.record import Failure, FileFacts, Grid, Judgement, Layers, Record, Traits
 
 FETCH_AGAIN = "Fetch or export it again."
-MOST_READ_WHOLE = 2**30  # bytes, for the checks that a census cannot make
+MOST_READ_WHOLE = 2**28  # pixels, for the checks that a census cannot make
 MOST_TILE_PIXELS = 2**24
 MOST_ONE_HOT_CLASSES, MOST_REGIONS = 256, 8
+
+
+class _Pixels(NamedTuple):
+    space: Shape
+    pieces: Callable[[], Iterable[Piece]]
+    whole: Callable[[], Array]
+    in_memory: bool  # if not, each of those reads the file again
 
 
 def inspect_file(name: str, file: LabelFile, expected: Expectation, with_grid: bool = False) -> Record:
@@ -33,34 +42,26 @@ def inspect_file(name: str, file: LabelFile, expected: Expectation, with_grid: b
         view = view_for(file, expected)
     except LabelError as error:
         return Record(name, Failure("palette", *str(error).split("\n", 1)))
-    census = view.census()
-    channels = file.shape[-1] if file.channels else 1
-    palette = file.palette
-    traits = Traits(_NAMES.get(file.dtype) or file.dtype.name, channels, len(view.space), "absent")
-    if palette is not None:
-        traits = traits._replace(palette="present")
-    whole = (lambda: file.array) if file.nbytes <= MOST_READ_WHOLE else None
-    record = _inspect(name, census, traits, view.space, view.pieces, whole, expected)
-
+    census, palette = view.census(), file.palette
+    traits = _traits(file.dtype, file.shape[len(view.space) :], len(view.space), palette is not None)
     colors: tuple[tuple[int, bytes], ...] = ()
-    if palette is not None and view.palette is None and record.labels:
+    if palette is not None and view.palette is None:
         colors = tuple((index, palette[index].tobytes()) for index in census.values.tolist() if index < len(palette))
-    layers = record.layers
-    if file.layers > 1:
-        layers = Layers("segments", 0, file.layers)
+
+    pixels = _Pixels(view.space, view.pieces, lambda: file.array, not file.streams)
     grid = grid_of(file) if with_grid else None
-    return record._replace(file=facts_of(file, view, colors), layers=layers, grid=grid)
+    record = _inspect(name, census, traits, pixels, expected, facts_of(file, view, colors), grid)
+    if file.layers > 1:
+        return record._replace(layers=Layers("segments", 0, file.layers))
+    return record
 
 
 def inspect_array(name: str, label: Array, channels: bool, expected: Expectation) -> Record:
     """With ``channels``, its last axis holds those of a picture."""
-
-    def pieces() -> Iterable[Piece]:
-        return blocks.pieces(label, channels)
-
     space = label.shape[:-1] if channels else label.shape
-    traits = Traits(label.dtype.name, label.shape[-1] if channels else 1, len(space), "absent")
-    return _inspect(name, take_census(pieces(), channels), traits, space, pieces, lambda: label, expected)
+    pixels = _Pixels(space, lambda: blocks.pieces(label, channels), lambda: label, in_memory=True)
+    traits = _traits(label.dtype, label.shape[len(space) :], len(space), False)
+    return _inspect(name, take_census(pixels.pieces(), channels), traits, pixels, expected, None, None)
 
 
 def view_for(file: LabelFile, expected: Expectation) -> View:
@@ -101,52 +102,64 @@ def grid_of(file: LabelFile) -> Grid:
     return Grid(shape, file.shape[-1] if file.channels else 1, file.dtype.name, file.place.affine, file.crs)
 
 
-_NAMES = {np.dtype(name): name for name in ("uint8", "uint16")}  # dtype.name takes as long as a small census
+@functools.lru_cache(maxsize=64)  # a dtype's name takes as long as a small census
+def _traits(dtype: DType, channel_axis: Shape, axes: int, has_palette: bool) -> Traits:
+    return Traits(dtype.name, math.prod(channel_axis), axes, "present" if has_palette else "absent")
 
 
 def _inspect(
     name: str,
     census: Census,
     traits: Traits,
-    space: Shape,
-    pieces: Callable[[], Iterable[Piece]],
-    whole: Callable[[], Array] | None,
+    pixels: _Pixels,
     expected: Expectation,
+    file: FileFacts | None,
+    grid: Grid | None,
 ) -> Record:
+    space, tally = pixels.space, tally_of(census)
     if not census.counts[0]:  # it is all no-data
-        return Record(name, traits=traits, space=space, judgement=Judgement(labels=()))
-    tally = tally_of(census)
+        return Record(name, traits=traits, space=space, judgement=Judgement(labels=()), file=file, grid=grid)
     try:
         judgement = judge(census, tally, expected, spatial_dims(space))
     except LabelShapeError as error:
-        return Record(name, Failure("channels", *str(error).split("\n", 1)))
+        return Record(name, Failure("channels", *str(error).split("\n", 1)), file=file)
 
-    position = () if judgement.fault is None else judgement.fault.position(pieces())
+    labels, fault = judgement.labels or (), judgement.fault
+    position = () if fault is None else fault.position(pixels.pieces())
     step_share = None
-    if census.values.ndim == 1 and len(space) > 1 and judgement.labels and census.shows_steps:
+    if labels and len(space) > 1 and census.values.ndim == 1 and census.shows_steps:
         step_share = census.step_share
     padded, layers = False, None
-    if whole is not None and judgement.labels is not None and len(judgement.labels) <= 2:
-        padded = len(space) == 2 and math.prod(space) <= MOST_TILE_PIXELS and _is_padded(census, whole)
-        if len(space) > 2 and judgement.labels == (0, 1) and traits.channels == 1:
-            layers = _layers(census, space, whole)
+    if len(space) == 2 and 0 < len(labels) <= 2:
+        is_worth_a_look = pixels.in_memory or fault is not None or labels[-1] == expected.given_ignore
+        padded = is_worth_a_look and _is_padded(census, pixels)
+    elif len(space) > 2 and labels == (0, 1) and traits.channels == 1 and math.prod(space) <= MOST_READ_WHOLE:
+        layers = _layers(census, space, pixels.whole)
     distinct = len(census.values)
-    return Record(name, None, traits, space, tally, distinct, judgement, position, step_share, padded, layers)
+    return Record(
+        name, None, traits, space, tally, distinct, judgement, position, step_share, padded, layers, file, grid
+    )
 
 
-def _is_padded(census: Census, whole: Callable[[], Array]) -> bool:
-    """Whether the lower of two values fills one rectangle, as a tile does within its padding."""
+def _is_padded(census: Census, pixels: _Pixels) -> bool:
+    """Whether the lower of two values is one area with no dent, as a tile is after a pad, a rotation or a warp."""
     if len(census.values) == 1:
         return True
-    inside = int(census.counts[0])
-    if census.boundaries and 2 * inside % census.boundaries:
-        return False  # each row of a rectangle has as many pixels, and one or two ends
-    label = whole()
+    if census.boundaries > 2 * max(pixels.space) or math.prod(pixels.space) > MOST_TILE_PIXELS:
+        return False
+    label = pixels.whole()
     if label.ndim == 3:
         label = label[..., 0]
-    is_inside = label == label.min()
-    rows, columns = np.flatnonzero(is_inside.any(axis=1)), np.flatnonzero(is_inside.any(axis=0))
-    return bool(len(rows) and (np.ptp(rows) + 1) * (np.ptp(columns) + 1) == inside)
+    corners = label[0, 0], label[0, -1], label[-1, 0], label[-1, -1]
+    if max(corners) == census.values.flat[0]:
+        return False
+    inside = label == census.values.flat[0]
+    return all(map(_has_one_run_a_row, (inside, inside.T, inside.any(axis=0)[None], inside.any(axis=1)[None])))
+
+
+def _has_one_run_a_row(inside: Array) -> bool:
+    runs = np.count_nonzero(inside[:, 1:] > inside[:, :-1], axis=1) + inside[:, 0]
+    return bool(runs.max() <= 1)
 
 
 def _layers(census: Census, space: Shape, whole: Callable[[], Array]) -> Layers | None:

@@ -76,21 +76,25 @@ def _lossy(case: Case) -> Finding | None:
     if expected.reads_colors:
         advice += f", or {expected.say.nearest}."
         remedy = case.cause.remedy if isinstance(case.cause, causes.NoisyColors) else None
-    elif expected.num_classes in (None, 2):
+    elif expected.num_classes not in (None, 2):
+        advice += ": no threshold can restore more than two classes."
+    elif _holds_only_dark_greys(record):
+        advice += ": its values are too close together for a threshold to restore them."
+    else:
         advice += f" or, for black and white, {expected.say.threshold.format(causes.MID_GREY)}."
         remedy = Remedy(threshold=causes.MID_GREY) if _is_black_and_white(case) else None
-    else:
-        advice += ": no threshold can restore more than two classes."
     return _with_pixels(case.finding(case.severity, "lossy", detail, advice, remedy), record)
+
+
+def _holds_only_dark_greys(record: Record) -> bool:
+    return record.tally is not None and 0 < record.tally.census().values.max() < looks.WHITE
 
 
 def _is_black_and_white(case: Case) -> bool:
     tally = case.record.tally
     if tally is None or case.expected.num_classes != 2 or case.expected.given_ignore == WHITE:
         return False
-    census = tally.census()
-    greys = census.values if census.values.ndim == 1 else census.values[:, :3]
-    return not looks.has_mid_greys(census) and (greys.max() >= looks.WHITE or not greys.any())
+    return not looks.has_mid_greys(tally.census())
 
 
 def _missing_colors(case: Case) -> Finding | None:
@@ -110,10 +114,23 @@ def _values(case: Case) -> Finding | None:
         detail = f"shape {case.shape} has colours, such as {shown(fault.offenders[0])}"
     else:
         detail = _rejected_values(record)
-    remedy = cause.remedy
+    advice, remedy = cause.advice(case.expected.say), cause.remedy
     if isinstance(cause, causes.SmearedBinary) and case.expected.given_ignore == WHITE:
         remedy = None
-    return _with_pixels(case.finding(ERROR, cause.kind, detail, cause.advice(case.expected.say), remedy), record)
+    nodata = record.file.nodata if record.file else None
+    if isinstance(cause, causes.OneClassShort) and nodata == 0:
+        advice, remedy = f"{advice}\nThe file marks 0 as no-data, which is no class.", None
+    return _with_pixels(case.finding(ERROR, cause.kind, detail, advice, remedy), record)
+
+
+def _white_first(case: Case) -> Finding | None:
+    """The indices of a black and white palette are the opposite of what one sees if white comes first."""
+    colors = case.record.file.colors if case.record.file else ()
+    if len(colors) != 2 or [color for _, color in colors] != [bytes([WHITE] * 3), bytes(3)]:
+        return None
+    detail = f"its palette makes index {colors[0][0]} white and index {colors[1][0]} black"
+    advice = "Its indices are the opposite of what one sees. If white is the foreground, save it as greyscale."
+    return case.finding(WARNING if case.cause is None else ERROR, "palette", detail, advice)
 
 
 def _rejected_values(record: Record) -> str:
@@ -237,6 +254,7 @@ CHECKS: list[Callable[[Case], Finding | None]] = [
     _lossy,
     _joined,
     _missing_colors,
+    _white_first,
     _values,
     _named_edition,
     _layers,

@@ -103,7 +103,7 @@ class Record(NamedTuple):
     judgement: Judgement = Judgement()
     position: tuple[int, ...] = ()  # of the first pixel at fault
     step_share: float | None = None
-    padded: bool = False  # whether its highest value is all that lies outside one rectangle
+    padded: bool = False  # whether its highest value lies around the rest, as padding does
     layers: Layers | None = None
     file: FileFacts | None = None
     grid: Grid | None = None

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
+from remaplabels.formats import places
 from remaplabels.inspection.findings import ERROR, Finding
 from remaplabels.text import counted
 
@@ -59,8 +61,20 @@ def size_mismatch(where: str, spaces: Sequence[Shape], image: Shape) -> Finding 
     if _lies_in(sizes[0][::-1], image):
         advice = "It is transposed, as when MONAI reads one of them from a picture and another reader the other."
     else:
-        advice = "Give the label every resize, crop and pad that its image gets, with nearest-neighbour interpolation."
+        advice = (
+            "Unless the model's output is meant to have this size, give the label every resize, crop and pad that "
+            "its image gets, with nearest-neighbour interpolation."
+        )
     return Finding(where, ERROR, "geometry", detail, advice)
+
+
+def place_mismatch(where: str, label: Array, image: Array, dims: int) -> Finding | None:
+    """From their affines, after all transforms."""
+    detail = next(places.differences(label, image, min(dims, 3)), None)
+    if detail is None:
+        return None
+    advice = "Their files disagree, or a step that flips, reorients or resamples was given only one of the two keys."
+    return Finding(where, ERROR, "geometry", f"{detail} in its image", advice)
 
 
 def _long_axes(shape: Shape) -> Shape:
@@ -68,6 +82,7 @@ def _long_axes(shape: Shape) -> Shape:
 
 
 def _lies_in(size: Shape, image: Shape) -> bool:
-    """The image may have channels or frames before or after its axes of space."""
+    """The image may have its channels on one more axis, wherever that is."""
     lengths = _long_axes(image)
-    return any(lengths[start : start + len(size)] == size for start in range(len(lengths)))
+    without_one = [lengths[:axis] + lengths[axis + 1 :] for axis in range(len(lengths))]
+    return size in (lengths, lengths[-len(size) :], *without_one)
