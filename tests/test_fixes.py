@@ -191,7 +191,9 @@ COLORS = np.uint8([(0, 0, 0), (255, 0, 0), (0, 128, 0), (250, 200, 0)])
 
 
 @pytest.mark.parametrize("header", ["name,r,g,b", "id,name,r,g,b"])
-@pytest.mark.parametrize(("faults", "is_mended"), [(["noisy"], True), (["bgr"] * 3, True), (["bgr", "noisy"], False)])
+@pytest.mark.parametrize(
+    ("faults", "is_mended"), [(["noisy"], True), (["grainy"] * 3, True), (["bgr"] * 3, True), (["bgr", "noisy"], False)]
+)
 def test_colours(header, faults, is_mended):
     rows = [f"{i},c{i},{r},{g},{b}" if "id" in header else f"c{i},{r},{g},{b}" for i, (r, g, b) in enumerate(COLORS)]
     Path("c.csv").write_text("\n".join([header, *rows]))
@@ -200,6 +202,8 @@ def test_colours(header, faults, is_mended):
         picture = COLORS[labels][..., :: -1 if fault == "bgr" else 1].copy()
         if fault == "noisy":
             picture[3, 9] = 250, 3, 2
+        elif fault == "grainy":
+            picture = (picture + np.random.default_rng(0).integers(-2, 3, picture.shape)).clip(0, 255)
         save("d", number, picture)
     found = fixes(rl.audit("d", "c.csv"))
     assert len(found) == is_mended

@@ -129,7 +129,6 @@ def _from_table(source: Convention, target: Convention | None, request: Request)
         say=IN_CONVERT,
         takes_equal_channels=True,
         takes_lossy=expected.takes_lossy or request.unmapped == "nearest",
-        takes_any_value=expected.takes_any_value or request.unmapped is not None,
     )
     if target is None or _has_class_order(target):
         return Recipe(expected, _blank_values(source), _blank_classes(target or source, request.ignore_index))
