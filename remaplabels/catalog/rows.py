@@ -1,15 +1,20 @@
-"""From the rows of a user's table, whatever its format, to the fields of a legend."""
+"""From the rows of a user's table, whatever its format, to a legend."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from remaplabels.catalog.legend import Label, slug
+from remaplabels.catalog.legend import Label, Legend, slug
 from remaplabels.errors import ConventionError
 
+Color = tuple[int, int, int]
+
+USUAL_IGNORE = 255
+IGNORE_VALUES = (USUAL_IGNORE, -1, -100)
 VOID_NAMES = {"void", "unlabeled", "unlabelled", "ignored", "no_data", "nodata"}
+IGNORE_NAMES = {"ignore", "_ignore_"}  # the second is LabelMe's, as a slug
 
 
 @dataclass(frozen=True)
@@ -17,15 +22,18 @@ class Row:
     line: int
     name: str
     value: int | None = None
-    color: tuple[int, int, int] | None = None
-    train_id: int | None = None  # where the table has such a column; 255 or below 0 is ignored
-    display: bool = False  # the colour is a viewer's, and never in the files
+    color: Color | None = None
+    train_id: int | None = None  # where the table has such a column
+    void: bool = False  # the table itself says that it is not trained on
 
     @property
     def ignored(self) -> bool:
-        if self.train_id is not None:
-            return self.train_id == 255 or self.train_id < 0
-        return slug(self.name) == "ignore" or (self.value in (255, -1, -100) and slug(self.name) in VOID_NAMES)
+        if self.void or self.train_id is not None:
+            return self.void
+        return slug(self.name) in IGNORE_NAMES or (self.value in IGNORE_VALUES and slug(self.name) in VOID_NAMES)
+
+
+BACKGROUND_ROW = Row(0, "background", 0)
 
 
 def whole_number(cell: object, line: int, what: str) -> int:
@@ -36,18 +44,47 @@ def whole_number(cell: object, line: int, what: str) -> int:
     return int(found[1])
 
 
-def fields_from_rows(rows: list[Row]) -> dict[str, Any]:
+def class_name(cell: object, line: int) -> str:
+    """A name is text on one line, or a number."""
+    if cell is None or not str(cell).strip():
+        raise ConventionError(f"line {line}: the class has no name")
+    name = str(cell).strip()
+    if type(cell) not in (str, int) or "\n" in name:
+        raise ConventionError(f"line {line}: {name[:60]!r} is no name of a class")
+    return name
+
+
+def color_from(given: object, line: int) -> Color:
+    """From three numbers, or from text such as ``#fa3253`` or ``rgb(250, 50, 83)``."""
+    if isinstance(given, list | tuple):
+        parts = list(given)
+    elif found := re.fullmatch(r"(?:#|0x)?([0-9a-f]{6})", str(given).strip(), re.IGNORECASE):
+        parts = list(bytes.fromhex(found[1]))
+    else:
+        parts = re.split(r"[\s,;]+", str(given).lower().removeprefix("rgb").strip("()[] "))
+    numbers = [whole_number(part, line, "a part of the colour") for part in parts]
+    if len(numbers) != 3 or not all(0 <= number <= 255 for number in numbers):
+        raise ConventionError(f"line {line}: colour {tuple(numbers[:5])} is not three numbers in 0..255")
+    return numbers[0], numbers[1], numbers[2]
+
+
+def with_implied(rows: Sequence[Row], implied: Row) -> list[Row]:
+    """The rows, and one that their tool's masks hold although its tables do not list it."""
+    if not rows or any(row.value == implied.value for row in rows):
+        return list(rows)
+    return [*rows, implied]
+
+
+def with_ignore_value(rows: Sequence[Row], value: int = USUAL_IGNORE) -> list[Row]:
+    return with_implied(rows, Row(0, "ignore", value, void=True))
+
+
+def legend_from_rows(name: str, rows: Sequence[Row], stored: str = "index") -> Legend:
+    """Classes are in the order of their values or, in a table of colours alone, of their rows."""
     if not rows:
         raise ConventionError("it lists no classes")
-    by_color = rows[0].value is None
-    seen: dict[object, Row] = {}
-    for row in rows:
-        key = row.color if by_color else row.value
-        if (first := seen.setdefault(key, row)) is not row:
-            what = f"colour {key}" if by_color else f"id {key}"
-            raise ConventionError(
-                f"line {row.line}: {row.name!r} repeats the {what} of {first.name!r} (line {first.line})"
-            )
+    by_color = stored == "rgb"
+    _refuse_repeats(rows, by_color)
     if not by_color:
         rows = sorted(rows, key=lambda row: row.value or 0)
     indices: dict[object, int] = {}
@@ -57,7 +94,17 @@ def fields_from_rows(rows: list[Row]) -> dict[str, Any]:
         if train_id is None and not row.ignored:  # two colours under one name are one class
             train_id = indices.setdefault(slug(row.name) if by_color else row.value, len(indices))
         labels.append(Label(row.name, row.value, train_id, row.color))
-    colors = {row.color for row in rows if row.color and not row.display}
     void = tuple(row.name for row in rows if row.ignored)
-    stored = "rgb" if by_color else "index_or_rgb" if len(colors) == len(rows) else "index"
-    return {"labels": tuple(labels), "stored": stored, "back": void[:1]}
+    return Legend(name, tuple(labels), stored=stored, back=void[:1])
+
+
+def _refuse_repeats(rows: Sequence[Row], by_color: bool) -> None:
+    seen: dict[object, Row] = {}
+    for row in rows:
+        key = row.color if by_color else row.value
+        first = seen.setdefault(key, row)
+        if first is not row:
+            what = f"colour {key}" if by_color else f"id {key}"
+            raise ConventionError(
+                f"line {row.line}: {row.name!r} repeats the {what} of {first.name!r} (line {first.line})"
+            )

@@ -9,6 +9,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from remaplabels.catalog.naming import JOINED
+from remaplabels.dtypes import is_whole
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import numbers_in
 from remaplabels.formats.notes import may_describe_values
@@ -24,6 +26,7 @@ FOLLOWED = {"NoDataValue", "CategoryNames"}  # which a LabelFile has fields for
 NEUTRAL = {"scale": 1, "offset": 0}
 STILL_TRUE = {"Description", "UnitType", "ColorInterp", *PLACE_TAGS, *ITEMS}  # whatever the values become
 LONGEST_TABLE = 2**16
+NAME_USAGE, VALUE_USAGE = "2", "5"  # of an attribute table's columns, as GDAL numbers them
 
 
 class Described(NamedTuple):
@@ -38,9 +41,27 @@ def read(data: bytes) -> Described:
     categories = enumerate(root.iterfind(f"{BAND}[1]/CategoryNames/Category"))
     return Described(
         nodata=None if text is None else numbers_in(text, float, "no-data value", 1)[0],
-        names={value: category.text for value, category in categories if category.text},
+        names=_attribute_names(root) | {value: category.text for value, category in categories if category.text},
         has_place=any(child.tag in PLACE_TAGS for child in root),
     )
+
+
+def _attribute_names(root: Element) -> dict[int, str]:
+    """From a raster attribute table that says which column has the names. Without values, rows count from 0."""
+    table = root.find(f"{BAND}[1]/GDALRasterAttributeTable")
+    if table is None:
+        return {}
+    usages = [field.findtext("Usage") for field in table.iterfind("FieldDefn")]
+    counts_from_zero = float(table.get("Row0Min", 0)) == 0 and float(table.get("BinSize", 0)) == 1
+    if NAME_USAGE not in usages or (VALUE_USAGE not in usages and not counts_from_zero):
+        return {}
+    names = {}
+    for number, row in enumerate(table.iterfind("Row")):
+        cells = dict(zip(usages, (cell.text or "" for cell in row), strict=False))
+        value = numbers_in(cells.get(VALUE_USAGE, str(number)), float, "attribute table's value", 1)[0]
+        if cells.get(NAME_USAGE) and is_whole(value):
+            names[int(value)] = cells[NAME_USAGE]
+    return names
 
 
 def contents(data: bytes) -> Contents:
@@ -111,7 +132,7 @@ def _move_names(categories: Element, output: Output) -> None:
     names = output.moved({value: category.text for value, category in enumerate(categories) if category.text})
     categories.clear()
     for value in range(max((value for value in names if value < LONGEST_TABLE), default=0) + 1):
-        ElementTree.SubElement(categories, "Category").text = " + ".join(names.get(value, ()))
+        ElementTree.SubElement(categories, "Category").text = JOINED.join(names.get(value, ()))
 
 
 def _role(element: Element) -> str:

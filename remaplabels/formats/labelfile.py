@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from remaplabels.caching import cached_property
+from remaplabels.catalog.naming import NamedValue
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
+from remaplabels.formats.assembly import Order, assemble
 from remaplabels.formats.damage import ALWAYS_FINE, MAX_RATIO, blaming_the_file, refuse_if_huge
 from remaplabels.formats.names import BY_NAME
+from remaplabels.formats.pixel_view import PixelView
 from remaplabels.formats.places import Place
 from remaplabels.no_data import NoDataFound, NoDataRule
 from remaplabels.text import printable
 
-Order = Literal["C", "F"]
 UPRIGHT = 1  # as an EXIF orientation
 NOWHERE = Place()
 
@@ -36,7 +38,8 @@ class LabelFile:
         crs: A map's coordinate system, as WKT, or None.
         palette: The colour of each index, as rows of RGB, or None.
         nodata: The value that marks no-data, or None.
-        names: What the file itself calls its values.
+        names: What the file itself calls its values. Where layers use one value, it has their names, joined by " + ".
+        named_values: The same one by one, each with its ``value``, ``name`` and ``layer``.
     """
 
     filename: str
@@ -48,6 +51,7 @@ class LabelFile:
     streams: bool = False  # whether the pieces are small whatever the file's size
     order: Order = "C"  # the file's: "F" if the first axis varies fastest
     channels: bool = False
+    class_channels: bool = False  # whether they are one for each class, and not colours
     palette: Array | None = None
     located: Place | Callable[[], Place] = NOWHERE  # a function, where finding out is slow
     resolution: tuple[float, float] | None = None  # of a picture: pixels a metre, across and down
@@ -57,6 +61,7 @@ class LabelFile:
     validity: Callable[[], Iterable[Array]] | None = None  # a mask band: rows that are False at no-data, top first
     names: Mapping[int, str] = field(default_factory=dict)
     layers: int = 1  # on the first axis, where segments overlap
+    segments: Sequence[NamedValue] = ()  # the names, where they are given by layer
     scaled: bool = False
     lossy: bool = False
     inverted: bool = False  # whether white is 1 here, though the file stores it as 0
@@ -64,13 +69,15 @@ class LabelFile:
     sidecars: Mapping[str, bytes] = field(default_factory=dict)  # by what follows the stem in their names
     data_file: str | None = None  # where the pixels are, if not in this one
     header: Any = None  # for its own format's module
+    grid_of: LabelFile | None = None  # if it was merged by name: the file whose geometry it has, and nothing else
 
     def __post_init__(self) -> None:
         self.shape = tuple(map(int, self.shape))
         self.dtype = np.dtype(np.dtype(self.dtype).newbyteorder("=").str)  # int64 has two spellings, and tifffile minds
         if self.dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
             raise LabelFileError(f"it holds {self.dtype} of shape {self.shape}, which are not labels")
-        if self.nbytes > ALWAYS_FINE and self.nbytes > MAX_RATIO * os.path.getsize(self.data_file or self.filename):
+        is_large_file = self.nbytes > ALWAYS_FINE and self.grid_of is None
+        if is_large_file and self.nbytes > MAX_RATIO * os.path.getsize(self.data_file or self.filename):
             raise LabelFileError(f"it declares shape {self.shape}, over {MAX_RATIO:,} times its own size (the limit)")
 
     @property
@@ -81,6 +88,10 @@ class LabelFile:
     def space(self) -> Shape:
         """The shape less any channels."""
         return self.shape[:-1] if self.channels else self.shape
+
+    @property
+    def named_values(self) -> Sequence[NamedValue]:
+        return self.segments or [NamedValue(value, name) for value, name in self.names.items()]
 
     @property
     def x_first(self) -> bool | None:
@@ -134,9 +145,7 @@ class LabelFile:
 
     def without_no_data(self, rule: NoDataRule, by_color: bool) -> tuple[Array, Array, NoDataFound | None]:
         """The labels with the rule's stand-in for no-data, where that was, and how much of it there was."""
-        from remaplabels.formats.views import View
-
-        view = View(self, rule, by_color)
+        view = PixelView(self, rule, by_color)
         return *view.whole(), view.no_data
 
     def _decoded(self, at_once: bool) -> Iterator[Piece]:
@@ -148,17 +157,3 @@ class LabelFile:
 
     def __repr__(self) -> str:
         return f"<LabelFile {printable(self.filename)}: {self.format}, {self.dtype}, {self.shape}>"
-
-
-def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: Order = "C") -> Array:
-    """It reads the pieces to their end, where a checksum is."""
-    whole = None
-    for start, piece in pieces:
-        if piece.shape == shape:
-            whole = np.require(piece, dtype, ["WRITEABLE", "ENSUREARRAY"])
-            continue
-        if whole is None:
-            whole = np.empty(shape, dtype, order)
-        whole[blocks.region(start, piece)] = piece
-    assert whole is not None
-    return whole

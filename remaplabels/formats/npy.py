@@ -9,8 +9,9 @@ import numpy as np
 
 from remaplabels.dtypes import DType
 from remaplabels.engine.axes import Shape, looks_like_color_picture
+from remaplabels.formats.assembly import Order
 from remaplabels.formats.contents import Contents
-from remaplabels.formats.labelfile import LabelFile, Order
+from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
 from remaplabels.formats.raw import RawPixels
 

@@ -61,6 +61,7 @@ def read(path: str, key: str | None) -> LabelFile:
     data_path = path if data_name is None else raw.data_file(path, data_name)
     pixels = _pixels(fields, data_path, start if data_name is None else 0, sizes, colors)
     is_text = fields["encoding"].lower() in TEXT_ENCODINGS
+    named = segments.named_in(fields)
     return LabelFile(
         path,
         "NRRD",
@@ -71,7 +72,8 @@ def read(path: str, key: str | None) -> LabelFile:
         order="F",
         channels=colors,
         located=_place(fields),
-        names=segments.names_in(fields),
+        names=segments.by_value(named),
+        segments=named,
         layers=1 if colors or first_kind in SPACE_KINDS else sizes[0],
         data_file=None if data_name is None else data_path,
         header=Header(lines, fields),
@@ -143,7 +145,7 @@ def contents(file: LabelFile) -> Contents:
 
 
 def write(path: Path, output: Output) -> None:
-    if output.channels:
+    if output.channels and not output.has_classes_on_fourth_axis:
         raise LabelFileError("NRRD labels are written as indices, not colours")
     data_path = path.with_suffix(".raw.gz") if path.suffix.lower() == ".nhdr" else path
     lines = ["NRRD0005", f"type: {output.dtype.name}", *_described(output), "endian: little", "encoding: gzip"]
@@ -158,7 +160,7 @@ def write(path: Path, output: Output) -> None:
 def _described(output: Output) -> list[str]:
     """The lines of the header that do not say how the pixels are stored."""
     old = output.header("NRRD")
-    if old is None or output.like is None or output.like.shape != output.shape:
+    if old is None or output.like is None or output.like.shape != output.shape or output.channels:
         lines = _grid_lines(output.shape, output.affine)
     else:
         lines = [line for line in old.lines[1:] if _name_in(line) in GRID | PLACE]

@@ -12,7 +12,8 @@ from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType, holds, is_whole
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
-from remaplabels.formats.labelfile import NOWHERE, UPRIGHT, LabelFile, Order, assemble
+from remaplabels.formats.assembly import Order, assemble
+from remaplabels.formats.labelfile import NOWHERE, UPRIGHT, LabelFile
 from remaplabels.formats.places import Place
 
 T = TypeVar("T")
@@ -37,6 +38,12 @@ class Output:
     own_place: Place = NOWHERE  # counts where ``like`` has none
     key: str | None = None  # of its array; a writer that has to choose one notes it here
     replaces: str | None = None  # a file that is at its path already, if that may be replaced
+    class_channels: bool = False  # whether its channels are classes, and not colours
+
+    def __post_init__(self) -> None:
+        if self.like is not None and self.like.grid_of is not None:  # what a piece says of its values is false now
+            self.class_channels = self.channels and self.like.class_channels
+            self.like, self.is_remap = self.like.grid_of, False
 
     @cached_property
     def array(self) -> Array:
@@ -45,6 +52,10 @@ class Output:
     @property
     def space(self) -> Shape:
         return self.shape[:-1] if self.channels else self.shape
+
+    @property
+    def has_classes_on_fourth_axis(self) -> bool:
+        return self.class_channels and len(self.space) == 3
 
     def in_order(self, order: Order) -> Iterator[Array]:
         """The pixels as flat runs that follow one another."""

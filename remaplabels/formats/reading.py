@@ -1,47 +1,38 @@
-"""Opening a label file by its extension."""
+"""Reading a label: as its file stores it, or by the names of its classes."""
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import importlib
 import os
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Protocol, cast
+from collections.abc import Iterable, Sequence
 
+from remaplabels.catalog.legend import Legend
 from remaplabels.dtypes import smallest
-from remaplabels.errors import LabelFileError
-from remaplabels.formats.contents import Contents
-from remaplabels.formats.damage import blaming_the_file
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.names import BY_NAME, FORMATS, PICTURES, PNG_SIGNATURE, Format, format_of
-from remaplabels.formats.output import Output
-from remaplabels.formats.sidecars import with_sidecars
-from remaplabels.text import install_hint, printable
+from remaplabels.formats.opening import StrPath, known_format, naming_the_file, open_labels
 from remaplabels.transforms.values import CastLabelDtype
 
-StrPath = str | os.PathLike[str]
+__all__ = ["StrPath", "known_format", "naming_the_file", "open_labels", "read_labels"]
 
 
-class FormatModule(Protocol):
-    def read(self, path: str, key: str | None) -> LabelFile:
-        """From the header alone. Each part of the file is used, known to be harmless, or a reason to refuse it."""
-
-    def contents(self, file: LabelFile) -> Contents:
-        """All that the file holds but for its pixels and the contents that are common to all formats."""
-
-    def write(self, path: Path, output: Output) -> None:
-        """Write ``path``, and any files that belong beside it."""
-
-
-def read_labels(path: StrPath, *, key: str | None = None) -> LabelFile:
+def read_labels(
+    path: StrPath | Iterable[StrPath],
+    *,
+    key: str | None = None,
+    by_name: Legend | StrPath | None = None,
+    overlap: str | Sequence[str] = "error",
+) -> LabelFile:
     """Read the stored labels: a palette's indices, all 16 bits, the whole numbers behind a NIfTI's scaling.
 
     Args:
-        path: The file. Its extension says what format it is.
+        path: The file. Its extension says what format it is. With ``by_name``, it may also be a folder or a list
+            that has a file for each class, named after it.
         key: The array to read from an ``.npz`` or HDF5 file. By default it is the only one, or the only one that is
             named like a label.
+        by_name: A convention, its name or the path of its table. Each class is then found by its name, whatever its
+            number in the file, and comes out as that convention stores it.
+        overlap: What becomes of a pixel that several classes claim: ``"error"``; the ``"first"`` or the ``"last"`` of
+            them in the convention's order; or the first of them in a list of names. ``"channels"`` keeps them all,
+            and gives a last axis with a channel of 0 and 1 for each class.
 
     Returns:
         A ``LabelFile``, which any transform takes. ``np.asarray`` of it is the array, in the axis order of the
@@ -49,7 +40,14 @@ def read_labels(path: StrPath, *, key: str | None = None) -> LabelFile:
 
     Raises:
         LabelFileError: If the file is damaged, or holds something that would be lost. The message names it.
+        LabelError: With ``by_name``, for a name that the convention lacks, files on different grids, or an overlap.
     """
+    if by_name is not None:
+        return _read_by_name(path, by_name, overlap, key)
+    if overlap != "error":
+        raise ValueError("overlap= is for classes that are found by name: pass by_name= too")
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError("several files are read as one label only by name: pass by_name=, or one path")
     with naming_the_file(path):
         file = open_labels(path, key)
         array = file.array
@@ -60,46 +58,14 @@ def read_labels(path: StrPath, *, key: str | None = None) -> LabelFile:
     return file
 
 
-def open_labels(path: StrPath, key: str | None = None, *, alone: bool = False) -> LabelFile:
-    """Read only the header. Errors do not name the file.
+def _read_by_name(
+    path: StrPath | Iterable[StrPath], table: Legend | StrPath, overlap: str | Sequence[str], key: str | None
+) -> LabelFile:
+    from remaplabels.catalog.files import resolve_legend  # most programs need none of these
+    from remaplabels.formats.by_name.cases import one_case
+    from remaplabels.formats.by_name.merging import merge
+    from remaplabels.formats.by_name.winners import check_overlap
 
-    ``alone`` says that no other file is named after it, which saves looking for each kind of sidecar.
-    """
-    path = os.fspath(path)
-    format = known_format(path)
-    module = module_of(format)
-    if not os.path.isfile(path):
-        raise LabelFileError("there is no such file")
-    with blaming_the_file():
-        if format.module in ("png", "pictures"):  # by content, as a JPEG that was renamed .png is still lossy
-            with open(path, "rb", buffering=0) as stream:
-                module = module_of(BY_NAME["PNG" if stream.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE else "JPEG"])
-        file = module.read(path, key)
-        if file.format in PICTURES and not alone:
-            return with_sidecars(file)
-        return file
-
-
-@contextlib.contextmanager
-def naming_the_file(path: StrPath, verb: str = "read") -> Iterator[None]:
-    try:
-        yield
-    except LabelFileError as error:
-        raise LabelFileError(f"cannot {verb} {printable(path)}: {error}") from error.__cause__
-
-
-def known_format(path: StrPath) -> Format:
-    format = format_of(os.fspath(path))
-    if format is None:
-        raise LabelFileError(f"its extension is none of {' '.join(FORMATS)}")
-    return format
-
-
-@functools.cache
-def module_of(format: Format) -> FormatModule:
-    try:
-        return cast(FormatModule, importlib.import_module(f"remaplabels.formats.{format.module}"))
-    except ModuleNotFoundError as error:
-        if not format.extra:
-            raise
-        raise LabelFileError(f"{format.name} needs {error.name}: {install_hint(format.extra)}") from error
+    legend = table if isinstance(table, Legend) else resolve_legend(table)
+    check_overlap(overlap, legend)
+    return merge(one_case(path, legend), legend, key=key).label(overlap)

@@ -21,8 +21,8 @@ from remaplabels.formats.contents import (
 from remaplabels.formats.damage import blaming_the_file
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.names import BY_NAME
+from remaplabels.formats.opening import known_format, module_of, open_labels
 from remaplabels.formats.output import Output
-from remaplabels.formats.reading import known_format, module_of, open_labels
 from remaplabels.formats.staging import commit, staged
 from remaplabels.text import listed
 

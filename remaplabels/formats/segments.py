@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from remaplabels.catalog.naming import JOINED, NamedValue
 from remaplabels.formats.damage import numbers_in
 from remaplabels.formats.output import Output
 
@@ -14,13 +15,23 @@ OF_ONE_SEGMENT_ALONE = ("Tags", "Extent")  # its terminology and its bounds, whi
 Segment = dict[str, str]
 
 
-def names_in(fields: Mapping[str, Any]) -> dict[int, str]:
-    """Of the first layer."""
-    return {
-        _value_of(segment): segment.get("Name", "")
-        for segment in _segments(fields)
-        if "LabelValue" in segment and segment.get("Layer", "0") == "0"
-    }
+def named_in(fields: Mapping[str, Any]) -> list[NamedValue]:
+    named = []
+    for number, segment in enumerate(_segments(fields)):
+        name = segment.get("Name", "").strip()
+        if "LabelValue" in segment:
+            layer = int(numbers_in(segment.get("Layer", "0"), int, "segment's layer", 1)[0])
+            named.append(NamedValue(_value_of(segment), name, layer))
+        else:  # an old file, with a layer of 0 and 1 for each
+            named.append(NamedValue(1, name, number))
+    return named
+
+
+def by_value(named: Iterable[NamedValue]) -> dict[int, str]:
+    names: dict[int, list[str]] = {}
+    for value, name, _ in named:
+        names.setdefault(value, []).append(name)
+    return {value: JOINED.join(dict.fromkeys(of_value)) for value, of_value in names.items()}
 
 
 def lines_for(fields: Mapping[str, Any], output: Output) -> list[str]:
@@ -51,7 +62,7 @@ def _moved(segments: list[Segment], output: Output) -> list[Segment]:
         layer_and_value = segment.get("Layer", "0"), value
         if layer_and_value in moved:
             first = moved[layer_and_value]
-            name = f"{first.get('Name', '')} + {segment.get('Name', '')}"
+            name = JOINED.join([first.get("Name", ""), segment.get("Name", "")])
             segment = {key: text for key, text in first.items() if key not in OF_ONE_SEGMENT_ALONE} | {"Name": name}
         moved[layer_and_value] = segment | {"LabelValue": str(value)}
     return list(moved.values())

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from remaplabels.errors import LabelFileError
-from remaplabels.formats import aux_xml, gdal
+from remaplabels.formats import aux_xml, gdal, labelme
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.labelfile import NOWHERE, LabelFile
 from remaplabels.formats.names import PICTURES, format_of, split_name
@@ -46,6 +46,9 @@ def with_sidecars(file: LabelFile) -> LabelFile:
     for suffix in suffixes:
         if os.access(stem + suffix, os.F_OK) and suffix.lower() not in map(str.lower, found):
             found[suffix] = _read(Path(stem + suffix))
+    names_file = None if file.channels else labelme.names_file_for(file.filename)
+    if names_file is not None:
+        file = replace(file, names=labelme.names_in(_read(Path(names_file)), file.filename))
     if not found:
         return file
 
@@ -55,7 +58,7 @@ def with_sidecars(file: LabelFile) -> LabelFile:
         file.located = _place_in_world_file(worlds[0])
     if own_extension + AUX_XML in found:
         described = aux_xml.read(found[own_extension + AUX_XML])
-        file.names = described.names
+        file.names = described.names or file.names
         if described.nodata is not None:
             file.nodata = described.nodata
         if described.has_place:
@@ -75,7 +78,10 @@ def contents(file: LabelFile) -> Contents:
 
 
 def neighbours_of(paths: Iterable[str]) -> dict[str, dict[str, Path]]:
-    """For each label that has any, the files that are named after it and are no labels, by what follows its stem."""
+    """For each label that has any, the files that are named after it and are no labels, by what follows its stem.
+
+    LabelMe's names are among them, under their whole file name.
+    """
     listings: dict[str, dict[str, list[str]]] = {}
     found: dict[str, dict[str, Path]] = {}
     for path in paths:
@@ -84,6 +90,8 @@ def neighbours_of(paths: Iterable[str]) -> dict[str, dict[str, Path]]:
             listings[folder] = _by_first_word(folder)
         if not listings[folder]:
             continue
+        if labelme.NAMES in listings[folder].get(labelme.NAMES.partition(".")[0], ()) and labelme.names_file_for(path):
+            found[path] = {labelme.NAMES: Path(folder, labelme.NAMES).absolute()}
         stem = split_name(name)[0]
         for other in listings[folder].get(stem.partition(".")[0], ()):
             suffix = other[len(stem) :]
@@ -103,6 +111,8 @@ def write(path: Path, output: Output, neighbours: Mapping[str, Path]) -> Content
     both_pictures = like.format in PICTURES and _is_picture(path)
     dropped: Contents = {}
     for suffix in {**like.sidecars, **neighbours}:
+        if suffix == labelme.NAMES:
+            continue  # see below
         if like.data_file is not None and suffix == like.data_file[len(old_stem) :]:
             continue
         is_world = suffix.lower() in world_suffixes(old_extension)
@@ -131,12 +141,17 @@ def write(path: Path, output: Output, neighbours: Mapping[str, Path]) -> Content
 
     if _is_picture(path):
         _write_aux_xml(path, output, like.sidecars.get(own_extension + AUX_XML))
+    names = labelme.rewritten(output) if path.name == labelme.MASK else None
+    if names is not None:
+        path.with_name(labelme.NAMES).write_bytes(names)
     return dropped
 
 
 def outdated(path: Path, *, replaces_place: bool) -> list[Path]:
     """What would misdescribe a new file at ``path``, if it were left from an old one."""
     old = [path.with_name(path.name + suffix) for suffix in (OVERVIEWS, MASK)]
+    if path.name == labelme.MASK and path.exists():
+        old.append(path.with_name(labelme.NAMES))
     if replaces_place and _is_picture(path):
         own_worlds = world_suffixes(path.suffix.lower())[:2]  # a .wld may be that of an image beside it
         old += [path.with_suffix(spelt(suffix)) for suffix in own_worlds for spelt in (str.lower, str.upper)]

@@ -19,8 +19,8 @@ from remaplabels.formats.carried import Carried, carried_by
 from remaplabels.formats.keys import MissingKeyError
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.names import PICTURES, Format
+from remaplabels.formats.opening import StrPath, known_format, naming_the_file, open_labels
 from remaplabels.formats.output import Output
-from remaplabels.formats.reading import StrPath, known_format, naming_the_file, open_labels
 from remaplabels.formats.rewriting import write_file
 from remaplabels.text import listed, printable
 from remaplabels.transforms.values import CastLabelDtype
@@ -131,7 +131,7 @@ def _has_channels(shape: axes.Shape, like: LabelFile | None, format: Format) -> 
 
 def _moves(like: LabelFile, array: Array) -> dict[int, int] | None:
     """Where each of its values went, or None unless it is a label and the array is a remap of it."""
-    if array.shape != like.shape:
+    if array.shape != like.shape or like.grid_of is not None:
         return None
     if "array" in vars(like) and np.may_share_memory(array, like.array) and os.path.isfile(like.filename):
         like = replace(like)  # it may have been remapped in place, so decode the file again

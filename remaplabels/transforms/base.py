@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from remaplabels import containers, samples
 from remaplabels.caching import cached_property
+from remaplabels.catalog.naming import NamedValue
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.dask_arrays import run_lazily
@@ -56,6 +57,7 @@ class LabelTransform(LabelCallable):
     tolerance: float = field(default=TOLERANCE, kw_only=True)
     reads_shape: ClassVar[bool] = False  # whether its plan depends on the lengths of the axes
     only_relabels: ClassVar[bool] = False  # whether it neither judges classes nor changes axes
+    keeps_values: ClassVar[bool] = False  # whether a file's names for its values are still true after it
 
     def __post_init__(self) -> None:
         if not 0 <= self.tolerance < 0.5:
@@ -78,6 +80,9 @@ class LabelTransform(LabelCallable):
     def no_data_rule(self) -> NoDataRule:
         """As a chain's first step, what it makes of the pixels that a file marks as no-data."""
         return WITHOUT_CLASSES
+
+    def check_names(self, named: Sequence[NamedValue]) -> None:
+        """Raise if what a file calls its values contradicts what this step takes them for."""
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
         return run_fused(self._fused, label, channels, name)
@@ -113,6 +118,8 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
     if type(label) is np.ndarray:
         return fused.run(label, channels, name)
     name = name or containers.file_name(label)
+    if containers.is_a(label, "remaplabels.formats.labelfile", "LabelFile"):
+        check_names(fused, label.named_values, name)
     by_color = reads_colors(fused, containers.palette_of(label), name)
     if containers.marks_no_data(label):
         return _run_on_marked_file(fused, label, by_color, channels, name)
@@ -145,6 +152,19 @@ def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:
         return first.wants_colors(palette)
     except LabelError as error:
         raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
+
+
+def check_names(fused: Fused, named: Sequence[NamedValue], name: str | None) -> None:
+    """Show a file's names to each step that is given its stored values."""
+    for step, number in zip(fused.steps, fused.numbers, strict=True):
+        if not named or not isinstance(step, LabelTransform):
+            return
+        try:
+            step.check_names(named)
+        except LabelError as error:
+            raise placed(error, name, f"{number}{step!r}") from None
+        if not step.keeps_values:
+            return
 
 
 def _brief(value: Any) -> str:

@@ -27,6 +27,7 @@ class SqueezeLabelChannel(LabelTransform):
     _: KW_ONLY
     alpha: str = "error"
     reads_shape: ClassVar[bool] = True
+    keeps_values: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         return {"axis": optional_whole(self.axis, "axis"), "alpha": choice(self.alpha, "alpha", "error", "ignore")}
@@ -44,6 +45,7 @@ class AddLabelChannel(LabelTransform):
     """
 
     axis: int = 0
+    keeps_values: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         return {"axis": whole(self.axis, "axis")}

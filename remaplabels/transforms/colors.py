@@ -54,12 +54,7 @@ class RGBToClassIndex(LabelTransform):
         return True
 
     def extend(self, plan: Plan) -> Plan:
-        axis = axes.color_axis(plan.source_shape, plan.channels, self.channel_axis)
-        if axis is None or plan.source_shape[axis] not in axes.COLOR_COUNTS:
-            raise LabelShapeError(
-                f"shape {plan.source_shape} has no axis of 3 or 4 colour channels where one is expected\n"
-                "A mask of indices needs no decoding, and a palette image must be converted to RGB or passed as it is."
-            )
+        axis = required_color_axis(plan, self.channel_axis)
         step = 1 if self.order == "rgb" else -1
         colors: dict[Any, int] = {as_rgb(color)[::step]: index for color, index in self.palette.items()}
         fix = "Add it to the palette, or say where the rest go: unknown=255."
@@ -93,6 +88,16 @@ class ClassIndexToRGB(LabelTransform):
         mapping = {index: packed(as_rgb(color)) for index, color in self.palette.items()}
         axis = axes.new_color_axis(plan.channels, self.channel_axis)
         return spread(plan.remap(mapping, "error", smallest(0, 2**24), rule), Split(COLOR_SHIFTS, 255), axis, UINT8)
+
+
+def required_color_axis(plan: Plan, given: int | None) -> int:
+    axis = axes.color_axis(plan.source_shape, plan.channels, given)
+    if axis is None or plan.source_shape[axis] not in axes.COLOR_COUNTS:
+        raise LabelShapeError(
+            f"shape {plan.source_shape} has no axis of 3 or 4 colour channels where one is expected\n"
+            "A mask of indices needs no decoding, and a palette image must be converted to RGB or passed as it is."
+        )
+    return axis
 
 
 def palette_entries(palette: Any) -> list[tuple[str, int]]:

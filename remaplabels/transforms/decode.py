@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from remaplabels.catalog.naming import Disagreement, NamedValue, compare_names
 from remaplabels.dtypes import Array, smallest, widened
 from remaplabels.engine import axes
 from remaplabels.engine.plan import Merge, Plan, Rule
 from remaplabels.engine.table import REJECT
 from remaplabels.errors import LabelError, UnknownLabelError
 from remaplabels.no_data import NoDataRule
-from remaplabels.text import printable
-from remaplabels.transforms.arguments import choice, optional_whole, whole_mapping
+from remaplabels.text import listed, printable
+from remaplabels.transforms.arguments import choice, optional_whole, whole, whole_mapping
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import squeezed
 from remaplabels.transforms.colors import RGBToClassIndex, as_rgb, packed
@@ -27,6 +28,7 @@ class DecodeLabels(LabelTransform):
     """Strictly map what a convention stores. It holds the whole table, so a saved pipeline needs no registry.
 
     ``stored`` and ``bits`` are as in the convention's file. ``no_data`` is what a file's no-data becomes, if anything.
+    ``names`` are those that each value answers to, with which a file's own are compared.
     """
 
     convention: str
@@ -38,6 +40,7 @@ class DecodeLabels(LabelTransform):
     bits: int | None = field(default=None, repr=False)
     binary: bool = field(default=False, repr=False)
     no_data: int | None = field(default=None, repr=False)
+    names: Mapping[Any, Sequence[str]] = field(default_factory=dict, repr=False)
     unmapped: str | int = "error"
     channel_axis: int | None = None
     order: str = "rgb"
@@ -48,6 +51,7 @@ class DecodeLabels(LabelTransform):
         nearest = ["nearest"] * bool(self.colors and not self.bits)
         return {
             "values": whole_mapping(self.values),
+            "names": {whole(value, "a key"): list(names) for value, names in self.names.items()},
             "unmapped": choice(self.unmapped, "unmapped", "error", *nearest, number=True),
             "channel_axis": optional_whole(self.channel_axis, "channel_axis"),
             "order": choice(self.order, "order", "rgb", *["bgr"] * (self.stored != "red")),
@@ -62,6 +66,24 @@ class DecodeLabels(LabelTransform):
                 'Its indices may be inverted. If white is the foreground, pass image.convert("L").'
             )
         return self.stored == "rgb"
+
+    def check_names(self, named: Sequence[NamedValue]) -> None:
+        found = [one for one in compare_names(named, self.names) if one.contradicts]
+        if not found:
+            return
+        first, *others = map(self._contradiction, found)
+        also = f"also {listed(others, 3)}" if others else ""
+        fix = "To go by the names, read the file with read_labels(path, by_name=convention)."
+        if any(one.belongs_at is None for one in found):
+            fix = "Check the convention. If it has other words for the same classes, give the chain np.asarray(file)."
+        raise LabelError(f"{first}\n{also}\n{fix}")
+
+    def _contradiction(self, found: Disagreement) -> str:
+        value, name, _ = found.named
+        declared = "not declared" if found.declared is None else repr(found.declared)
+        if found.belongs_at is not None:
+            declared += f", and {name!r} is {found.belongs_at}"
+        return printable(f"label {value} is named {name!r} (by {self.convention} it is {declared})")
 
     def no_data_rule(self) -> NoDataRule:
         colors = [as_rgb(color) for color in self.colors]

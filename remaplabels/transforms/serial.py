@@ -6,14 +6,14 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from remaplabels.transforms import channels, colors, decode, regions, values
+from remaplabels.transforms import channels, colors, decode, packed_ids, regions, values
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.compose import Compose
 
 FORMAT = 1
 TRANSFORMS: dict[str, type[LabelTransform]] = {
     name: item
-    for module in (channels, colors, decode, regions, values)
+    for module in (channels, colors, decode, packed_ids, regions, values)
     for name, item in vars(module).items()
     if isinstance(item, type) and issubclass(item, LabelTransform) and item.extend is not LabelTransform.extend
 }

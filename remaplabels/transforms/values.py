@@ -59,6 +59,7 @@ class CastLabelDtype(LabelTransform):
 
     dtype: Any = "int64"
     only_relabels: ClassVar[bool] = True
+    keeps_values: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         return {"dtype": as_dtype(self.dtype).name}
@@ -83,6 +84,7 @@ class AssertLabelRange(LabelTransform):
     num_classes: int
     _: KW_ONLY
     ignore_index: int | None = None
+    keeps_values: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
         count, ignore = classes_and_ignore(self.num_classes, self.ignore_index)

@@ -1,0 +1,29 @@
+"""Putting the pieces of a label together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+
+from remaplabels.dtypes import Array, DType
+from remaplabels.engine import blocks
+from remaplabels.engine.axes import Shape
+from remaplabels.engine.blocks import Piece
+
+Order = Literal["C", "F"]
+
+
+def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: Order = "C") -> Array:
+    """It reads the pieces to their end, where a checksum is."""
+    whole = None
+    for start, piece in pieces:
+        if piece.shape == shape:
+            whole = np.require(piece, dtype, ["WRITEABLE", "ENSUREARRAY"])
+            continue
+        if whole is None:
+            whole = np.empty(shape, dtype, order)
+        whole[blocks.region(start, piece)] = piece
+    assert whole is not None
+    return whole

@@ -1,0 +1,71 @@
+"""Which classes claim each pixel."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from remaplabels.dtypes import Array
+from remaplabels.engine import blocks
+from remaplabels.engine.axes import Shape
+from remaplabels.engine.census import take_census
+from remaplabels.errors import LabelError
+from remaplabels.formats.assembly import Order
+from remaplabels.formats.damage import refuse_if_huge
+
+UNCLAIMED = 0
+MOST_SETS = 2**20
+
+
+class Claims:
+    """Each pixel holds the id of a set of claimants, so one small array keeps every overlap, however deep.
+
+    Claimants are numbered from 1. The id of a set of one is that number, and larger sets get theirs as they arise.
+    """
+
+    def __init__(self, shape: Shape, order: Order, claimants: int) -> None:
+        self.sets: list[frozenset[int]] = [frozenset(), *(frozenset([number + 1]) for number in range(claimants))]
+        self._id_of = {members: number for number, members in enumerate(self.sets)}
+        self._claimants = claimants
+        self._order = order
+        dtype = np.min_scalar_type(claimants)
+        refuse_if_huge(int(np.prod(shape, dtype=object)) * dtype.itemsize)
+        self.ids: Array = np.zeros(shape, dtype, order)
+
+    def add(self, start: Sequence[int], where: Array, claimant: int | Array) -> None:
+        """Claim the pixels ``where`` in a piece, for one claimant or for those of an array of the piece's shape."""
+        region = blocks.region(start, where)
+        where = self._in_memory_order(where)
+        new = self._in_memory_order(claimant)[where] if isinstance(claimant, np.ndarray) else claimant
+        old = self._in_memory_order(self.ids[region])[where]
+        if old.any():
+            new = self._joined(old, np.broadcast_to(new, old.shape))
+        self._in_memory_order(self.ids[region])[where] = new  # looked up anew, as joining may have widened the ids
+
+    def counts(self) -> dict[frozenset[int], int]:
+        """The pixels of each set that has any."""
+        census = take_census(blocks.pieces(self.ids))
+        return {self.sets[number]: int(count) for number, count in zip(census.values, census.counts, strict=True)}
+
+    def _in_memory_order(self, piece: Array) -> Array:
+        """NumPy walks a mask in C order, which is many times slower across a Fortran array."""
+        return piece.T if self._order == "F" else piece
+
+    def _joined(self, old: Array, claimants: Array) -> Array:
+        result = claimants.astype(np.int64)
+        taken = old != UNCLAIMED
+        base = self._claimants + 1
+        pairs, places = np.unique(old[taken].astype(np.int64) * base + result[taken], return_inverse=True)
+        ids = [self._id(self.sets[pair // base] | {pair % base}) for pair in pairs.tolist()]
+        result[taken] = np.array(ids)[places]
+        self.ids = self.ids.astype(np.min_scalar_type(len(self.sets) - 1), copy=False)
+        return result
+
+    def _id(self, members: frozenset[int]) -> int:
+        if members not in self._id_of:
+            if len(self.sets) >= MOST_SETS:
+                raise LabelError(f"its classes overlap in over {MOST_SETS:,} different ways, which is the limit")
+            self._id_of[members] = len(self.sets)
+            self.sets.append(members)
+        return self._id_of[members]

@@ -1,0 +1,78 @@
+"""Opening a label file by its extension."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol, cast
+
+from remaplabels.errors import LabelFileError
+from remaplabels.formats.contents import Contents
+from remaplabels.formats.damage import blaming_the_file
+from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.names import BY_NAME, FORMATS, PICTURES, PNG_SIGNATURE, Format, format_of
+from remaplabels.formats.output import Output
+from remaplabels.formats.sidecars import with_sidecars
+from remaplabels.text import install_hint, printable
+
+StrPath = str | os.PathLike[str]
+
+
+class FormatModule(Protocol):
+    def read(self, path: str, key: str | None) -> LabelFile:
+        """From the header alone. Each part of the file is used, known to be harmless, or a reason to refuse it."""
+
+    def contents(self, file: LabelFile) -> Contents:
+        """All that the file holds but for its pixels and the contents that are common to all formats."""
+
+    def write(self, path: Path, output: Output) -> None:
+        """Write ``path``, and any files that belong beside it."""
+
+
+def open_labels(path: StrPath, key: str | None = None, *, alone: bool = False) -> LabelFile:
+    """Read only the header. Errors do not name the file.
+
+    ``alone`` says that no other file is named after it, which saves looking for each kind of sidecar.
+    """
+    path = os.fspath(path)
+    format = known_format(path)
+    module = module_of(format)
+    if not os.path.isfile(path):
+        raise LabelFileError("there is no such file")
+    with blaming_the_file():
+        if format.module in ("png", "pictures"):  # by content, as a JPEG that was renamed .png is still lossy
+            with open(path, "rb", buffering=0) as stream:
+                module = module_of(BY_NAME["PNG" if stream.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE else "JPEG"])
+        file = module.read(path, key)
+        if file.format in PICTURES and not alone:
+            return with_sidecars(file)
+        return file
+
+
+@contextlib.contextmanager
+def naming_the_file(path: StrPath, verb: str = "read") -> Iterator[None]:
+    try:
+        yield
+    except LabelFileError as error:
+        raise LabelFileError(f"cannot {verb} {printable(path)}: {error}") from error.__cause__
+
+
+def known_format(path: StrPath) -> Format:
+    format = format_of(os.fspath(path))
+    if format is None:
+        raise LabelFileError(f"its extension is none of {' '.join(FORMATS)}")
+    return format
+
+
+@functools.cache
+def module_of(format: Format) -> FormatModule:
+    try:
+        return cast(FormatModule, importlib.import_module(f"remaplabels.formats.{format.module}"))
+    except ModuleNotFoundError as error:
+        if not format.extra:
+            raise
+        raise LabelFileError(f"{format.name} needs {error.name}: {install_hint(format.extra)}") from error
