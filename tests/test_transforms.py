@@ -12,6 +12,7 @@ from routes import ROUTES
 
 import remaplabels as rl
 from remaplabels.transforms import serial
+from remaplabels.transforms.packed_ids import RGBToIds, SelectLabelChannel
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 REGIONS = {"whole": [1, 2], "core": [2]}
@@ -23,6 +24,8 @@ EVERY = [
     rl.SqueezeLabelChannel(alpha="ignore"),
     rl.AddLabelChannel(1),
     rl.RGBToClassIndex({RED: 3, BLUE: 3}, unknown="nearest"),
+    SelectLabelChannel("green", order="bgr"),
+    RGBToIds("blue", alpha="ignore"),
     rl.ClassIndexToRGB({255: RED, 0: BLUE}),
     rl.OneHotLabels(3, ignore_index=-1, dtype=np.float32),
     rl.LabelsToRegions(REGIONS),
@@ -195,3 +198,44 @@ def test_a_dask_array_stays_lazy_and_its_errors_are_placed_in_the_whole(tmp_path
     stored[31, 44] = 9
     with pytest.raises(rl.UnknownLabelError, match=r"label 9 .* first at \(31, 44\)"):
         lazy.compute()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "int64", "float32"])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_numbers_in_a_colour_picture(engine, dtype, axis):
+    rgba = np.random.default_rng(0).integers(0, 256, (9, 70, 4))
+    if dtype != "uint8":
+        wide = np.moveaxis(rgba * 100, -1, axis).astype(dtype, order="C")
+        np.testing.assert_array_equal(SelectLabelChannel("blue")(wide), rgba[..., 2] * 100)
+        with pytest.raises(rl.LabelShapeError, match=r"(?s)outside 0\.\.255.*8 bits"):
+            RGBToIds("red", alpha="ignore")(wide)
+    label = np.moveaxis(rgba, -1, axis).astype(dtype, order="C")
+    for index, channel in enumerate(["red", "green", "blue", "alpha"]):
+        out = SelectLabelChannel(channel)(label)
+        assert out.dtype == ("uint8" if dtype == "uint8" else "int32") and np.array_equal(out, rgba[..., index])
+    np.testing.assert_array_equal(SelectLabelChannel("red", order="bgr")(label), rgba[..., 2])
+    for lowest, order, digits in ("red", "rgb", [0, 1, 2]), ("blue", "rgb", [2, 1, 0]), ("red", "bgr", [2, 1, 0]):
+        out = RGBToIds(lowest, order=order, alpha="ignore")(label)
+        assert out.dtype == "int32" and np.array_equal(out, rgba[..., :3] @ 256 ** np.array(digits))
+
+
+@pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
+def test_numbers_in_a_colour_picture_along_every_route(route):
+    paint = rl.ClassIndexToRGB({0: (9, 0, 0), 1: (0, 1, 44), 2: (3, 2, 1)})
+    mask = np.array([[0, 1, 2, 1, 0]] * 2, np.uint8)
+    assert route(rl.Compose([paint, SelectLabelChannel("green")]), mask).tolist() == mask.tolist()
+    assert route(rl.Compose([paint, RGBToIds("blue")]), mask)[0, :3].tolist() == [589824, 300, 197121]
+
+
+def test_numbers_in_a_colour_picture_are_checked():
+    label = np.tile(np.uint8([[0, 1, 44], [0, 35, 40]]), (50, 40, 1))
+    with pytest.raises(rl.LabelRangeError, match=r"label 9000 is outside 0\.\.300 \(2,000 pixels, first at \(0, 1\)"):
+        rl.Compose([RGBToIds("blue"), rl.AssertLabelRange(301)])(label)
+    with pytest.raises(rl.LabelRangeError, match="label 35 is outside"):
+        rl.Compose([SelectLabelChannel("green"), rl.AssertLabelRange(2)])(label)
+    with pytest.raises(rl.LabelShapeError, match="no alpha"):
+        SelectLabelChannel("alpha")(label)
+    with pytest.raises(rl.LabelShapeError, match="not opaque"):
+        RGBToIds("red")(np.zeros((5, 5, 4), np.uint8))
+    with pytest.raises(rl.LabelShapeError, match="no axis of 3 or 4"):
+        SelectLabelChannel("red")(label[..., 0])

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from remaplabels.catalog.legend import Legend, slug
 from remaplabels.catalog.rows import Color, Row, class_name, color_from, legend_from_rows
+from remaplabels.dtypes import is_whole
 from remaplabels.errors import ConventionError
 
 DEFAULT_NAME = "your classes"
@@ -86,8 +87,10 @@ def draft_table(pixels: Mapping[int, int] | Mapping[Color, int]) -> str:
         raise ConventionError(f"{len(pixels):,} labels are too many to name: the limit for a draft is {MOST_DRAFTED:,}")
     if colors and values:
         raise ConventionError("some masks hold colours and some hold values: draft a table for each kind")
-    if any(value != int(value) for value in values):
+    if not all(map(is_whole, values)):
         raise ConventionError("some values are not whole numbers, and so are no classes")
+    if not all(len(color) == 3 and all(part in range(256) for part in color) for color in colors):
+        raise ConventionError("some colours are not three numbers in 0..255, which a table needs")
 
     if values:
         lines = ["id,name,pixels", *(f"{int(value)},value_{int(value)},{values[value]}" for value in sorted(values))]

@@ -39,6 +39,7 @@ COLUMNS = {
     "color": r"(rgb|hex)?colou?rs?(rgb|hex|code)?|(rgb|hex)(code|values?)?",
 }
 SLICER_HEADINGS = {"labelvalue", "colorr", "colorg", "colorb"}
+SLICER_UNNAMED = re.compile(r"labelvalue|color[rgba]|.*(codevalue|codemeaning|codingscheme).*|")  # all but its Name
 NUMBERED_BY_ROW = "class_dict_seg"  # the name of the tables on Kaggle whose grey masks hold the number of the row
 SUMS = ("total", "totals", "sum")
 
@@ -117,7 +118,8 @@ def _as_header(record: Record, delimiter: str) -> Header | None:
         del found["r"], found["g"], found["b"]
     places = {key: places for key, places in found.items() if places}
     is_slicers = SLICER_HEADINGS.issubset(headings)
-    if not is_slicers and ("name" not in places or not places.keys() & {"id", "r", "color"}):
+    needs_no_names = is_slicers and all(map(SLICER_UNNAMED.fullmatch, headings))
+    if not needs_no_names and ("name" not in places or not places.keys() & {"id", "r", "color"}):
         return None
     return Header(record.line, [cell.strip() for cell in record.cells], delimiter, places, is_slicers)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,18 +31,22 @@ class Claims:
         self._claimants = claimants
         self._order = order
         dtype = np.min_scalar_type(claimants)
-        refuse_if_huge(int(np.prod(shape, dtype=object)) * dtype.itemsize)
+        refuse_if_huge(math.prod(shape) * dtype.itemsize)
         self.ids: Array = np.zeros(shape, dtype, order)
 
     def add(self, start: Sequence[int], where: Array, claimant: int | Array) -> None:
         """Claim the pixels ``where`` in a piece, for one claimant or for those of an array of the piece's shape."""
         region = blocks.region(start, where)
-        where = self._in_memory_order(where)
-        new = self._in_memory_order(claimant)[where] if isinstance(claimant, np.ndarray) else claimant
-        old = self._in_memory_order(self.ids[region])[where]
-        if old.any():
-            new = self._joined(old, np.broadcast_to(new, old.shape))
-        self._in_memory_order(self.ids[region])[where] = new  # looked up anew, as joining may have widened the ids
+        shared = np.logical_and(self.ids[region], where)
+        claimants = where * np.asarray(claimant).astype(self.ids.dtype)
+        if not shared.any():
+            self.ids[region] |= claimants
+            return
+        shared = self._in_memory_order(shared)
+        old = self._in_memory_order(self.ids[region])[shared]
+        joined = self._joined(old, self._in_memory_order(claimants)[shared])  # which may widen the ids
+        self.ids[region] |= claimants
+        self._in_memory_order(self.ids[region])[shared] = joined
 
     def counts(self) -> dict[frozenset[int], int]:
         """The pixels of each set that has any."""
@@ -53,14 +58,12 @@ class Claims:
         return piece.T if self._order == "F" else piece
 
     def _joined(self, old: Array, claimants: Array) -> Array:
-        result = claimants.astype(np.int64)
-        taken = old != UNCLAIMED
+        """The ids of the old sets, each with its claimant added."""
         base = self._claimants + 1
-        pairs, places = np.unique(old[taken].astype(np.int64) * base + result[taken], return_inverse=True)
+        pairs, places = np.unique(old.astype(np.int64) * base + claimants, return_inverse=True)
         ids = [self._id(self.sets[pair // base] | {pair % base}) for pair in pairs.tolist()]
-        result[taken] = np.array(ids)[places]
         self.ids = self.ids.astype(np.min_scalar_type(len(self.sets) - 1), copy=False)
-        return result
+        return np.array(ids, self.ids.dtype).take(places)
 
     def _id(self, members: frozenset[int]) -> int:
         if members not in self._id_of:
