@@ -13,7 +13,7 @@ import tifffile
 from PIL import Image
 
 import remaplabels as rl
-from remaplabels.formats import reading
+from remaplabels.formats import opening
 from remaplabels.formats.tiff import pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -255,7 +255,7 @@ def test_no_pickle_is_loaded(tmp_path, monkeypatch):
 
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    reading.module_of.cache_clear()
+    opening.module_of.cache_clear()
     monkeypatch.setitem(sys.modules, "nrrd", None)
     monkeypatch.delitem(sys.modules, "remaplabels.formats.nrrd", raising=False)
     with pytest.raises(rl.LabelFileError, match=r'pip install "\.\[nrrd\]"'):

@@ -13,6 +13,7 @@ from remaplabels.text import printable
 
 MAX_BYTES = 2**25
 MAX_JSON_BYTES = 2**29  # COCO keeps its categories in one file with all its annotations
+NO_BREAK_SPACE = "\xa0"  # which comes with text that is pasted from a page
 TABLE_SUFFIXES = {".json", ".csv", ".tsv", ".txt", ".yaml", ".yml", ".clr", ".qml", ".ctbl"}
 
 
@@ -52,4 +53,4 @@ def _text_of(path: Path) -> str:
         raise ConventionError(f"it is over {limit // 2**20} MB, the limit for a label table")
     if "\0" in text:
         raise UnicodeError
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", text).replace(NO_BREAK_SPACE, " ")

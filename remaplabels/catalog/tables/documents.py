@@ -98,7 +98,7 @@ def read_supervisely_meta(source: Source) -> Legend | None:
 
 def read_machine_colors(source: Source) -> Legend | None:
     """``{"shed": [1, 1, 1]}``. Colours that are not all grey are a palette, which implies no background."""
-    if not source.fields or not all(map(_is_numbers, source.fields.values())):
+    if not source.fields or not all(map(_may_be_color, source.fields.values())):
         return None
     in_color, in_grey = [], []
     for name, numbers in source.document.items():
@@ -146,9 +146,11 @@ def _require_same_ids(rows: list[Row], inverse: list[Row]) -> None:
 
 def _row(source: Source, entry: dict[str, Any], name_key: str) -> Row:
     """With the entry's name, and the colour in which its tool shows it."""
-    line = source.line_of(entry.get(name_key))
+    if entry.get(name_key) in (None, ""):
+        raise ConventionError(f"the class {str(entry)[:80]} has no {name_key!r}")
+    line = source.line_of(entry[name_key])
     color = color_from(entry["color"], line) if entry.get("color") else None
-    return Row(line, class_name(entry.get(name_key), line), color=color)
+    return Row(line, class_name(entry[name_key], line), color=color)
 
 
 def _is_list_with(entries: object, *keys: str) -> bool:
@@ -157,5 +159,5 @@ def _is_list_with(entries: object, *keys: str) -> bool:
     return any(isinstance(entry, dict) and not fields_of(entry).keys().isdisjoint(keys) for entry in entries)
 
 
-def _is_numbers(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(item, int | float) for item in value)
+def _may_be_color(value: object) -> bool:
+    return isinstance(value, list) and any(str(item).isdecimal() for item in value)

@@ -24,9 +24,10 @@ from remaplabels.errors import ConventionError
 LONGEST_LINE = 1000
 RGB = r"(?P<r>\d+)\s+(?P<g>\d+)\s+(?P<b>\d+)"
 REMARK = r"(\s+#.*)?"
-CVAT = re.compile(r"(?P<name>[^:]+):\s*(?P<r>\d+)\s*,\s*(?P<g>\d+)\s*,\s*(?P<b>\d+)\s*(:[^:]*){0,2}")
+CVAT = re.compile(r"(?P<name>[^:]+):\s*(?P<r>\d+)[\s,;]+(?P<g>\d+)[\s,;]+(?P<b>\d+)\s*(:[^:]*){0,2}")
 ITK_SNAP = re.compile(rf'(?P<id>-?\d+)\s+{RGB}(\s+\S+){{3}}\s+"(?P<name>[^"]*)"{REMARK}')
 FREESURFER = re.compile(rf"(?P<id>-?\d+)\s+(?P<name>\S+( (?!\d+\s)\S+)*?)\s+{RGB}(\s+-?\d+){{0,2}}{REMARK}")
+NO_ROW = re.compile(r"#.*|[\s,;]+")  # a comment, or the empty row of a spreadsheet
 SLICER_HEADING = "# color table file"
 # What no title has, and a damaged row still does: a small number first, three numbers together, or CVAT's colons.
 LIKE_A_ROW = re.compile(r"^-?\d{1,3}(?![\w.])|\d[\s,]+\d+[\s,]+\d|\S:\d+,|::")
@@ -55,7 +56,7 @@ def read_freesurfer(source: Source) -> Legend | None:
 
 def read_names(source: Source) -> Legend | None:
     """A name on each line, from the background on. LabelMe's PNG masks hold 255 for what is ignored."""
-    lines = {number: line for number, line in source.lines.items() if not line.startswith("#")}
+    lines = dict(itertools.dropwhile(lambda numbered: numbered[1].startswith("#"), source.lines.items()))
     starts = [slug(line) for line in itertools.islice(lines.values(), 2)]
     rows = []
     if starts == [LABELME_IGNORE, LABELME_BACKGROUND]:
@@ -86,7 +87,7 @@ def rows_matching(source: Source, pattern: re.Pattern[str], what: str) -> list[R
 
     The pattern's groups are ``r``, ``g``, ``b``, ``name`` and perhaps ``id``, which also serves for an empty name.
     """
-    lines = {number: line for number, line in source.lines.items() if not line.startswith("#")}
+    lines = {number: line for number, line in source.lines.items() if not NO_ROW.fullmatch(line)}
     matches = {number: pattern.fullmatch(line) for number, line in lines.items() if len(line) <= LONGEST_LINE}
     first = next((number for number, match in matches.items() if match), None)
     header = sheets.header_in(source) if first is not None else None

@@ -12,16 +12,17 @@ from remaplabels.catalog.tables.source import Source
 from remaplabels.errors import ConventionError
 
 GAP = r"[\s,;]+"
-# The value, red, green, blue, opacity and label. Esri's .clr stops after the blue.
-ENTRY = re.compile(
-    rf"(?P<id>-?\d+)(\.0+)?{GAP}(?P<r>\d+){GAP}(?P<g>\d+){GAP}(?P<b>\d+)({GAP}\d+({GAP}(?P<name>.*))?)?,?"
-)
+VALUE_AND_COLOR = rf"(?P<id>-?\d+)(\.0+)?{GAP}(?P<r>\d+){GAP}(?P<g>\d+){GAP}(?P<b>\d+)"
+OPACITY_AND_LABEL = rf"{GAP}\d+({GAP}(?P<name>.*))?"
+ENTRY = re.compile(VALUE_AND_COLOR + OPACITY_AND_LABEL)
+CLR_ENTRY = re.compile(rf"{VALUE_AND_COLOR}({OPACITY_AND_LABEL})?")  # Esri's stop after the colour
 ITK_SNAP_END = re.compile(r'\d\s+\d\s+".*"')
 XML_START = re.compile(r"\s*<(!|\?xml|qgis)")
 
 
 def read_color_map(source: Source) -> Legend | None:
-    rows = rows_matching(source, ENTRY, "a QGIS colour map: value, red, green, blue, opacity and label")
+    entry = CLR_ENTRY if source.suffix == ".clr" else ENTRY
+    rows = rows_matching(source, entry, "a QGIS colour map: value, red, green, blue, opacity and label")
     if not rows or any(ITK_SNAP_END.match(row.name) for row in rows):
         return None
     return legend_from_rows(source.name, rows)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import difflib
 import io
 import itertools
 import re
@@ -41,6 +42,8 @@ COLUMNS = {
 SLICER_HEADINGS = {"labelvalue", "colorr", "colorg", "colorb"}
 SLICER_UNNAMED = re.compile(r"labelvalue|color[rgba]|.*(codevalue|codemeaning|codingscheme).*|")  # all but its Name
 NUMBERED_BY_ROW = "class_dict_seg"  # the name of the tables on Kaggle whose grey masks hold the number of the row
+OPTIONAL_HEADINGS = {"train_id": "train_id", "id": "LabelValue"}  # without which a table still reads, but otherwise
+NEARLY = 0.85  # as difflib measures likeness
 SUMS = ("total", "totals", "sum")
 
 
@@ -65,6 +68,7 @@ def read(source: Source) -> Legend | None:
         if len(places) > 1:
             rivals = " and ".join(repr(header.cells[place]) for place in places)
             raise ConventionError(f"line {header.line}: {rivals} could each be the {key} column: rename or remove one")
+    _refuse_misspelt_headings(header)
     rows = _with_ignored_train_ids(_rows(source, header))
     if header.is_slicers:
         return legend_from_rows(source.name, with_implied(rows, BACKGROUND_ROW))
@@ -124,6 +128,13 @@ def _as_header(record: Record, delimiter: str) -> Header | None:
     return Header(record.line, [cell.strip() for cell in record.cells], delimiter, places, is_slicers)
 
 
+def _refuse_misspelt_headings(header: Header) -> None:
+    for key, heading in OPTIONAL_HEADINGS.items():
+        close = difflib.get_close_matches(_heading(heading), list(map(_heading, header.cells)), cutoff=NEARLY)
+        if close and key not in header.places:
+            raise ConventionError(f"line {header.line}: no column is known as {close[0]!r}. Did you mean {heading!r}?")
+
+
 def _rows(source: Source, header: Header) -> list[Row]:
     rows = []
     for record in _records(source.text, header.delimiter):
@@ -133,6 +144,8 @@ def _rows(source: Source, header: Header) -> list[Row]:
             if _is_row(record, header):
                 raise ConventionError(f"line {record.line}: this class stands above the header: move it below")
         elif cells != header.cells and not (cells[0].startswith("# ") and not any(cells[1:])):
+            if not rows:
+                _refuse_row_in_header(header, len(cells))
             rows.append(_row(record, header))
     if rows and _heading(rows[-1].name) in SUMS:
         last = rows[-1]
@@ -163,6 +176,13 @@ def _is_row(record: Record, header: Header) -> bool:
     except ConventionError:
         return False
     return True
+
+
+def _refuse_row_in_header(header: Header, width: int) -> None:
+    """Without its line break, the first row would be taken for more headings, and its id joined to the last one."""
+    first, *others = header.cells[-width:]
+    if len(header.cells) > width and _is_row(Record(0, [re.sub(r"^\D+(?=\d+$)", "", first), *others]), header):
+        raise ConventionError(f"line {header.line}: the header runs into a class: put that on a line of its own")
 
 
 def _refuse_swallowed_rows(record: Record, header: Header) -> None:

@@ -11,6 +11,7 @@ from remaplabels.catalog.tables.source import Source
 from remaplabels.errors import ConventionError
 
 NAMES_KEY = re.compile(r"""^["']?names["']?[ \t]*:""", re.MULTILINE | re.IGNORECASE)
+CLASS_KEY = re.compile(r"(^|\W)\d+$")
 MAX_CHARACTERS = 2**20  # YAML is slow to parse, and 20,000 classes take half of this
 
 
@@ -51,7 +52,7 @@ def _fields(text: str) -> dict[str, Any]:
     fields = {}
     for key, node in root.value:
         name = _text(key).lower()
-        if name.isdecimal():
+        if CLASS_KEY.search(name):
             raise ConventionError(f"line {_line(key)}: class {name} is not indented under 'names'")
         if name in fields and name in ("names", "nc"):
             raise ConventionError(f"line {_line(key)}: {name!r} is given twice")
