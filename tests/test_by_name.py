@@ -163,6 +163,22 @@ def test_what_counts_as_a_contradiction(value, name, verdict):
     assert [one.verdict.name for one in found] == ([verdict] if verdict else [])
 
 
+def test_a_default_name_counts_where_the_table_has_it():
+    (found,) = compare_names([NamedValue(1, "class2")], from_names(["background", "class1", "class2"]))
+    assert (found.declared, found.belongs_at) == ("class1", 2)
+
+
+def test_names_are_compared_with_colours_through_the_palette():
+    image = Image.open(path := labelme("a_json", PICTURE % 3, ["pond", "shed"]))
+    image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+    image.save(path)
+    file = rl.read_labels(path)
+    table = as_convention(from_colors({"background": (0, 0, 0), "shed": (128, 0, 0), "pond": (0, 128, 0)}))
+    assert [one.belongs_at for one in compare_names(file.named_values, table, file.palette)] == [2, 1]
+    with pytest.raises(rl.LabelError, match="label 1 is named 'pond'"):
+        replace(table.to_train().steps[0], names=declared_names(table))(file)
+
+
 def test_a_convention_that_was_regrouped_contradicts_nothing():
     organs = rl.get_convention("totalsegmentator_v2")
     named = [NamedValue(label.value, label.means or label.name) for label in organs.labels]

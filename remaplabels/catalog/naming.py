@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from remaplabels.catalog.legend import Label, Legend, slug
+from remaplabels.dtypes import Array
 
 JOINED = " + "  # between the names of classes that share a value
 # What tools call a class until a person names it.
@@ -19,7 +20,7 @@ BACKGROUND_NAMES = {"background", "bg", "clear_label", "none"}
 UNKNOWN_NAMES = {"unknown", "unclassified", "unlabeled", "unlabelled", "void", "ignore", "ignored", "nodata", "no_data"}
 CATCH_ALL_NAMES = {"foreground", "dropped"}  # of a table's label that stands for whatever was drawn
 
-# For each stored value, the names that it answers to, its own first. It is plain data, so that a step can save it.
+# For each stored value or colour, the names that it answers to, its own first. It is plain data, which a step can save.
 DeclaredNames = Mapping[int, Sequence[str]]
 
 
@@ -77,11 +78,25 @@ def names_of(label: Label, legend: Legend) -> list[str]:
 
 
 def declared_names(legend: Legend) -> dict[int, list[str]]:
+    if legend.stored == "rgb":
+        return {_color_key(label.color or ()): names_of(label, legend) for label in legend.labels}
     return {value: names_of(label, legend) for value, label in legend.by_value.items()}
 
 
-def compare_names(named: Iterable[NamedValue], table: Legend | DeclaredNames) -> list[Disagreement]:
-    """Where a file's names do not agree with a table. Names that say nothing, such as ``Segment_1``, always agree.
+def by_palette_index(by_color: DeclaredNames, palette: Array | None) -> DeclaredNames:
+    """The names of a table of colours, for the indices of one file."""
+    keys = [] if palette is None else [_color_key(color) for color in palette[:, :3].tolist()]
+    return {index: by_color[key] for index, key in enumerate(keys) if key in by_color}
+
+
+def _color_key(color: Sequence[int]) -> int:
+    return int.from_bytes(bytes(color), "big")
+
+
+def compare_names(
+    named: Iterable[NamedValue], table: Legend | DeclaredNames, palette: Array | None = None
+) -> list[Disagreement]:
+    """Where a file's names do not agree with a table. One such as ``Segment_1`` counts only if the table has it.
 
     >>> (found,) = compare_names([NamedValue(1, "Left-Lung")], {1: ["right lung"], 2: ["left lung"]})
     >>> found.verdict.name, found.declared, found.belongs_at
@@ -89,9 +104,12 @@ def compare_names(named: Iterable[NamedValue], table: Legend | DeclaredNames) ->
 
     Args:
         named: The file's ``named_values``.
-        table: A convention, or its ``declared_names``. One of colours alone has no values, and is not compared.
+        table: A convention, or its names by value.
+        palette: The file's, through which its values are compared with a convention of colours.
     """
     declared = declared_names(table) if isinstance(table, Legend) else table
+    if isinstance(table, Legend) and table.stored == "rgb":
+        declared = by_palette_index(declared, palette)
     if not declared:
         return []
     values_of: dict[str, list[int]] = {}
@@ -103,8 +121,6 @@ def compare_names(named: Iterable[NamedValue], table: Legend | DeclaredNames) ->
 
 
 def _disagreement(named: NamedValue, declared: DeclaredNames, values_of: dict[str, list[int]]) -> Disagreement | None:
-    if is_placeholder(named.name) or named.name == str(named.value):
-        return None
     keys = [name_key(name) for name in (named.name, *named.name.split(JOINED))]
     names = declared.get(named.value, ())
     if any(name_key(name) in keys for name in names):
@@ -116,7 +132,7 @@ def _disagreement(named: NamedValue, declared: DeclaredNames, values_of: dict[st
     belongs_at = next((values_of[key][0] for key in keys if key in values_of), None)
     if belongs_at is not None:
         verdict = Verdict.MOVED
-    elif named.name.isdecimal():
+    elif is_placeholder(named.name) or named.name.isdecimal():
         return None
     elif own is None or _takes_any_name(own, values_of) or any(_is_wording_of(named.name, name) for name in names):
         verdict = Verdict.UNCONFIRMED

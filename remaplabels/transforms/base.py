@@ -81,7 +81,7 @@ class LabelTransform(LabelCallable):
         """As a chain's first step, what it makes of the pixels that a file marks as no-data."""
         return WITHOUT_CLASSES
 
-    def check_names(self, named: Sequence[NamedValue]) -> None:
+    def check_names(self, named: Sequence[NamedValue], palette: Array | None) -> None:
         """Raise if what a file calls its values contradicts what this step takes them for."""
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
@@ -119,7 +119,7 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
         return fused.run(label, channels, name)
     name = name or containers.file_name(label)
     if containers.is_a(label, "remaplabels.formats.labelfile", "LabelFile"):
-        check_names(fused, label.named_values, name)
+        check_names(fused, label.named_values, label.palette, name)
     by_color = reads_colors(fused, containers.palette_of(label), name)
     if containers.marks_no_data(label):
         return _run_on_marked_file(fused, label, by_color, channels, name)
@@ -154,13 +154,13 @@ def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:
         raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
 
 
-def check_names(fused: Fused, named: Sequence[NamedValue], name: str | None) -> None:
+def check_names(fused: Fused, named: Sequence[NamedValue], palette: Array | None, name: str | None) -> None:
     """Show a file's names to each step that is given its stored values."""
     for step, number in zip(fused.steps, fused.numbers, strict=True):
         if not named or not isinstance(step, LabelTransform):
             return
         try:
-            step.check_names(named)
+            step.check_names(named, palette)
         except LabelError as error:
             raise placed(error, name, f"{number}{step!r}") from None
         if not step.keeps_values:

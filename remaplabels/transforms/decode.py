@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from remaplabels.catalog.naming import Disagreement, NamedValue, compare_names
+from remaplabels.catalog.naming import Disagreement, NamedValue, by_palette_index, compare_names
 from remaplabels.dtypes import Array, smallest, widened
 from remaplabels.engine import axes
 from remaplabels.engine.plan import Merge, Plan, Rule
@@ -67,8 +67,9 @@ class DecodeLabels(LabelTransform):
             )
         return self.stored == "rgb"
 
-    def check_names(self, named: Sequence[NamedValue]) -> None:
-        found = [one for one in compare_names(named, self.names) if one.contradicts]
+    def check_names(self, named: Sequence[NamedValue], palette: Array | None) -> None:
+        declared = by_palette_index(self.names, palette) if self.stored == "rgb" else self.names
+        found = [one for one in compare_names(named, declared) if one.contradicts]
         if not found:
             return
         first, *others = map(self._contradiction, found)

@@ -136,7 +136,7 @@ def _refuse_misspelt_headings(header: Header) -> None:
 
 
 def _rows(source: Source, header: Header) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for record in _records(source.text, header.delimiter):
         cells = [cell.strip() for cell in record.cells]
         _refuse_swallowed_rows(record, header)
