@@ -404,6 +404,14 @@ def test_mistakes_in_asking():
         by_name(nifti("case_01.nii", VOLUME))
     with pytest.raises(TypeError, match="by_name"):
         rl.read_labels(pieces)
+    with pytest.raises(rl.LabelFileError, match=r"folder.* pass by_name"):
+        rl.read_labels("s01")
+    with pytest.raises(rl.LabelError, match=r"(?s)no class 'Right-Lung'.*nor has it 'left_lung'"):
+        by_name(pieces, YARD)
+    with pytest.raises(rl.LabelShapeError, match="is in colour"):
+        by_name(png("heart.png", np.dstack([PICTURE == 1] * 2 + [PICTURE == 2])))
+    with pytest.raises(rl.LabelFileError, match="PNG cannot hold a channel for each class"):
+        rl.write_labels("a.png", rl.read_labels(png("heart.png", PICTURE == 1), by_name=CHEST, overlap="channels"))
     for name in "ab":
         slicer(f"cases/{name}.seg.nrrd", VOLUME == 1, [(0, 1, "heart")])
     with pytest.raises(rl.LabelFileError, match="two files of 'heart'"):

@@ -164,7 +164,7 @@ def contents(file: LabelFile) -> Contents:
 
 
 def write(path: Path, output: Output) -> None:
-    if output.channels and not output.has_classes_on_fourth_axis:
+    if output.channels and not output.class_channels:
         raise LabelFileError("NIfTI labels are written as indices, not colours")
     stem, extension = split_name(path.name)
     header = _header_for(output, is_pair=extension in PAIR)

@@ -145,7 +145,7 @@ def contents(file: LabelFile) -> Contents:
 
 
 def write(path: Path, output: Output) -> None:
-    if output.channels and not output.has_classes_on_fourth_axis:
+    if output.channels and not output.class_channels:
         raise LabelFileError("NRRD labels are written as indices, not colours")
     data_path = path.with_suffix(".raw.gz") if path.suffix.lower() == ".nhdr" else path
     lines = ["NRRD0005", f"type: {output.dtype.name}", *_described(output), "endian: little", "encoding: gzip"]

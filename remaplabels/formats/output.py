@@ -53,10 +53,6 @@ class Output:
     def space(self) -> Shape:
         return self.shape[:-1] if self.channels else self.shape
 
-    @property
-    def has_classes_on_fourth_axis(self) -> bool:
-        return self.class_channels and len(self.space) == 3
-
     def in_order(self, order: Order) -> Iterator[Array]:
         """The pixels as flat runs that follow one another."""
         if order == self.order and not (self.channels and order == "F"):

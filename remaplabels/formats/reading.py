@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from remaplabels.catalog.legend import Legend
 from remaplabels.dtypes import smallest
+from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import StrPath, known_format, naming_the_file, open_labels
 from remaplabels.transforms.values import CastLabelDtype
@@ -49,6 +50,8 @@ def read_labels(
     if not isinstance(path, str | os.PathLike):
         raise TypeError("several files are read as one label only by name: pass by_name=, or one path")
     with naming_the_file(path):
+        if os.path.isdir(path):
+            raise LabelFileError("it is a folder. If it has a file for each class, pass by_name=")
         file = open_labels(path, key)
         array = file.array
     if file.scaled:
@@ -64,8 +67,10 @@ def _read_by_name(
     from remaplabels.catalog.files import resolve_legend  # most programs need none of these
     from remaplabels.formats.by_name.cases import one_case
     from remaplabels.formats.by_name.merging import merge
-    from remaplabels.formats.by_name.winners import check_overlap
+    from remaplabels.formats.by_name.winners import winners
 
+    if not isinstance(table, Legend | str | os.PathLike):
+        raise TypeError(f"by_name takes a convention, such as Convention.from_names([...]), not {table!r:.60}")
     legend = table if isinstance(table, Legend) else resolve_legend(table)
-    check_overlap(overlap, legend)
+    winners(overlap, legend)  # a mistake in it should not wait for the files to be read
     return merge(one_case(path, legend), legend, key=key).label(overlap)

@@ -20,7 +20,7 @@ from remaplabels.formats.contents import (
 )
 from remaplabels.formats.damage import blaming_the_file
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.names import BY_NAME
+from remaplabels.formats.names import BY_NAME, PICTURES, Format
 from remaplabels.formats.opening import known_format, module_of, open_labels
 from remaplabels.formats.output import Output
 from remaplabels.formats.staging import commit, staged
@@ -48,6 +48,8 @@ def write_file(
     format = known_format(path)
     if format.rewrite_as:
         raise LabelFileError(f"{format.name} {format.why_not}: use {format.rewrite_as}")
+    if output.class_channels and not _holds_class_channels(format, len(output.space)):
+        raise LabelFileError(f"{format.name} cannot hold a channel for each class of this label: use .npy")
     if None not in (output.x_first, format.x_first) and output.x_first != format.x_first:
         output = output.reversed()
 
@@ -62,6 +64,13 @@ def write_file(
             raise LabelFileError(f"as {format.name} it would lose {listed(list(vital))}, and with that {matters}")
         outdated = sidecars.outdated(path, replaces_place=in_a_job or output.place.on_map)
         return Written(commit(written, path, outdated, overwrite, dry_run), dropped)
+
+
+def _holds_class_channels(format: Format, dims: int) -> bool:
+    """A volume has them as its fourth axis. In a picture other than TIFF, they would be colours and alpha."""
+    if format.x_first:
+        return dims == 3 and format.name != "MGZ"
+    return format.name == "TIFF" or format.name not in PICTURES
 
 
 def contents_of(file: LabelFile) -> Contents:

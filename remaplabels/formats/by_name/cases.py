@@ -94,8 +94,10 @@ def one_case(given: StrPath | Iterable[StrPath], legend: Legend) -> Case:
         where = os.path.dirname(paths[0]) if paths else ""
     elif os.path.isdir(given):
         paths, where = _masks_in(os.fspath(given)), os.fspath(given)
-    else:
+    elif os.path.exists(given):
         paths, where = [os.fspath(given)], os.fspath(given)
+    else:
+        raise LabelFileError(f"cannot read {printable(given)}: there is no such file or folder")
     if not paths:
         raise LabelFileError(f"there is no label file in {printable(where) or 'the list'}")
 

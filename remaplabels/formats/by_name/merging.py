@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remaplabels.catalog.legend import Label, Legend
-from remaplabels.catalog.naming import NameFinder, is_placeholder
+from remaplabels.catalog.naming import NameFinder, is_placeholder, means_nothing
 from remaplabels.dtypes import UINT8, Array, smallest
 from remaplabels.engine import blocks
 from remaplabels.engine.blocks import Piece
@@ -20,7 +20,7 @@ from remaplabels.explain.faults import unit_for
 from remaplabels.formats import gdal, places
 from remaplabels.formats.by_name.cases import Case, ClassFile
 from remaplabels.formats.by_name.painting import Painter, grid_shape
-from remaplabels.formats.by_name.winners import label_named, winners
+from remaplabels.formats.by_name.winners import require_classes, winners
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import naming_the_file, open_labels
 from remaplabels.text import counted, printable
@@ -49,19 +49,21 @@ def merge(case: Case, legend: Legend, *, key: str | None = None) -> Merged:
         LabelError: For a name that the convention lacks, a file that cannot be read or is not binary, or two grids.
     """
     files = [_open(piece.path, key) for piece in case.files]
+    pairs = list(zip(case.files, files, strict=True))
     finder = NameFinder(legend)
-    labels = [_class_of(piece, file, finder, len(files) == 1) for piece, file in zip(case.files, files, strict=True)]
+    by_own_names = [_goes_by_own_names(piece, file, finder, len(files) == 1) for piece, file in pairs]
+    needed: dict[str, str] = {}
+    for (piece, file), is_by_own in zip(pairs, by_own_names, strict=True):
+        needed |= dict.fromkeys(_class_names_in(file) if is_by_own else [piece.name], piece.path)
+    require_classes(needed, finder)
     grid = files[0]
     for file in files[1:]:
         _require_same_grid(file, grid)
 
     painter = Painter(legend, grid)
-    for piece, label, file in zip(case.files, labels, files, strict=True):
-        unread = replace(file)  # as a file keeps the pixels that it has decoded
-        if label is None:
-            painter.paint_names(piece, unread)
-        else:
-            painter.paint_class(piece, label, unread)
+    for (piece, file), is_by_own in zip(pairs, by_own_names, strict=True):
+        paint = painter.paint_names if is_by_own else painter.paint_class
+        paint(piece, replace(file))  # a copy, as a file keeps the pixels that it has decoded
     return Merged(case, grid, painter)
 
 
@@ -213,25 +215,31 @@ def _open(path: str, key: str | None) -> LabelFile:
         return open_labels(path, key)
 
 
-def _class_of(piece: ClassFile, file: LabelFile, finder: NameFinder, is_alone: bool) -> Label | None:
-    """None for a file that is read by the names of its values.
+def _goes_by_own_names(piece: ClassFile, file: LabelFile, finder: NameFinder, is_alone: bool) -> bool:
+    """Whether it is read by the names of its values, and not as the one class that it is called after.
 
-    Among others, its own name outranks a table, which it may have kept from the label that it was cut from.
+    Among others, what it is called outranks a table, which it may have kept from the label that it was cut from.
     """
-    names = [one.name for one in file.named_values]
-    says_more = any(name in finder or not is_placeholder(name) for name in names)
     if piece.is_brush:
-        return label_named(piece.name, finder, piece.path)
-    if says_more and (is_alone or file.segments):
-        return None
+        return False
     if is_alone and piece.name not in finder:
-        if names:
-            return None  # and the error will name the placeholder
-        raise UnknownLabelError(
-            printable(f"{piece.path} does not name its values, and {finder.legend.name} has no class {piece.name!r}")
-            + "\n  If its values are the convention's already, read it without by_name."
-        )
-    return label_named(piece.name, finder, piece.path)
+        if not file.named_values:
+            raise UnknownLabelError(
+                printable(
+                    f"{piece.path} does not name its values, and {finder.legend.name} has no class {piece.name!r}"
+                )
+                + "\n  If its values are the convention's already, read it without by_name."
+            )
+        return True
+    says_more = any(one.name in finder or not is_placeholder(one.name) for one in file.named_values)
+    return says_more and (is_alone or bool(file.segments))
+
+
+def _class_names_in(file: LabelFile) -> Iterator[str]:
+    """Those that the convention must have, even if no pixel holds their values."""
+    for value, name, _ in file.named_values:
+        if not is_placeholder(name) and not (value == 0 and means_nothing(name)):
+            yield name
 
 
 def _require_same_grid(file: LabelFile, grid: LabelFile) -> None:

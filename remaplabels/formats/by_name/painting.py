@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remaplabels.catalog.legend import Label, Legend
-from remaplabels.catalog.naming import NamedValue, NameFinder, is_placeholder, means_nothing
+from remaplabels.catalog.naming import NamedValue, NameFinder
 from remaplabels.dtypes import INT32, UINT8, Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.census import take_census
 from remaplabels.engine.plan import TOLERANCE
-from remaplabels.errors import LabelError, LabelFileError, UnknownLabelError
+from remaplabels.errors import LabelError, LabelFileError, LabelShapeError, UnknownLabelError
 from remaplabels.explain.faults import shown, unit_for
 from remaplabels.formats.by_name.cases import ClassFile
 from remaplabels.formats.by_name.claims import UNCLAIMED, Claims
@@ -63,8 +63,9 @@ class Painter:
         self.given: dict[Label, ClassFile] = {}  # the file that has each label, if only as an empty one
         self._numbers = {label: number for number, label in enumerate(self.labels, 1)}
 
-    def paint_class(self, piece: ClassFile, label: Label, file: LabelFile) -> None:
+    def paint_class(self, piece: ClassFile, file: LabelFile) -> None:
         """A binary file claims its pixels that are not 0."""
+        label = label_named(piece.name, self.finder, piece.path)
         self._note_given(label, piece)
         _refuse_inverted_palette(file)
         with naming_the_file(file.filename):
@@ -120,7 +121,7 @@ class Painter:
         claimants = {value: self._numbers[label] for value, label in by_value.items() if label.train_id is None}
         claimants[0] = UNCLAIMED
         for value, name, _ in named:
-            if name in self.finder or not (is_placeholder(name) or (value == 0 and means_nothing(name))):
+            if name in self.finder:
                 label = label_named(name, self.finder, piece.path)
                 if label is self.unclaimed:
                     claimants[value] = UNCLAIMED
@@ -135,7 +136,7 @@ class Painter:
         """No-data is claimed as that on the way, and holds 0."""
         for start, pixels, missing in _marked_pieces(file, declared):
             if file.channels:
-                pixels = AS_GREY.apply(pixels, name=file.filename)
+                pixels = _as_grey(pixels, file)
             if missing is not None:
                 self.claims.add(start, missing, self.no_data)
             if has_layer_axis(file):
@@ -157,6 +158,17 @@ class Painter:
 def _marked_pieces(file: LabelFile, declared: Sequence[int]) -> Iterator[MarkedPiece]:
     with naming_the_file(file.filename):
         yield from View(file, NoDataRule(declared, stand_in=0, result=None), by_color=False).marked_pieces()
+
+
+def _as_grey(pixels: Array, file: LabelFile) -> Array:
+    try:
+        grey: Array = AS_GREY.apply(pixels)
+    except LabelShapeError:
+        raise LabelShapeError(
+            f"{printable(file.filename)} is in colour or partly transparent, and so is not read by name\n"
+            "  Save each class in grey: white on opaque black. A mask of all classes needs a table of their colours."
+        ) from None
+    return grey
 
 
 def _is_blank(pixels: Array) -> bool:

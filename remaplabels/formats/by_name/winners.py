@@ -1,20 +1,16 @@
-"""Who gets a pixel that several classes claim."""
+"""Which label a name stands for, and which gets a pixel that several claim."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from remaplabels.catalog.legend import Label, Legend, suggest
 from remaplabels.catalog.naming import NameFinder
 from remaplabels.errors import ConventionError, UnknownLabelError
-from remaplabels.text import printable
+from remaplabels.text import listed, printable
 
 RULES = ("error", "first", "last", "channels")
-
-
-def check_overlap(overlap: str | Sequence[str], legend: Legend) -> None:
-    """Raise for a mistake in the argument, before any file is read."""
-    winners(overlap, legend)
+MOST_NAMES_SHOWN = 20
 
 
 def winners(overlap: str | Sequence[str], legend: Legend) -> list[Label]:
@@ -36,15 +32,24 @@ def in_class_order(legend: Legend) -> list[Label]:
     return sorted(legend.labels, key=lambda label: legend.num_classes if label.train_id is None else label.train_id)
 
 
+def require_classes(names: Mapping[str, str], finder: NameFinder) -> None:
+    """Raise for all the names that the convention lacks. ``names`` says where each was found."""
+    lacking = [name for name in names if name not in finder]
+    if not lacking:
+        return
+    legend, (first, *others) = finder.legend, lacking
+    lines = [f"{legend.name} has no class {first!r}, which is named in {names[first]}"]
+    if others:
+        lines.append(f"nor has it {listed([repr(name) for name in others], MOST_NAMES_SHOWN)}")
+    hint = suggest(first, dict.fromkeys(label.name for label in legend.labels))
+    lines.append(f"Mend the name, or add the class to the table. {hint}")
+    raise UnknownLabelError("\n  ".join(map(printable, lines)))
+
+
 def label_named(name: str, finder: NameFinder, where: str) -> Label:
-    legend, labels = finder.legend, finder.candidates(name)
-    if not labels:
-        hint = suggest(name, dict.fromkeys(label.name for label in legend.labels))
-        raise UnknownLabelError(
-            printable(f"{legend.name} has no class {name!r}, which is named in {where}") + f"\n  {printable(hint)}"
-        )
-    if len(labels) > 1:
-        raise ConventionError(
-            printable(f"{legend.name} has several classes named {name!r}, as in {where}: rename them in its table")
-        )
-    return labels[0]
+    require_classes({name: where}, finder)
+    label, *rivals = finder.candidates(name)
+    if rivals:
+        headline = f"{finder.legend.name} has several classes named {name!r}, as in {where}"
+        raise ConventionError(f"{printable(headline)}: rename them in its table")
+    return label
