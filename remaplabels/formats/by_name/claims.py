@@ -37,14 +37,15 @@ class Claims:
     def add(self, start: Sequence[int], where: Array, claimant: int | Array) -> None:
         """Claim the pixels ``where`` in a piece, for one claimant or for those of an array of the piece's shape."""
         region = blocks.region(start, where)
-        shared = np.logical_and(self.ids[region], where)
-        claimants = where * np.asarray(claimant).astype(self.ids.dtype)
-        if not shared.any():
-            self.ids[region] |= claimants
+        ones = where.view(np.uint8)  # arithmetic on bytes is several times as fast as indexing by a mask
+        claimant = np.asarray(claimant).astype(self.ids.dtype)
+        taken = self.ids[region] * ones
+        if not taken.max():
+            self.ids[region] |= np.multiply(ones, claimant, out=taken)
             return
-        shared = self._in_memory_order(shared)
-        old = self._in_memory_order(self.ids[region])[shared]
-        joined = self._joined(old, self._in_memory_order(claimants)[shared])  # which may widen the ids
+        claimants = ones * claimant
+        shared = self._in_memory_order(taken != UNCLAIMED)
+        joined = self._joined(self._in_memory_order(taken)[shared], self._in_memory_order(claimants)[shared])
         self.ids[region] |= claimants
         self._in_memory_order(self.ids[region])[shared] = joined
 
@@ -58,7 +59,7 @@ class Claims:
         return piece.T if self._order == "F" else piece
 
     def _joined(self, old: Array, claimants: Array) -> Array:
-        """The ids of the old sets, each with its claimant added."""
+        """The ids of the old sets, each with its claimant added. It widens the array if they need that."""
         base = self._claimants + 1
         pairs, places = np.unique(old.astype(np.int64) * base + claimants, return_inverse=True)
         ids = [self._id(self.sets[pair // base] | {pair % base}) for pair in pairs.tolist()]

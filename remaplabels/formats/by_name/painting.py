@@ -77,9 +77,9 @@ class Painter:
             if is_soft:
                 where = pixels >= HALF_COVERED
             else:
-                where = pixels != 0
                 on = pixels.max() if on is None else on
-                if not _is_whole(on) or np.count_nonzero(pixels == on) != np.count_nonzero(where):
+                where = pixels == on
+                if not _is_whole(on) or np.count_nonzero(where) != np.count_nonzero(pixels):
                     raise _not_binary(file, label)
             self.claims.add(start, where, self._numbers[label])
 
