@@ -17,7 +17,8 @@ from PIL import Image
 
 import remaplabels as rl
 from remaplabels.catalog.making import from_colors, from_names
-from remaplabels.catalog.naming import NamedValue, compare_names, declared_names
+from remaplabels.catalog.named_values import NamedValue
+from remaplabels.catalog.naming import compare_names, declared_names
 from remaplabels.conventions import as_convention
 from remaplabels.formats.by_name.cases import group_into_cases, one_case
 from remaplabels.formats.by_name.merging import merge
@@ -224,6 +225,16 @@ def test_a_value_without_a_class_is_an_error(segments, message):
         by_name(slicer("a.seg.nrrd", VOLUME, segments))
 
 
+def test_only_the_usual_ignore_value_needs_no_name():
+    street = rl.get_convention("cityscapes")
+    with pytest.raises(rl.UnknownLabelError, match="label 2 has no name"):  # which Cityscapes ignores
+        by_name(slicer("a.seg.nrrd", VOLUME % 3, [(0, 1, "road")]), street)
+    mask = labelme("a_json", np.array([0, 1, 255, 255])[PICTURE], ["dog"])
+    np.testing.assert_array_equal(by_name(mask, "voc"), np.array([0, 12, 255, 255])[PICTURE])
+    with pytest.raises(rl.LabelFileError, match="two names"):
+        by_name(slicer("a.seg.nrrd", VOLUME % 2, [(0, 1, "road"), (0, 1, "car")]), street)
+
+
 def test_real_slicer_files(real):
     for name in "Segmentation", "SegmentationOverlapping":
         path = real / "slicer-seg-nrrd" / f"{name}.seg.nrrd"
@@ -260,7 +271,11 @@ def test_a_totalsegmentator_case():
         file = rl.read_labels(given, by_name="totalsegmentator_v2")
         np.testing.assert_array_equal(file, np.array([0, 5, 31, 1], np.uint8)[VOLUME], strict=True)
         np.testing.assert_allclose(file.affine, AFFINE)
-    assert file.names == {1: "spleen", 5: "liver", 31: "vertebrae_l1"}
+    assert [(value, name.lower()) for value, name in file.names.items()] == [
+        (1, "spleen"),
+        (5, "liver"),
+        (31, "vertebrae_l1"),
+    ]
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(file)), file)
     with pytest.raises(rl.LabelError, match="named after 'liver', but calls its only label 'spleen'"):
         by_name("s01/segmentations/liver.nii.gz", "totalsegmentator_v2")

@@ -84,7 +84,7 @@ def test_format_1_reads_and_an_undeclared_way_back_is_refused(read):
     document = {"format": 1, "name": "mine", "classes": ["both"], "labels": labels}
     assert read(document, "a.json").to_train()([1, 6]).tolist() == [0, 0]
     assert read(document | {"back": ["b"]}, "a.json").from_train()(0) == 2
-    with pytest.raises(rl.ConventionError, match="several labels for 'both'"):
+    with pytest.raises(rl.ConventionError, match=r"for 'both'.*'back'"):
         read(document, "a.json").from_train()
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import unicodedata
 from pathlib import Path
 
 from remaplabels.catalog.legend import Legend
@@ -13,7 +12,6 @@ from remaplabels.text import printable
 
 MAX_BYTES = 2**25
 MAX_JSON_BYTES = 2**29  # COCO keeps its categories in one file with all its annotations
-NO_BREAK_SPACE = "\xa0"  # which comes with text that is pasted from a page
 TABLE_SUFFIXES = {".json", ".csv", ".tsv", ".txt", ".yaml", ".yml", ".clr", ".qml", ".ctbl"}
 
 
@@ -28,11 +26,12 @@ def resolve_legend(given: str | os.PathLike[str]) -> Legend:
 
 def read_legend(path: str | os.PathLike[str], name: str | None = None) -> Legend:
     """The table in a file, whichever tool wrote it. ``name`` replaces the one that the file gives it."""
-    from remaplabels.catalog.tables import Source, read_table  # most programs name a built-in convention
+    from remaplabels.catalog.rows import plain  # most programs name a built-in convention
+    from remaplabels.catalog.tables import Source, read_table
 
     path = Path(path)
     try:
-        return read_table(Source(path, _text_of(path), name))
+        return read_table(Source(path, plain(_text_of(path)), name))
     except UnicodeError:
         problem = "it is not UTF-8 text. Save it with that encoding ('CSV UTF-8' in a spreadsheet)"
     except OSError as error:
@@ -53,4 +52,4 @@ def _text_of(path: Path) -> str:
         raise ConventionError(f"it is over {limit // 2**20} MB, the limit for a label table")
     if "\0" in text:
         raise UnicodeError
-    return unicodedata.normalize("NFC", text).replace(NO_BREAK_SPACE, " ")
+    return text

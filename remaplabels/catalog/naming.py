@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from remaplabels.catalog.legend import Label, Legend, slug
+from remaplabels.catalog.named_values import JOINED, NamedValue
 from remaplabels.dtypes import Array
 
-JOINED = " + "  # between the names of classes that share a value
 # What tools call a class until a person names it.
 PLACEHOLDER = re.compile(
     r"(new_)?(segment(ation)?|label|class|category|value|region|roi|object|mask)(_?\d+)*|color_[0-9a-f]{6}|\W*"
@@ -22,14 +22,6 @@ CATCH_ALL_NAMES = {"foreground", "dropped"}  # of a table's label that stands fo
 
 # For each stored value or colour, the names that it answers to, its own first. It is plain data, which a step can save.
 DeclaredNames = Mapping[int, Sequence[str]]
-
-
-class NamedValue(NamedTuple):
-    """What a file calls one of its values."""
-
-    value: int
-    name: str
-    layer: int = 0
 
 
 class Verdict(enum.Enum):

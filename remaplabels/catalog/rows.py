@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,6 +37,11 @@ class Row:
 BACKGROUND_ROW = Row(0, "background", 0)
 
 
+def plain(text: str) -> str:
+    """With one spelling of each accent, and without the no-break spaces that come with pasted text."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def whole_number(cell: object, line: int, what: str) -> int:
     """Spreadsheets write 3 as 3.0 or 3,0. Three decimals are refused, as 3.000 may be three thousand."""
     found = re.fullmatch(r"([-+]?[0-9]{1,19})(?:[.,]0{1,2})?", str(cell).strip())
@@ -48,7 +54,7 @@ def class_name(cell: object, line: int) -> str:
     """A name is text on one line, or a number."""
     if cell is None or not str(cell).strip():
         raise ConventionError(f"line {line}: the class has no name")
-    name = str(cell).strip()
+    name = plain(str(cell)).strip()  # JSON may have escaped what the file's text was rid of
     if type(cell) not in (str, int) or "\n" in name:
         raise ConventionError(f"line {line}: {name[:60]!r} is no name of a class")
     return name

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from remaplabels.catalog.naming import JOINED
+from remaplabels.catalog.named_values import JOINED
 from remaplabels.dtypes import is_whole
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import numbers_in

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from remaplabels.caching import cached_property
-from remaplabels.catalog.naming import NamedValue
+from remaplabels.catalog.named_values import NamedValue
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
@@ -20,7 +20,6 @@ from remaplabels.errors import LabelFileError
 from remaplabels.formats.assembly import Order, assemble
 from remaplabels.formats.damage import ALWAYS_FINE, MAX_RATIO, blaming_the_file, refuse_if_huge
 from remaplabels.formats.names import BY_NAME
-from remaplabels.formats.pixel_view import PixelView
 from remaplabels.formats.places import Place
 from remaplabels.no_data import NoDataFound, NoDataRule
 from remaplabels.text import printable
@@ -90,6 +89,11 @@ class LabelFile:
         return self.shape[:-1] if self.channels else self.shape
 
     @property
+    def has_layer_axis(self) -> bool:
+        """Slicer may also give a single layer an axis."""
+        return self.layers > 1 or (bool(self.segments) and len(self.space) == 4 and self.shape[0] == 1)
+
+    @property
     def named_values(self) -> Sequence[NamedValue]:
         return self.segments or [NamedValue(value, name) for value, name in self.names.items()]
 
@@ -145,6 +149,8 @@ class LabelFile:
 
     def without_no_data(self, rule: NoDataRule, by_color: bool) -> tuple[Array, Array, NoDataFound | None]:
         """The labels with the rule's stand-in for no-data, where that was, and how much of it there was."""
+        from remaplabels.formats.pixel_view import PixelView  # which few files need
+
         view = PixelView(self, rule, by_color)
         return *view.whole(), view.no_data
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from remaplabels.catalog.naming import JOINED
+from remaplabels.catalog.named_values import JOINED
 from remaplabels.formats.output import Output
 
 NAMES, MASK = "label_names.txt", "label.png"
@@ -15,13 +15,13 @@ IGNORE_VALUE = 255
 
 def names_file_for(path: str) -> str | None:
     """Where masks were renamed and gathered in one folder, the names there are those of all."""
-    folder, name = os.path.split(path)
-    names_file = os.path.join(folder, NAMES)
-    if not os.access(names_file, os.F_OK):
+    name = os.path.basename(path)
+    folder = path.removesuffix(name)
+    if not os.access(folder + NAMES, os.F_OK):
         return None
-    if name != MASK and os.access(os.path.join(folder, MASK), os.F_OK):
+    if name != MASK and os.access(folder + MASK, os.F_OK):
         return None
-    return names_file
+    return folder + NAMES
 
 
 def names_in(data: bytes, path: str) -> dict[int, str]:

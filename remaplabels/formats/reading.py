@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from remaplabels.catalog.legend import Legend
 from remaplabels.dtypes import smallest
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import StrPath, known_format, naming_the_file, open_labels
 from remaplabels.transforms.values import CastLabelDtype
+
+if TYPE_CHECKING:
+    from remaplabels.catalog.legend import Legend
 
 __all__ = ["StrPath", "known_format", "naming_the_file", "open_labels", "read_labels"]
 
@@ -65,6 +68,7 @@ def _read_by_name(
     path: StrPath | Iterable[StrPath], table: Legend | StrPath, overlap: str | Sequence[str], key: str | None
 ) -> LabelFile:
     from remaplabels.catalog.files import resolve_legend  # most programs need none of these
+    from remaplabels.catalog.legend import Legend
     from remaplabels.formats.by_name.cases import one_case
     from remaplabels.formats.by_name.merging import merge
     from remaplabels.formats.by_name.winners import winners

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from remaplabels.catalog.naming import JOINED, NamedValue
+from remaplabels.catalog.named_values import JOINED, NamedValue
 from remaplabels.formats.damage import numbers_in
 from remaplabels.formats.output import Output
 

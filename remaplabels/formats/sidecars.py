@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import functools
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -36,14 +37,18 @@ def world_suffixes(extension: str) -> list[str]:
     return [f".{extension[1]}{extension[-1]}w", f"{extension}w", ".wld"]
 
 
+@functools.cache
+def _suffixes_for(extension: str) -> tuple[str, ...]:
+    shared = [*world_suffixes(extension.lower()), *PLACES]
+    return extension + AUX_XML, extension + MASK, *shared, *map(str.upper, shared)
+
+
 def with_sidecars(file: LabelFile) -> LabelFile:
     """A picture, with all that the files beside it say of it."""
     stem, extension = split_name(file.filename)
     own_extension = file.filename[len(stem) :]
-    shared = [*world_suffixes(extension), *PLACES]
-    suffixes = [own_extension + AUX_XML, own_extension + MASK, *shared, *map(str.upper, shared)]
     found: dict[str, bytes] = {}
-    for suffix in suffixes:
+    for suffix in _suffixes_for(own_extension):
         if os.access(stem + suffix, os.F_OK) and suffix.lower() not in map(str.lower, found):
             found[suffix] = _read(Path(stem + suffix))
     names_file = None if file.channels else labelme.names_file_for(file.filename)

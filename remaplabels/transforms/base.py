@@ -6,13 +6,12 @@ import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from remaplabels import containers, samples
 from remaplabels.caching import cached_property
-from remaplabels.catalog.naming import NamedValue
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.dask_arrays import run_lazily
@@ -21,6 +20,9 @@ from remaplabels.engine.plan import TOLERANCE, Plan
 from remaplabels.errors import LabelError, placed
 from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule
 from remaplabels.transforms.no_data import run_around_no_data
+
+if TYPE_CHECKING:
+    from remaplabels.catalog.named_values import NamedValue
 
 
 class LabelCallable:

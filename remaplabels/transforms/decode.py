@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from remaplabels.catalog.naming import Disagreement, NamedValue, by_palette_index, compare_names
+from remaplabels.catalog.named_values import NamedValue
+from remaplabels.catalog.naming import Disagreement, by_palette_index, compare_names
 from remaplabels.dtypes import Array, smallest, widened
 from remaplabels.engine import axes
 from remaplabels.engine.plan import Merge, Plan, Rule

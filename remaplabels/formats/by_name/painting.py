@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remaplabels.catalog.legend import Label, Legend
-from remaplabels.catalog.naming import NamedValue, NameFinder
+from remaplabels.catalog.named_values import NamedValue
+from remaplabels.catalog.naming import NameFinder
+from remaplabels.catalog.rows import USUAL_IGNORE
 from remaplabels.dtypes import INT32, UINT8, Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.census import take_census
@@ -42,13 +44,8 @@ class Plane(NamedTuple):
     missing: Array | None
 
 
-def has_layer_axis(file: LabelFile) -> bool:
-    """Slicer may also give a single layer an axis."""
-    return file.layers > 1 or (bool(file.segments) and len(file.space) == 4 and file.shape[0] == 1)
-
-
 def grid_shape(file: LabelFile) -> Shape:
-    return file.space[1:] if has_layer_axis(file) else file.space
+    return file.space[1:] if file.has_layer_axis else file.space
 
 
 class Painter:
@@ -116,10 +113,13 @@ class Painter:
             raise LabelError(f"{printable(headline)}\n  Mend the wrong name, or read it with the others of its case.")
 
     def _claimants(self, piece: ClassFile, named: Sequence[NamedValue]) -> dict[int, int]:
-        """By value. What the file leaves unnamed is 0, for nothing, or a value that the convention ignores."""
-        by_value = self.finder.legend.by_value
-        claimants = {value: self._numbers[label] for value, label in by_value.items() if label.train_id is None}
-        claimants[0] = UNCLAIMED
+        """By value. What the file leaves unnamed is 0, for nothing, or 255 if the convention ignores that."""
+        claimants = {0: UNCLAIMED}
+        ignored = self.finder.legend.by_value.get(USUAL_IGNORE)
+        if ignored is not None and ignored.train_id is None:
+            claimants[USUAL_IGNORE] = self._numbers[ignored]
+        if len({(one.value, one.name) for one in named}) > len({one.value for one in named}):
+            raise LabelFileError(f"{printable(piece.path)} gives one value of a layer two names: save it again")
         for value, name, _ in named:
             if name in self.finder:
                 label = label_named(name, self.finder, piece.path)
@@ -139,13 +139,13 @@ class Painter:
                 pixels = _as_grey(pixels, file)
             if missing is not None:
                 self.claims.add(start, missing, self.no_data)
-            if has_layer_axis(file):
+            if file.has_layer_axis:
                 yield from (Plane(layer, start[1:], plane, None) for layer, plane in enumerate(pixels, start[0]))
             else:
                 yield Plane(0, start, pixels, missing)
 
     def _unnamed(self, file: LabelFile, layer: int, value: Any) -> LabelError:
-        is_layered = has_layer_axis(file)
+        is_layered = file.has_layer_axis
         pixels = file.array[layer] if is_layered else file.array
         count = counted(int(np.count_nonzero(pixels == value)), unit_for(pixels.shape))
         names = [one.name for one in file.named_values if one.layer == layer and one.value == value and one.name]
