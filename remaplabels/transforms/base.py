@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from remaplabels.engine.plan import TOLERANCE, Plan
 from remaplabels.errors import LabelError, placed
 from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule
 from remaplabels.transforms.no_data import run_around_no_data
+
+if TYPE_CHECKING:
+    from remaplabels.catalog.named_values import NamedValue
 
 
 class LabelCallable:
@@ -56,6 +59,7 @@ class LabelTransform(LabelCallable):
     tolerance: float = field(default=TOLERANCE, kw_only=True)
     reads_shape: ClassVar[bool] = False  # whether its plan depends on the lengths of the axes
     only_relabels: ClassVar[bool] = False  # whether it neither judges classes nor changes axes
+    keeps_values: ClassVar[bool] = False  # whether a file's names for its values are still true after it
 
     def __post_init__(self) -> None:
         if not 0 <= self.tolerance < 0.5:
@@ -78,6 +82,9 @@ class LabelTransform(LabelCallable):
     def no_data_rule(self) -> NoDataRule:
         """As a chain's first step, what it makes of the pixels that a file marks as no-data."""
         return WITHOUT_CLASSES
+
+    def check_names(self, named: Sequence[NamedValue], palette: Array | None) -> None:
+        """Raise if what a file calls its values contradicts what this step takes them for."""
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
         return run_fused(self._fused, label, channels, name)
@@ -113,6 +120,8 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
     if type(label) is np.ndarray:
         return fused.run(label, channels, name)
     name = name or containers.file_name(label)
+    if containers.is_a(label, "remaplabels.formats.labelfile", "LabelFile"):
+        check_names(fused, label.named_values, label.palette, name)
     by_color = reads_colors(fused, containers.palette_of(label), name)
     if containers.marks_no_data(label):
         return _run_on_marked_file(fused, label, by_color, channels, name)
@@ -145,6 +154,19 @@ def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:
         return first.wants_colors(palette)
     except LabelError as error:
         raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
+
+
+def check_names(fused: Fused, named: Sequence[NamedValue], palette: Array | None, name: str | None) -> None:
+    """Show a file's names to each step that is given its stored values."""
+    for step, number in zip(fused.steps, fused.numbers, strict=True):
+        if not named or not isinstance(step, LabelTransform):
+            return
+        try:
+            step.check_names(named, palette)
+        except LabelError as error:
+            raise placed(error, name, f"{number}{step!r}") from None
+        if not step.keeps_values:
+            return
 
 
 def _brief(value: Any) -> str:
