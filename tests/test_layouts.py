@@ -69,7 +69,8 @@ def build(layout, root):
         for name in layout["images"]:
             save(root / name.replace("#", case), image_of(name))
         for name, holds in layout["siblings"].items():
-            save(root / name.replace("#", case), sibling_of(holds, name, convention))
+            sibling = sibling_of(holds, name, convention)
+            save(root / name.replace("#", case), sibling[:, ::-1].copy() if "aorta" in name else sibling)
 
 
 def top_folder(names):
@@ -98,9 +99,11 @@ def test_a_published_tree(layout, tmp_path):
         if any(name.endswith(UNREAD) for name in layout["label"]) or (unread and images):
             assert {finding.kind for finding in report.findings} == {"unreadable"} and unread[0] in str(report)
             continue
-        assert report.findings == [], (root, images)
-        assert report.files_checked == labels or not layout["label"]
-        if root == tmp_path and layout["label"]:
+        if layout["label"]:
+            assert report.findings == [] and report.files_checked == labels, (root, images)
+        else:  # it has a file for each class, and is told how to merge them
+            assert report.ok and {finding.kind for finding in report.findings} == {"class_files"}
+        if root == tmp_path:
             assert report.files_checked + report.files_left_out == files
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -11,6 +13,7 @@ from remaplabels.dtypes import is_whole
 from remaplabels.errors import ConventionError
 
 DEFAULT_NAME = "your classes"
+FORMULA_STARTS = "=", "+", "-", "@"
 MOST_DRAFTED = 2**16  # rows
 
 
@@ -62,6 +65,16 @@ def _legend(name: str, entries: Sequence[tuple[str, Sequence[int] | str | None]]
         return legend_from_rows(name, list(rows.values()), stored)
     except ConventionError as error:  # rows speak of a file's lines
         raise ConventionError(re.sub(r"\bline (?=\d)", "entry ", str(error))) from None
+
+
+def draft_of_names(names: Sequence[str]) -> str:
+    """The text of a CSV table that numbers these classes. A name that a spreadsheet would run is refused."""
+    for name in names:
+        if name.startswith(FORMULA_STARTS):
+            raise ConventionError(f"a spreadsheet would take the class name {name!r} for a formula: rename its files")
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([("id", "name"), *enumerate(names)])
+    return text.getvalue()
 
 
 def draft_table(pixels: Mapping[int, int] | Mapping[Color, int]) -> str:

@@ -15,7 +15,7 @@ from remaplabels.text import install_hint, printable
 
 CONVERT_OPTIONS = (
     *("from_", "to", "missing", "unmapped", "tolerance", "threshold", "alpha", "order", "ignore_index", "num_classes"),
-    *("link", "dry_run", "overwrite"),
+    *("channel", "rgb_ids", "overlap", "link", "dry_run", "overwrite"),
 )
 
 
@@ -59,11 +59,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     check.add_argument("--images", metavar="DIR", help="pair the labels with these images, and compare their grids")
     check.add_argument("--html", metavar="FILE", help="write a page with pictures of the offending masks")
+    check.add_argument("--write-table", metavar="FILE", help="draft a CSV table of the values found, for you to name")
 
     convert = command("convert", _convert, "write label files again under another convention")
     convert.add_argument("src", metavar="SRC", help="a label file or folder, which is never changed")
     convert.add_argument("dst", metavar="DST", help="a separate folder")
-    convert.add_argument("--from", dest="from_", metavar="NAME|train", help="the files' convention, by name or file")
+    convert.add_argument(
+        "--from", dest="from_", metavar="NAME|train|names", help="the files' convention, by name or file"
+    )
     convert.add_argument("--to", metavar="NAME|train", help="another convention, or 'train' for class indices")
     convert.add_argument("--map", type=_pairs, metavar="4:3,...", help="replace these values, and keep the rest")
     convert.add_argument(
@@ -81,6 +84,15 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("--order", choices=["rgb", "bgr"], default="rgb", help="how the files' colours were saved")
     convert.add_argument("--ignore-index", type=int, metavar="V", help="the value that marks ignored pixels")
     convert.add_argument("--num-classes", type=int, metavar="N", help="with --map, refuse results outside 0..N-1")
+    convert.add_argument("--channel", choices=["red", "green", "blue", "alpha"], help="take the labels from this one")
+    convert.add_argument("--rgb-ids", choices=["red", "blue"], help="read colours as ids whose lowest digit is this")
+    convert.add_argument(
+        "--overlap",
+        type=_overlap,
+        default="error",
+        metavar="first|last|channels|NAME,...",
+        help="with --from names, who gets a pixel that several classes claim",
+    )
     convert.add_argument("--link", action="store_true", help="link the images and other files beside the new labels")
     convert.add_argument("--dry-run", action="store_true", help="report, and write nothing")
     convert.add_argument("--overwrite", action="store_true", help="replace outputs that exist and differ")
@@ -114,6 +126,12 @@ def _pairs(text: str) -> dict[str, int | str]:
 
 def _missing(text: str) -> Any:
     return _pairs(text) if ":" in text else _word_or_number(text)
+
+
+def _overlap(text: str) -> str | list[str]:
+    if text in ("error", "first", "last", "channels"):
+        return text
+    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _word_or_number(text: str) -> int | str:
@@ -155,12 +173,21 @@ def _check(arguments: argparse.Namespace) -> int:
         from remaplabels.reporting.page import painter
 
         painter()  # fails now if its extra is missing
+    if arguments.write_table:
+        if arguments.convention is not None or arguments.num_classes is not None:
+            raise ValueError("--write-table is for labels with no table yet: leave out --convention and --num-classes")
+        if os.path.lexists(arguments.write_table):
+            raise ValueError(f"{arguments.write_table} exists, and a draft never replaces a file")
     with _job(arguments) as options:
         options |= {name: getattr(arguments, name) for name in ("num_classes", "ignore_index", "images")}
         report = remaplabels.audit(arguments.paths, arguments.convention, **options)
     if arguments.html:
         report.to_html(arguments.html)
-    return _finish(report, arguments)
+    status = _finish(report, arguments)
+    if arguments.write_table:
+        report.write_table(arguments.write_table)
+        print(printable(f"Wrote {arguments.write_table}. Name its classes, and then pass it as --convention."))
+    return status
 
 
 def _convert(arguments: argparse.Namespace) -> int:

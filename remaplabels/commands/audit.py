@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+from remaplabels.commands.cases import name_to_pair, own_table, plain_files, take_cases
 from remaplabels.commands.pool import Pool
-from remaplabels.commands.selection import Paths, as_list, select
-from remaplabels.commands.survey import survey
+from remaplabels.commands.selection import Paths, Selection, as_list, select
+from remaplabels.commands.survey import survey, survey_cases
+from remaplabels.formats.by_name.cases import Case
 from remaplabels.formats.sidecars import neighbours_of
+from remaplabels.inspection.counts import counts_of
 from remaplabels.inspection.dataset_checks import Dataset
-from remaplabels.inspection.description import class_pixels, describe
+from remaplabels.inspection.description import class_pixels, describe, found_pixels
 from remaplabels.inspection.diagnosis import diagnose
 from remaplabels.inspection.expectation import Expectation, GivenConvention, Terms, expect
-from remaplabels.reporting.report import Report
-from remaplabels.text import counted
+from remaplabels.inspection.findings import Finding
+from remaplabels.inspection.pieces import summary_of_cases
+from remaplabels.reporting.report import Draft, Report
+from remaplabels.reporting.subject import Subject
+from remaplabels.text import counted, listed
 
 
 def audit(
@@ -53,27 +60,55 @@ def audit(
     expected, roots, patterns = expect(*terms), as_list(paths), as_list(pattern)
     folder = None if images is None else os.fspath(images)
     selection = select(roots, patterns, expected.convention.patterns if expected.convention else (), folder)
+    cases = take_cases(selection, expected.convention)
+    selection.require_labels(patterns)
+    files = plain_files(selection, cases)
     with Pool(workers, executor) as pool:
-        records = survey(selection.files, neighbours_of(selection.files), expected, key, pool, folder is not None)
+        records = survey(files, neighbours_of(files), expected, key, pool, with_grids=folder is not None)
+        if cases:
+            records += survey_cases(cases, expected, key, pool)
         data = Dataset(roots[0], records, expected)
-        of_labels, of_pairs = diagnose(data), []
-        left_out = selection.reasons
+        of_labels = diagnose(data)
+        report = _report([*selection.findings, *of_labels], data, selection, cases)
         if folder is not None:
-            from remaplabels.commands.images import compare_with_images, find_images
+            labels = {path: selection.files[path] for path in files}
+            labels |= {case.path: name_to_pair(case, selection) for case in cases}
+            report = _with_images(report, folder, labels, selection, data, pool)
 
-            found = find_images(folder, selection)
-            of_pairs = compare_with_images(found, records, expected, pool)
-            left_out = found.and_left_out(left_out)
-
-    findings = [*selection.findings, *of_labels, *of_pairs]
-    if any(finding.is_error for finding in of_labels):
+    if any(finding.is_error or finding.remedy for finding in of_labels):
         from remaplabels.commands.fix_lines import Check, add_fixes  # a clean run does not pay for its imports
 
-        add_fixes(findings, of_labels, data, Check(selection, terms, patterns, folder, key))
+        case_of = {file.path: case.path for case in cases for file in case.files}
+        add_fixes(report.findings, of_labels, data, Check(selection, terms, patterns, folder, key, case_of))
+    return report
 
+
+def _report(findings: list[Finding], data: Dataset, selection: Selection, cases: Sequence[Case]) -> Report:
+    expected, checked = data.expected, len(selection.files)
+    lines = [_opening(checked, expected) + selection.note]
+    counts = counts_of(data)
+    if cases:
+        names = listed(own_table(cases).class_names[1:])
+        lines.append(f"They hold {counted(len(cases), 'case')} with a file for each class: {names}.")
+        lines += summary_of_cases(data.records)
     described, fits = ([], []) if expected.strict else describe(data)
-    lines = [_opening(len(records), expected) + selection.note, *described]
-    return Report(len(records), findings, lines, left_out, class_pixels(data), [legend.name for legend in fits])
+    draft: Draft | None = None
+    if not expected.strict:
+        draft = own_table(cases).class_names if cases else found_pixels(data)
+    fit_names = [legend.name for legend in fits]
+    return Report(checked, findings, lines + described, selection.reasons, class_pixels(data), fit_names, counts, draft)
+
+
+def _with_images(
+    report: Report, folder: str, labels: Mapping[str, str], selection: Selection, data: Dataset, pool: Pool
+) -> Report:
+    from remaplabels.commands.images import compare_with_images, find_images
+
+    images = find_images(folder, labels, selection.files)
+    findings = report.findings + compare_with_images(images, data.records, data.expected, pool)
+    keys = {record.name: record.file.key for record in data.records if record.file}
+    pairs = {label: Subject(label, keys.get(label), image=found[0]) for label, found in images.paired.items() if found}
+    return replace(report, findings=findings, left_out=images.and_left_out(report.left_out), pairs=pairs)
 
 
 def _opening(count: int, expected: Expectation) -> str:

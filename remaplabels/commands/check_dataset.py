@@ -15,7 +15,8 @@ from remaplabels.commands.pool import progress
 from remaplabels.commands.sampling import Examiner, FilePair, Sample
 from remaplabels.conventions import as_convention
 from remaplabels.explain.options import IN_A_DATASET
-from remaplabels.inspection.channel_targets import channel_pixels, empty_channels
+from remaplabels.inspection.channel_targets import channel_counts, channel_pixels, empty_channels
+from remaplabels.inspection.counts import counts_of
 from remaplabels.inspection.dataset_checks import Dataset
 from remaplabels.inspection.description import class_pixels
 from remaplabels.inspection.diagnosis import diagnose
@@ -71,11 +72,11 @@ def check_dataset(
     data = Dataset(THE_DATASET, records, expected)
     findings = [finding for sample in seen for finding in sample.stale]
     findings += _out_of_order([file_pair for sample in seen for file_pair in sample.pairs])
-    classes = class_pixels(data)
+    classes, counts = class_pixels(data), counts_of(data)
     if len(targets) > len(data.labels):
         findings += empty_channels(THE_DATASET, targets, expected)
         findings += [finding for finding in diagnose(data) if finding.file != THE_DATASET]
-        classes = channel_pixels(targets, expected)
+        classes, counts = channel_pixels(targets, expected), channel_counts(targets, expected)
     else:
         findings += diagnose(data)
     findings += [finding for sample in seen for finding in sample.sizes]
@@ -84,7 +85,7 @@ def check_dataset(
     opening = f"Checked {counted(len(seen), 'sample')}"
     if expected.num_classes is not None:
         opening += f" against {counted(expected.num_classes, 'class')}"
-    return Report(len(seen), list(root_causes(findings).values()), [f"{opening}."], classes=classes)
+    return Report(len(seen), list(root_causes(findings).values()), [f"{opening}."], classes=classes, tallies=counts)
 
 
 def _expectation(num_classes: int | None, given: GivenConvention | None, ignore_index: int | None) -> Expectation:

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from remaplabels.commands import links
-from remaplabels.commands.outputs import Done, State, Task, Writer, lost
+from remaplabels.commands.cases import plain_files, take_cases
+from remaplabels.commands.outputs import Destination, Done, State, Task, Writer, lost
 from remaplabels.commands.patterns import lies_among_images
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import LeftOut, Selection, Why, as_list, select
 from remaplabels.commands.survey import survey
 from remaplabels.commands.targets import targets_of
+from remaplabels.conventions import as_convention
 from remaplabels.formats.sidecars import neighbours_of
 from remaplabels.formats.staging import remove_leftovers
 from remaplabels.inspection.diagnosis import errors_of_labels
 from remaplabels.inspection.expectation import GivenConvention
 from remaplabels.inspection.findings import ERROR, Finding
+from remaplabels.inspection.label_checks import class_files
+from remaplabels.inspection.pieces import summary_of_cases
 from remaplabels.inspection.recipe import recipe_for
 from remaplabels.inspection.record import Record
-from remaplabels.inspection.request import Request
+from remaplabels.inspection.request import NAMES, Request
 from remaplabels.reporting.report import Report
 from remaplabels.text import counted
 
@@ -42,6 +46,9 @@ def convert(
     order: Literal["rgb", "bgr"] = "rgb",
     ignore_index: int | None = None,
     num_classes: int | None = None,
+    channel: Literal["red", "green", "blue", "alpha"] | None = None,
+    rgb_ids: Literal["red", "blue"] | None = None,
+    overlap: Literal["error", "first", "last", "channels"] | Sequence[str] = "error",
     pattern: str | Sequence[str] | None = None,
     key: str | None = None,
     link: bool = False,
@@ -58,8 +65,9 @@ def convert(
     Args:
         src: A label file or a folder, which is never changed.
         dst: A separate folder, in which each file gets the place that it has under ``src``.
-        from_: The files' convention, or its name or path, or "train" for class indices.
-        to: The same, for what they are to become.
+        from_: The files' convention, or its name or path, or "train" for class indices, or "names" for files that
+            name their values and for cases that are one file for each class.
+        to: The convention that they are to follow, or "train".
         mapping: In place of those two, the values to replace. The rest are kept. Nothing is written if it would join
             a value to one that it does not name, in a file that holds both.
         missing: Where classes go that have no counterpart, as in ``Convention.to``.
@@ -70,6 +78,9 @@ def convert(
         order: Pass "bgr" for colour masks that were saved with red and blue swapped.
         ignore_index: The value that marks ignored pixels, in the sources and in class indices. No-data becomes it.
         num_classes: With a mapping or a threshold, refuse each file whose results are not class indices.
+        channel: Take the labels from this channel of a colour picture.
+        rgb_ids: Read a colour as an id in base 256, whose lowest digit is in this channel.
+        overlap: From names, what becomes of a pixel that several classes claim, as in ``read_labels``.
         pattern: One or more globs that pick the labels by name.
         key: The array to take from ``.npz`` and HDF5 files.
         link: Put links to the images and all other files beside the new labels.
@@ -85,40 +96,100 @@ def convert(
         ValueError: If the arguments contradict each other, there are no label files, or ``dst`` overlaps ``src``.
     """
     request = Request(
-        from_, to, mapping, missing, unmapped, tolerance, threshold, alpha, order, ignore_index, num_classes
+        from_=from_,
+        to=to,
+        mapping=mapping,
+        missing=missing,
+        unmapped=unmapped,
+        tolerance=tolerance,
+        threshold=threshold,
+        alpha=alpha,
+        order=order,
+        ignore_index=ignore_index,
+        num_classes=num_classes,
+        channel=channel,
+        rgb_ids=rgb_ids,
+        overlap=overlap,
     )
-    recipe, src, dst = recipe_for(request), os.fspath(src), os.fspath(dst)
-    source = recipe.expected.convention
-    selection = select([src], as_list(pattern), source.patterns if source else ())
-    targets = targets_of(src, dst, selection.files)
-    neighbours = neighbours_of(targets)
-
+    job = _Job(
+        os.fspath(src), os.fspath(dst), as_list(pattern), link, Destination(key, os.getcwd(), dry_run, overwrite)
+    )
     with Pool(workers, executor) as pool:
-        records = survey(targets, neighbours, recipe.expected, key, pool)
-        if link and not pattern and src not in selection.patterns:
-            records = _leave_out_images(records, selection)
-        refused = _shared_targets(records, targets) | errors_of_labels(records, recipe.expected)
-        if any(record.judgement.joined for record in records):
-            findings = [*selection.findings, *refused.values()]
-            return Report(len(records), findings, [f"Wrote nothing to {dst}.{selection.note}"], selection.reasons)
+        selection, outcomes = (_from_names if from_ == NAMES else _by_number)(request, job, pool)
 
-        tasks = [
-            Task(record, targets[record.name], _carried(neighbours.get(record.name, {}), link))
-            for record in records
-            if record.name not in refused
-        ]
-        outcomes = pool.run("Converting", Writer(recipe, key, os.getcwd(), dry_run, overwrite), tasks, lost)
-    if not dry_run:
-        for folder in {os.path.dirname(task.target) for task in tasks}:
-            remove_leftovers(folder)
-
-    findings = [*selection.findings, *refused.values(), *(found for done in outcomes for found in done.findings)]
-    line = _summary(outcomes, len(refused), dst, dry_run) + selection.note
+    findings = [*selection.findings, *(finding for done in outcomes for finding in done.findings)]
+    if any(finding.kind == "joined" for finding in findings):
+        return Report(len(selection.files), findings, [f"Wrote nothing to {dst}.{selection.note}"], selection.reasons)
+    line = _summary(outcomes, job) + selection.note
     if link:
-        linked = links.link_all(links.other_files(selection), selection.aliases, src, dst, overwrite, dry_run)
+        linked = links.link_all(links.other_files(selection), selection.aliases, job.src, job.dst, overwrite, dry_run)
         findings += linked.findings
         line += f" {'Would link' if dry_run else 'Linked'} {counted(linked.files, 'other file')}."
-    return Report(len(records), findings, [line], selection.reasons)
+    lines = [line, *summary_of_cases(done.record for done in outcomes if done.record)]
+    return Report(len(selection.files), findings, lines, selection.reasons)
+
+
+class _Job(NamedTuple):
+    src: str
+    dst: str
+    patterns: Sequence[str]
+    link: bool
+    destination: Destination
+
+    def tidy(self, targets: Iterable[str]) -> None:
+        if not self.destination.dry_run:
+            for folder in set(map(os.path.dirname, targets)):
+                remove_leftovers(folder)
+
+
+def _by_number(request: Request, job: _Job, pool: Pool) -> tuple[Selection, list[Done]]:
+    """Every file is inspected before any is written."""
+    recipe = recipe_for(request)
+    expected, source = recipe.expected, recipe.expected.convention
+    selection = select([job.src], job.patterns, source.patterns if source else ())
+    cases = [] if request.from_ is None else take_cases(selection, source)  # a mapping takes no value for a class
+    selection.require_labels(job.patterns)
+    targets = targets_of(job.src, job.dst, {path: selection.files[path] for path in plain_files(selection, cases)})
+    neighbours = neighbours_of(targets)
+
+    records = survey(targets, neighbours, expected, job.destination.key, pool)
+    if job.link and not job.patterns and job.src not in selection.patterns:
+        records = _leave_out_images(records, selection)
+    refused = {case.path: class_files(case.path, len(case.files), expected, ERROR) for case in cases}
+    refused |= _shared_targets({record.name: targets[record.name] for record in records})
+    refused |= errors_of_labels(records, expected)
+    outcomes = [Done(State.FAILED, [finding]) for finding in refused.values()]
+    if any(record.judgement.joined for record in records):
+        return selection, outcomes
+
+    tasks = [
+        Task(record, targets[record.name], _carried(neighbours.get(record.name, {}), job.link))
+        for record in records
+        if record.name not in refused
+    ]
+    outcomes += pool.run("Converting", Writer(recipe, job.destination), tasks, lost)
+    job.tidy(task.target for task in tasks)
+    return selection, outcomes
+
+
+def _from_names(request: Request, job: _Job, pool: Pool) -> tuple[Selection, list[Done]]:
+    from remaplabels.commands import merging
+
+    assert request.to is not None
+    merger = merging.Merger.of(as_convention(request.to), request.overlap, job.destination)
+    selection = select([job.src], job.patterns)
+    cases, places = merging.cases_by_name(selection, merger.table, request.overlap)
+    selection.require_labels(job.patterns)
+    targets = targets_of(job.src, job.dst, places, sources=selection.files)
+    refused = _shared_targets(targets)
+
+    tasks = [task for task in merging.tasks_for(cases, targets) if task.name not in refused]
+    outcomes = pool.run("Merging", merger, tasks, merging.lost)
+    job.tidy(task.target for task in tasks)
+    images = [task.name for task, done in zip(tasks, outcomes, strict=True) if done.state is State.IMAGE]
+    selection.move({}, [LeftOut(path, selection.files[path], Why.IMAGES) for path in images])
+    selection.require_labels(job.patterns)
+    return selection, outcomes + [Done(State.FAILED, [finding]) for finding in refused.values()]
 
 
 def _leave_out_images(records: Sequence[Record], selection: Selection) -> list[Record]:
@@ -130,17 +201,16 @@ def _leave_out_images(records: Sequence[Record], selection: Selection) -> list[R
     }
     if len(images) == len(records):
         return list(records)
-    selection.left_out += [LeftOut(path, below, Why.IMAGES) for path, below in images.items()]
+    selection.move({}, [LeftOut(path, below, Why.IMAGES) for path, below in images.items()])
     return [record for record in records if record.name not in images]
 
 
-def _shared_targets(records: Sequence[Record], targets: Mapping[str, str]) -> dict[str, Finding]:
-    own = {record.name: targets[record.name] for record in records}
-    sources = Counter(own.values())
+def _shared_targets(targets: Mapping[str, str]) -> dict[str, Finding]:
+    sources = Counter(targets.values())
     advice = "Rename or remove one of them."
     return {
         path: Finding(path, ERROR, "conflict", f"another source would also become {target}", advice)
-        for path, target in own.items()
+        for path, target in targets.items()
         if sources[target] > 1
     }
 
@@ -154,12 +224,12 @@ def _carried(neighbours: Mapping[str, Path], link: bool) -> Mapping[str, Path] |
     return {suffix: path for suffix, path in neighbours.items() if links.belongs_to_label(path.name)}
 
 
-def _summary(outcomes: Sequence[Done], refused: int, dst: str, dry_run: bool) -> str:
+def _summary(outcomes: Sequence[Done], job: _Job) -> str:
     states = Counter(done.state for done in outcomes)
-    line = f"{'Would write' if dry_run else 'Wrote'} {counted(states[State.WRITTEN], 'file')} to {dst}."
+    verb = "Would write" if job.destination.dry_run else "Wrote"
+    line = f"{verb} {counted(states[State.WRITTEN], 'file')} to {job.dst}."
     if states[State.UNCHANGED]:
         line += f" {states[State.UNCHANGED]:,} were there already."
-    failed = refused + states[State.FAILED]
-    if failed:
-        line += f" {failed:,} failed, and none of those is written."
+    if states[State.FAILED]:
+        line += f" {states[State.FAILED]:,} failed, and none of those is written."
     return line

@@ -6,12 +6,13 @@ import glob
 import itertools
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from remaplabels.catalog.legend import Legend
 from remaplabels.catalog.registry import find_legend
+from remaplabels.commands.cases import take_cases
 from remaplabels.commands.patterns import separating
 from remaplabels.commands.selection import Selection, Why, is_within, select
 from remaplabels.commands.targets import output_name
@@ -22,7 +23,7 @@ from remaplabels.inspection.diagnosis import diagnose
 from remaplabels.inspection.expectation import Terms
 from remaplabels.inspection.findings import Finding
 from remaplabels.inspection.fixes import Conversion, prove
-from remaplabels.inspection.request import option
+from remaplabels.inspection.request import NAMES, option
 from remaplabels.text import counted
 
 
@@ -34,6 +35,7 @@ class Check(NamedTuple):
     patterns: Sequence[str]
     images: str | None
     key: str | None
+    cases: Mapping[str, str]  # the case of each file that holds one class
 
 
 class _Source(NamedTuple):
@@ -54,14 +56,18 @@ def add_fixes(findings: Sequence[Finding], of_labels: Sequence[Finding], data: D
         check, data = narrowed, replace(data, records=[record for record in data.records if record.name not in scans])
         remaining = diagnose(data)
 
-    errors = [finding for finding in of_labels if finding.is_error]
-    fix = prove(data, remaining, check.terms) if any(finding.is_error for finding in remaining) else check.terms
+    errors = list(filter(calls_for_a_fix, of_labels))
+    fix = prove(data, remaining, check.terms) if any(map(calls_for_a_fix, remaining)) else check.terms
     if isinstance(fix, Terms) and only_labels_are_wrong:
         line = _check_line(check._replace(terms=fix))
         for finding in errors:
             finding.fix = line
     elif isinstance(fix, Conversion):
         _add_conversions(errors, fix, data.name, check)
+
+
+def calls_for_a_fix(finding: Finding) -> bool:
+    return finding.is_error or (finding.remedy is not None and finding.remedy.by_name)
 
 
 def _as_typed(terms: Terms) -> Terms:
@@ -104,19 +110,20 @@ def _check_line(check: Check) -> str:
 
 def _add_conversions(errors: Sequence[Finding], fix: Conversion, dataset: str, check: Check) -> None:
     """``convert`` takes one folder, so each of several gets the command for itself."""
-    if isinstance(fix.request.from_, Legend):
+    if isinstance(fix.request.to, Legend):
         return
     lines: dict[str, str] = {}
     for root, files in _groups(check.selection):
-        if dataset in fix.mended or not fix.mended.isdisjoint(files):
+        names = {*files, *(check.cases[path] for path in files if path in check.cases)}
+        if dataset in fix.mended or not fix.mended.isdisjoint(names):
             line = _convert_line(root, files, fix, check)
             if not line:
                 return
-            lines.update(dict.fromkeys([*files, dataset], line) | lines)
+            lines.update(dict.fromkeys([*names, dataset], line) | lines)
     if dataset in fix.mended and len(set(lines.values())) > 1:
         return  # one finding has room for one command
     for finding in errors:
-        is_scan_left_out = finding.file not in check.selection.files and finding.file != dataset
+        is_scan_left_out = finding.kind == "scan" and finding.file not in check.selection.files
         if finding.file in fix.mended:
             finding.fix = lines[finding.file]
         elif is_scan_left_out:
@@ -137,19 +144,20 @@ def _groups(selection: Selection) -> list[tuple[str, list[str]]]:
 
 
 def _convert_line(root: str, files: Sequence[str], fix: Conversion, check: Check) -> str:
-    usual = () if fix.request.from_ is None else as_convention(fix.request.from_).patterns
+    by_name = fix.request.from_ == NAMES
+    given = fix.request.to if by_name else fix.request.from_
+    table = None if given is None else as_convention(given)
+    usual = table.patterns if table is not None and not by_name else ()
     wanted = set(map(os.path.abspath, files))
     for source in _sources(root, files, check):
-        try:
-            selection = select([source.path], source.patterns, usual)
-        except ValueError:
-            continue
+        selection = select([source.path], source.patterns, usual)
+        take_cases(selection, table if by_name else None, is_told=by_name)
         outputs = set(map(output_name, selection.files.values()))
         if set(map(os.path.abspath, selection.files)) != wanted or len(outputs) < len(wanted):
             continue
         words = ["convert", _argument(source.path), _argument(_new_folder(source.path)), *fix.request.arguments()]
         words += _picks(source.patterns, check.key)
-        if any(item.why in (Why.NAME, Why.TYPE) for item in selection.left_out):
+        if any(item.why in (Why.NAME, Why.IMAGES, Why.TYPE) for item in selection.left_out):
             words.append("--link")
         return _line(words)
     return ""

@@ -6,16 +6,16 @@ import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from remaplabels.commands.pairing import pair
 from remaplabels.commands.patterns import ANNOTATION, without_numbers
 from remaplabels.commands.pool import Pool
-from remaplabels.commands.selection import UNREAD_FORMATS, LeftOut, Selection, Why, extension_of, is_within
+from remaplabels.commands.selection import UNREAD_FORMATS, LeftOut, Why, extension_of, is_within
 from remaplabels.commands.tree import list_tree
 from remaplabels.formats.names import labels_among
-from remaplabels.formats.reading import open_labels
+from remaplabels.formats.opening import open_labels
 from remaplabels.inspection import grids, label_checks
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.findings import ERROR, Finding, root_causes
@@ -43,10 +43,11 @@ class Images(NamedTuple):
         return {**reasons, **more}
 
 
-def find_images(folder: str, labels: Selection) -> Images:
+def find_images(folder: str, labels: Mapping[str, str], label_files: Iterable[str]) -> Images:
+    """``labels`` has the path by which to pair each label, which may be made of several ``label_files``."""
     if not os.path.isdir(folder):
         raise ValueError(f"there is no folder {printable(folder)}")
-    tree, own = list_tree(folder, set()), set(map(os.path.abspath, labels.files))
+    tree, own = list_tree(folder, set()), set(map(os.path.abspath, label_files))
     files: dict[str, str] = {}
     unread: Counter[str] = Counter()
     left_out = [LeftOut(os.path.join(folder, below), below, Why.HIDDEN) for below in tree.hidden]
@@ -67,7 +68,7 @@ def find_images(folder: str, labels: Selection) -> Images:
         candidates = {path: below for path, below in files.items() if not NO_IMAGE.search(below)}
         if not candidates and not unread:  # the word is in a folder above them all
             candidates = files
-    paired = pair(labels.files, candidates)
+    paired = pair(labels, candidates)
     taken = {image for images in paired.values() for image in images}
     unpaired = [path for path in candidates if path not in taken]
     if holds_labels:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from remaplabels.commands.selection import Selection, Why, extension_of
 from remaplabels.commands.targets import leads_into
+from remaplabels.formats import labelme
 from remaplabels.formats.names import format_of
 from remaplabels.inspection.findings import ERROR, Finding
 
@@ -22,7 +23,7 @@ class Linked(NamedTuple):
 
 def belongs_to_label(name: str) -> bool:
     """Whether a file that is named after a label is part of it, as ``a.png.aux.xml`` is, and so is written anew."""
-    if extension_of(name) in PIXEL_FILES:
+    if extension_of(name) in PIXEL_FILES or os.path.basename(name) == labelme.NAMES:
         return True
     while "." in name:
         name = name.rpartition(".")[0]

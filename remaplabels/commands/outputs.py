@@ -6,7 +6,7 @@ import contextlib
 import enum
 import functools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -19,16 +19,16 @@ from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census
 from remaplabels.errors import LabelError
 from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.opening import open_labels
 from remaplabels.formats.output import Output
-from remaplabels.formats.reading import open_labels
 from remaplabels.formats.rewriting import write_file
 from remaplabels.formats.views import View
 from remaplabels.formats.writing import stored_dtype
 from remaplabels.inspection.findings import ERROR, OUR_FAULT, WARNING, Finding
 from remaplabels.inspection.inspect import view_for
+from remaplabels.inspection.judge import as_tuple
 from remaplabels.inspection.recipe import Recipe
 from remaplabels.inspection.record import Record
-from remaplabels.no_data import Pixel
 from remaplabels.text import listed
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.values import CastLabelDtype
@@ -44,62 +44,87 @@ class State(enum.Enum):
     WRITTEN = enum.auto()
     UNCHANGED = enum.auto()
     FAILED = enum.auto()
+    IMAGE = enum.auto()  # it was no label after all
 
 
 class Done(NamedTuple):
     state: State
     findings: list[Finding]
+    record: Record | None = None  # of a case that was merged
 
 
 @dataclass(frozen=True)
-class Writer:
-    recipe: Recipe
+class Destination:
     key: str | None
     here: str  # the folder that paths start from, as a cluster's workers have others
     dry_run: bool
     overwrite: bool
 
-    def __call__(self, task: Task) -> Done:
+    def write(
+        self, name: str, target: str, make: Callable[[], Output], neighbours: Mapping[str, Path] | None = None
+    ) -> Done:
+        """Write what ``make`` gives. All that goes wrong becomes a finding about ``name``."""
         try:
-            return self._write(task)
+            changed, dropped = write_file(
+                Path(self.here, target),
+                make(),
+                neighbours=neighbours,
+                in_a_job=True,
+                overwrite=self.overwrite,
+                dry_run=self.dry_run,
+            )
         except FileExistsError as error:
-            in_the_way = os.path.join(os.path.dirname(task.target), os.path.basename(str(error.filename or error)))
+            in_the_way = os.path.join(os.path.dirname(target), os.path.basename(str(error.filename or error)))
             advice = "It was made from another source or mapping. Use a new folder, or pass --overwrite."
             detail = f"{in_the_way} exists, and differs from this run's"
-            return Done(State.FAILED, [Finding(task.record.name, ERROR, "conflict", detail, advice)])
+            return Done(State.FAILED, [Finding(name, ERROR, "conflict", detail, advice)])
         except (LabelError, OSError) as error:
-            return lost(task, " ".join(str(error).split()))
+            return failed(name, " ".join(str(error).split()))
         except Exception as error:  # one bad file never ends a run
-            return lost(task, repr(error), OUR_FAULT)
-
-    def _write(self, task: Task) -> Done:
-        path = task.record.name
-        file = open_labels(os.path.join(self.here, path), self.key, alone=task.neighbours is None)
-        output, emptied = _output_of(file, task.record, self.recipe)
-        changed, dropped = write_file(
-            Path(self.here, task.target),
-            output,
-            neighbours=task.neighbours,
-            in_a_job=True,
-            overwrite=self.overwrite,
-            dry_run=self.dry_run,
-        )
+            return failed(name, repr(error), OUR_FAULT)
         findings = []
-        if emptied:
-            findings.append(Finding(path, WARNING, "emptied", "it had labels, and has none now", "Check the mapping."))
         if dropped:
             detail = f"it was written without {listed(list(dropped), most=len(dropped))}"
             advice = "The new format cannot hold that, or the remap may have made it false. The labels are whole."
-            findings.append(Finding(path, WARNING, "dropped", detail, advice))
+            findings.append(Finding(name, WARNING, "dropped", detail, advice))
         return Done(State.WRITTEN if changed else State.UNCHANGED, findings)
 
 
-def lost(task: Task, why: str, advice: str = "") -> Done:
-    return Done(State.FAILED, [Finding(task.record.name, ERROR, "failed", why, advice)])
+@dataclass(frozen=True)
+class Writer:
+    recipe: Recipe
+    destination: Destination
+
+    def __call__(self, task: Task) -> Done:
+        name, place = task.record.name, self.destination
+
+        def make() -> Output:
+            file = open_labels(os.path.join(place.here, name), place.key, alone=task.neighbours is None)
+            return _output_of(file, task.record, self.recipe)
+
+        done = place.write(name, task.target, make, task.neighbours)
+        if done.state is not State.FAILED and _is_emptied(task.record, self.recipe):
+            emptied = Finding(name, WARNING, "emptied", "it had labels, and has none now", "Check the mapping.")
+            return done._replace(findings=[emptied, *done.findings])
+        return done
 
 
-def _output_of(file: LabelFile, record: Record, recipe: Recipe) -> tuple[Output, bool]:
-    """And whether it has lost all its labels."""
+def failed(name: str, why: str, advice: str = "") -> Done:
+    return Done(State.FAILED, [Finding(name, ERROR, "failed", why, advice)])
+
+
+def lost(task: Task, why: str) -> Done:
+    return failed(task.record.name, why)
+
+
+def _is_emptied(record: Record, recipe: Recipe) -> bool:
+    if record.tally is None or set(record.labels or ()) <= recipe.blank_before:
+        return False
+    values = record.tally.census().values
+    return set(as_tuple(recipe.lookup.chain(values.ndim == 2)(values))) <= recipe.blank_after
+
+
+def _output_of(file: LabelFile, record: Record, recipe: Recipe) -> Output:
     view = view_for(as_seen_by(file, recipe.expected), recipe.expected)
     if record.tally is None or view.may_have_no_data:
         census = view.census()
@@ -116,7 +141,7 @@ def _output_of(file: LabelFile, record: Record, recipe: Recipe) -> tuple[Output,
     written = results if no_data_pixel is None else np.concatenate([results, [no_data_pixel]])
     span, colored = (int(written.min()), int(written.max())), results.ndim == 2
     dtype = results.dtype if colored else stored_dtype(span, file)
-    output = Output(
+    return Output(
         shape=(*file.space, *results.shape[1:]),
         dtype=dtype,
         pieces=_converted(view, chain if colored else _ending_in(chain, dtype), no_data_pixel, dtype),
@@ -129,8 +154,6 @@ def _output_of(file: LabelFile, record: Record, recipe: Recipe) -> tuple[Output,
         moves=moves,
         no_data_became=None if no_data_pixel is None or colored else int(no_data_pixel),
     )
-    had_labels = census.pixels > 0 and not _labels_in(census.values) <= recipe.blank_before
-    return output, had_labels and _labels_in(results) <= recipe.blank_after
 
 
 def _moves(view: View, census: Census, results: Array, chain: Compose) -> dict[int, int]:
@@ -146,12 +169,6 @@ def _moves(view: View, census: Census, results: Array, chain: Compose) -> dict[i
         with contextlib.suppress(LabelError):  # it is absent, and not declared
             moves[int(value)] = int(chain(value))  # type: ignore[arg-type]
     return moves
-
-
-def _labels_in(pixels: Array) -> set[Pixel | None]:
-    if pixels.ndim == 2:
-        return set(map(tuple, pixels[:, :3].tolist()))
-    return set(pixels.tolist())
 
 
 @functools.lru_cache(maxsize=8)

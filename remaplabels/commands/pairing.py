@@ -47,6 +47,7 @@ def pair(labels: Mapping[str, str], images: Mapping[str, str]) -> dict[str, list
         lambda: _by_name(label_names, image_names, telling, in_names),
         lambda: _by_name(label_names, free, None, in_names),
         lambda: _by_case_folder(label_names, free, telling),
+        lambda: _by_name(list(map(_named_after_folder, label_names)), free, None, in_names),
     ]
     for way in ways:
         found = [(label, image) for label, image in way() if not paired[label]]
@@ -138,6 +139,11 @@ def _by_case_folder(
         is_anonymous = namesakes[label.words] > 1 or (len(labels) == 1 and has_no_number)
         if (is_anonymous or _has_own_folder(label)) and labels_in[folder] == 1:
             yield from ((label.path, image) for image in images_in.get(folder, ()))
+
+
+def _named_after_folder(label: _Name) -> _Name:
+    """As case_3/segmentation.nii.gz pairs with case_3.nii.gz."""
+    return label if label.case else _name(label.path, f"{label.folder}.png")
 
 
 def _has_own_folder(name: _Name) -> bool:

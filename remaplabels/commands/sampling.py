@@ -138,7 +138,9 @@ class Examiner:
             colors = _as_colors(label.array) if flat else None
             target = None
             if colors is None or not _has_equal_channels(colors):
-                target = as_channel_target(label.array, image.array.shape if image else None, self.expected)
+                target = as_channel_target(
+                    label.field.where, label.array, image.array.shape if image else None, self.expected
+                )
             if target is not None:
                 found.targets.append(target)
                 spaces.append(target.space)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import enum
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from remaplabels.commands.patterns import ANNOTATION, is_specific, picked, without_numbers
 from remaplabels.commands.tree import Tree, list_tree
+from remaplabels.formats import labelme
 from remaplabels.formats.names import FORMATS, labels_among, split_name
 from remaplabels.inspection.findings import ERROR, Finding
 from remaplabels.text import counted, listed, printable
@@ -55,6 +56,26 @@ class Selection:
     findings: list[Finding] = field(default_factory=list)  # about what may be labels, and cannot be opened
     aliases: dict[str, str] = field(default_factory=dict)  # as in a Tree
 
+    def move(self, into_files: Mapping[str, str], out: Sequence[LeftOut]) -> None:
+        """Take more files for labels, and leave others out."""
+        moved = {*into_files, *(item.path for item in out)}
+        self.left_out = [*(item for item in self.left_out if item.path not in moved), *out]
+        self.files.update(into_files)
+        for item in out:
+            self.files.pop(item.path, None)
+        for root in self.roots if moved else ():
+            start = os.path.join(root, "")
+            self.roots[root] = [path for path in self.files if path == root or path.startswith(start)]
+
+    def require_labels(self, patterns: Sequence[str]) -> None:
+        if self.files or self.findings:
+            return
+        which = f" that match {' or '.join(patterns)}" if patterns else ""
+        message = f"found no label files{which} in {', '.join(self.roots)}.{self.note}"
+        if any(item.why is Why.IMAGES for item in self.left_out):
+            message += " Pick them by name with --pattern."
+        raise ValueError(printable(message))
+
     @property
     def reasons(self) -> dict[str, str]:
         """Why each file was left out."""
@@ -99,10 +120,6 @@ def select(
             selection.files[path] = os.path.basename(path)
             selection.roots[path] = [path]
     selection.left_out = [item for item in selection.left_out if item.path not in selection.files]
-    if not selection.files and not selection.findings:
-        which = f" that match {' or '.join(patterns)}" if patterns else ""
-        hint = " Pick them by name with --pattern." if images is not None and not patterns else ""
-        raise ValueError(printable(f"found no label files{which} in {', '.join(paths)}.{selection.note}{hint}"))
     return selection
 
 
@@ -171,6 +188,8 @@ class _Folder:
                 owner = None if name in readable else _owner(name, owners)
                 if name in readable:
                     why = Why.NAME if patterns and below not in self.among_images else Why.IMAGES
+                elif name == labelme.NAMES and chosen:
+                    why = Why.SIDECAR
                 elif owner is not None:
                     why = Why.SIDECAR if owner in chosen else Why.TYPE
                 elif self._is_named_like_labels(below, name, patterns, series, extensions):

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from remaplabels.catalog.legend import Legend
+from remaplabels.commands.cases import own_table, seen_from
 from remaplabels.commands.pool import Pool
+from remaplabels.formats.by_name.cases import Case
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.reading import open_labels
+from remaplabels.formats.opening import open_labels
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.inspect import FETCH_AGAIN, failure_of, inspect_file
+from remaplabels.inspection.pieces import inspect_case
 from remaplabels.inspection.record import Failure, Record
 
 
@@ -35,6 +39,12 @@ def survey(
     return pool.run("Checking", examine, [_Task(path, path not in accompanied) for path in paths], _lost)
 
 
+def survey_cases(cases: Sequence[Case], expected: Expectation, key: str | None, pool: Pool) -> list[Record]:
+    legend = expected.convention or own_table(cases)
+    examine = functools.partial(_examine_case, legend=legend, expected=expected, key=key, here=os.getcwd())
+    return pool.run("Merging", examine, cases, lambda case, why: Record(case.path, Failure("unreadable", why)))
+
+
 def as_seen_by(file: LabelFile, expected: Expectation) -> LabelFile:
     """A mapping with no ignore value remaps what lies under a mask band, and the band is carried over."""
     if expected.mapping is not None and not expected.ignores_no_data and file.validity is not None:
@@ -48,6 +58,10 @@ def _examine(task: _Task, expected: Expectation, key: str | None, here: str, wit
         return inspect_file(task.path, as_seen_by(file, expected), expected, with_grid)
     except Exception as error:  # one bad file never ends a run
         return Record(task.path, failure_of(error))
+
+
+def _examine_case(case: Case, legend: Legend, expected: Expectation, key: str | None, here: str) -> Record:
+    return inspect_case(seen_from(here, case), legend, expected, key)
 
 
 def _lost(task: _Task, why: str) -> Record:

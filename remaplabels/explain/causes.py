@@ -23,6 +23,9 @@ class Remedy:
     nearest: bool = False
     bgr: bool = False
     drop_alpha: bool = False
+    channel: str | None = None
+    rgb_ids: str | None = None
+    by_name: bool = False
 
     num_classes: int | None = None
     ignore_index: int | None = None
@@ -161,6 +164,28 @@ class ChannelsDiffer(Cause):
 
     def advice(self, say: Options) -> str:
         return f"These are colours or separate layers, not one grey mask. For colours, {say.decode_colors}."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClassInOneChannel(ChannelsDiffer):
+    channel: str
+
+    def advice(self, say: Options) -> str:
+        return (
+            f"Only the {self.channel} channel varies. If it holds the classes, {say.channel.format(self.channel)}.\n"
+            f"If these are colours, {say.decode_colors}."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PackedIds(ChannelsDiffer):
+    lowest: str  # the channel of the lowest digit
+
+    def advice(self, say: Options) -> str:
+        return (
+            f"Read as the digits of a number in base 256, with {self.lowest} lowest, every colour is a class. "
+            f"If they are ids, {say.rgb_ids.format(self.lowest)}."
+        )
 
 
 class WideChannels(Stated):

@@ -119,7 +119,7 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
 
     keys, sound, opaque = keys_of(numbers, first)
     if not sound.all():
-        return fault_of(census, ~sound, numbers, LabelShapeError, *_channel_fault(first, census))
+        return fault_of(census, ~sound, numbers, LabelShapeError, *_channel_fault(parts, census))
     if not opaque.all():
         verdict = "has an alpha that is not opaque"
         return fault_of(census, ~opaque, numbers, LabelShapeError, verdict, pixel_causes.of_alpha(census))
@@ -171,10 +171,13 @@ def cause_of_lone_values(label: LabelValues, rule: Rule) -> Cause:
     return ValueCauses(Evidence([label], rule, legend=legend))(label)
 
 
-def _channel_fault(plan: Plan, census: Census) -> tuple[str, Cause]:
+def _channel_fault(parts: Sequence[Plan], census: Census) -> tuple[str, Cause]:
+    plan = parts[0]
     assert plan.merge is not None
     if plan.merge.shifts is None:
-        return "has channels that differ", pixel_causes.of_grey_levels(census, None) or causes.ChannelsDiffer()
+        count = next((part.rule.num_classes for part in parts if part.rule.num_classes), None)
+        cause = pixel_causes.of_grey_levels(census, None) or pixel_causes.of_channels(census, count)
+        return "has channels that differ", cause
     reason = "Colours must have 8 bits a channel." if plan.rule.colors else plan.rule.fix
     return f"has a channel outside 0..{plan.merge.limit}", causes.WideChannels(reason)
 

@@ -10,7 +10,7 @@ MOST_MOVES = 8  # that advice spells out
 
 @dataclass(frozen=True)
 class Options:
-    """Each field has ``{}`` for its argument. ``convention`` and ``num_classes`` are things, and the rest orders."""
+    """Each field has ``{}`` for its argument. Most are orders, and the rest name an option."""
 
     remap: str
     pair: str  # one entry of a remap
@@ -27,6 +27,10 @@ class Options:
     decode_colors: str
     read_indices: str
     no_data: str
+    by_name: str
+    overlap: str
+    channel: str
+    rgb_ids: str
     pick: str  # a sentence on how to tell the labels from the images
     otherwise: str | None  # a sentence for a value of no known cause, in place of the rejecting step's own
 
@@ -53,6 +57,10 @@ IN_A_TRANSFORM = Options(
     decode_colors="use RGBToClassIndex(palette)",
     read_indices='use read_labels(path), or Image.open without convert("L")',
     no_data="give read_labels(path) to a convention's to_train(ignore_index=255)",
+    by_name="use read_labels(path, by_name=convention)",
+    overlap="overlap=",
+    channel='use SelectLabelChannel("{}")',
+    rgb_ids='use RGBToIds("{}")',
     pick="",
     otherwise=None,
 )
@@ -99,6 +107,10 @@ IN_CHECK = Options(
     decode_colors="pass a table that has them as --convention",
     read_indices="export the masks again from the palette files, without making them grey",
     no_data="use convert --ignore-index 255",
+    by_name="use convert --from names, with the table of the classes",
+    overlap="convert --overlap",
+    channel="use convert --channel {}",
+    rgb_ids="use convert --rgb-ids {}",
     pick="--pattern picks the labels by name.",
     otherwise="If it is a slip, correct the file or use convert --map. If it is a class, declare it.",
 )
@@ -116,5 +128,9 @@ IN_CONVERT = replace(
     alpha="pass --alpha ignore",
     decode_colors="pass a table that has them as --from",
     no_data="pass --ignore-index 255",
+    by_name="pass --from names",
+    overlap="--overlap",
+    channel="pass --channel {}",
+    rgb_ids="pass --rgb-ids {}",
     otherwise="Check the dataset and its edition. If it is a slip, correct the file.",
 )

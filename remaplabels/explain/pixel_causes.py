@@ -17,6 +17,7 @@ SCALE_ERROR = 1e-6  # what float32 leaves of such a division
 SMALLEST_FRACTION = 1e-20  # below this, no division or interpolation made it
 NEARLY_WHOLE = 0.1
 
+CHANNEL_NAMES, BASE = ("red", "green", "blue"), 256
 NEAR_COLOR = 24  # in the farthest channel
 NEAR_SHARE = 0.7  # of a noisy mask's pixels that lie near its palette; a photo has fewer
 MOST_COLORS_COMPARED = 256
@@ -67,6 +68,22 @@ def of_grey_levels(census: Census, num_classes: int | None) -> Cause | None:
 
 def _has_soft_edges(census: Census) -> bool:
     return len(census.values) > 3 and looks.looks_interpolated(census)
+
+
+def of_channels(census: Census, num_classes: int | None) -> Cause:
+    """Of channels that differ, where one is expected."""
+    rgb = census.values[:, :3]
+    if num_classes is None or rgb.shape[1] < 3 or rgb.min() < 0:
+        return causes.ChannelsDiffer()
+    varying = np.flatnonzero((rgb != rgb[0]).any(axis=0))
+    if len(varying) == 1 and rgb[:, varying[0]].max() < num_classes:
+        channel = CHANNEL_NAMES[varying[0]]
+        return causes.ClassInOneChannel(channel, remedy=Remedy(channel=channel))
+    for lowest, digits in ("red", rgb), ("blue", rgb[:, ::-1]):
+        if num_classes > BASE and (digits.astype(np.int64) @ BASE ** np.arange(3)).max() < num_classes:
+            could_be_reversed = num_classes > BASE**2
+            return causes.PackedIds(lowest, remedy=None if could_be_reversed else Remedy(rgb_ids=lowest))
+    return causes.ChannelsDiffer()
 
 
 def of_alpha(census: Census) -> Cause:

@@ -58,9 +58,9 @@ def with_sidecars(file: LabelFile) -> LabelFile:
         return file
 
     file = replace(file, sidecars=found)
-    worlds = [data for suffix, data in found.items() if suffix.lower() in world_suffixes(extension)]
+    worlds = [suffix for suffix in found if suffix.lower() in world_suffixes(extension)]
     if worlds and file.located is NOWHERE:
-        file.located = _place_in_world_file(worlds[0])
+        file.located = _place_in_world_file(found[worlds[0]], os.path.basename(stem) + worlds[0])
     if own_extension + AUX_XML in found:
         described = aux_xml.read(found[own_extension + AUX_XML])
         file.names = described.names or file.names
@@ -194,7 +194,7 @@ def _read(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _place_in_world_file(data: bytes) -> Place:
+def _place_in_world_file(data: bytes, name: str) -> Place:
     """Six numbers, which some locales write with commas. Its origin is the centre of the first pixel."""
     try:
         numbers = [
@@ -204,7 +204,7 @@ def _place_in_world_file(data: bytes) -> Place:
     except ValueError:
         numbers = []
     if len(numbers) != WORLD_NUMBERS:
-        raise LabelFileError("the world file beside it does not hold six numbers")
+        raise LabelFileError(f"the world file beside it, {printable(name)}, does not hold six numbers")
     affine = np.eye(4)
     affine[:2, [0, 1, 3]] = np.reshape(numbers, (3, 2)).T
     return Place(affine, on_map=True)

@@ -15,7 +15,7 @@ from remaplabels.engine import axes, blocks
 from remaplabels.engine.census import take_census, tally
 from remaplabels.errors import LabelFileError
 from remaplabels.explain.looks import looks_like_scan
-from remaplabels.formats.carried import Carried, carried_by
+from remaplabels.formats.carried import carried_by
 from remaplabels.formats.keys import MissingKeyError
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.names import PICTURES, Format
@@ -51,8 +51,7 @@ def write_labels(
         with naming_the_file(like):
             like = _open_like(like, key)
     with naming_the_file(path, "write"):
-        format = known_format(path)
-        output = _output_for(carried_by(labels), like, format, os.fspath(path))
+        output = output_for(labels, like, path)
         output = replace(output, key=key, replaces=os.fspath(path) if os.path.isfile(path) else None)
         dropped = write_file(Path(path), output).dropped
     if dropped:
@@ -74,7 +73,8 @@ def _open_like(path: StrPath, key: str | None) -> LabelFile:
         return open_labels(path)
 
 
-def _output_for(carried: Carried, like: LabelFile | None, format: Format, name: str) -> Output:
+def output_for(labels: Any, like: LabelFile | None, path: StrPath) -> Output:
+    carried, format, name = carried_by(labels), known_format(path), os.fspath(path)
     if like is not None:
         carried = carried.in_axes_of(like)
     array = _whole_numbers(carried.array, name)

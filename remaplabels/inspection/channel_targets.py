@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
+from remaplabels.inspection.counts import Counts, Row
 from remaplabels.inspection.dataset_checks import FEWEST_LABELS
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.findings import ERROR, WARNING, Finding
@@ -18,12 +20,13 @@ SUM_ERROR = 1e-2  # by which the channels of a soft target may miss 1, as in hal
 
 
 class ChannelTarget(NamedTuple):
+    name: str
     space: Shape
     pixels: tuple[int, ...]  # that are set in each channel
     overlaps: bool  # whether some pixel is set in two
 
 
-def as_channel_target(label: Array, image: Shape | None, expected: Expectation) -> ChannelTarget | None:
+def as_channel_target(name: str, label: Array, image: Shape | None, expected: Expectation) -> ChannelTarget | None:
     """None if it is to be judged as class indices. ``image`` is the shape of its image, if it has one."""
     if label.ndim < 3:
         return None
@@ -38,7 +41,7 @@ def as_channel_target(label: Array, image: Shape | None, expected: Expectation) 
         is_hard = bool(((channels == 0) | (channels == 1)).all())
         if is_hard or np.allclose(totals, 1, atol=SUM_ERROR):
             pixels = tuple(int(np.count_nonzero(channel)) for channel in channels)
-            return ChannelTarget(space, pixels, overlaps=bool(totals.max() > 1 + SUM_ERROR))
+            return ChannelTarget(name, space, pixels, overlaps=bool(totals.max() > 1 + SUM_ERROR))
     return None
 
 
@@ -74,6 +77,18 @@ def channel_pixels(targets: Sequence[ChannelTarget], expected: Expectation) -> d
     alike = [target.pixels for target in targets if len(target.pixels) == len(targets[0].pixels)]
     totals = map(sum, zip(*alike, strict=True))
     return dict(zip(channel_names(targets, expected), totals, strict=False))
+
+
+def channel_counts(targets: Sequence[ChannelTarget], expected: Expectation) -> Counts:
+    names = channel_names(targets, expected)
+    classes = range(len(names))
+    rows = []
+    for target in targets:
+        pixels = target.pixels[: len(names)]
+        has_background = len(names) == expected.num_classes and not target.overlaps
+        labelled = sum(pixels) if has_background else math.prod(target.space)
+        rows.append(Row(target.name, classes[: len(pixels)], pixels, labelled))
+    return Counts(classes, names, rows)
 
 
 def empty_channels(where: str, targets: Sequence[ChannelTarget], expected: Expectation) -> Iterator[Finding]:

@@ -7,11 +7,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from remaplabels.catalog.legend import slug
 from remaplabels.explain import causes
 from remaplabels.explain.looks import INTERPOLATED
 from remaplabels.inspection.expectation import Expectation
-from remaplabels.inspection.findings import ERROR, WARNING, Finding
+from remaplabels.inspection.findings import WARNING, Finding
+from remaplabels.inspection.name_checks import of_names
 from remaplabels.inspection.record import Record
+from remaplabels.no_data import Pixel
 from remaplabels.text import counted
 
 T = TypeVar("T", bound=Hashable)
@@ -19,6 +22,7 @@ T = TypeVar("T", bound=Hashable)
 TRAIT_NAMES = "dtype", "channel count", "number of axes", "palette"
 SUSPECT_STEPS = 0.1  # a share that stands out only where the other files are clean
 BLACK_AND_WHITE = (0, 255)
+ONE_IN, FEW_LABELS = 10, 10  # at most one label in so many, and at most so many, are "a few"
 
 
 def usual(traits: Iterable[T]) -> tuple[T, int] | None:
@@ -27,24 +31,6 @@ def usual(traits: Iterable[T]) -> tuple[T, int] | None:
         if count > 1:
             return trait, count
     return None
-
-
-def of_segment_names(records: Sequence[Record], expected: Expectation) -> Iterator[Finding]:
-    """Under a mapping, the numbers are compared as they will be written."""
-    mapping = expected.mapping or {}
-    named = {record.name: record.file.names for record in records if record.file and record.file.names}
-    values: dict[str, Counter[int]] = {}
-    for names in named.values():
-        for value, name in names:
-            values.setdefault(name, Counter())[mapping.get(value, value)] += 1
-    advice = "Slicer renumbers a segment that is deleted and made again. Remap these files to agree."
-    for file, names in named.items():
-        uses = Counter(name for _, name in names)
-        for value, name in names:
-            common = values[name].most_common(1)[0][0]
-            if uses[name] == 1 and mapping.get(value, value) != common:
-                detail = f"{name!r} is {value} here, and {common} elsewhere"
-                yield Finding(file, ERROR, "segment_names", detail, advice)
 
 
 def of_black_and_white(records: Sequence[Record], expected: Expectation) -> Iterator[Finding]:
@@ -112,4 +98,28 @@ def of_palettes(records: Sequence[Record], expected: Expectation) -> Iterator[Fi
                 yield Finding(name, WARNING, "unlike", detail, advice)
 
 
-COMPARISONS = [of_segment_names, of_black_and_white, of_interpolation, of_traits, of_palettes]
+def of_missing_classes(records: Sequence[Record], expected: Expectation) -> Iterator[Finding]:
+    """A class that nearly every label has may have been left unlabelled in the rest."""
+    whole = [record for record in records if record.labels is not None and record.judgement.fault is None]
+    most_without = min(FEW_LABELS, len(whole) // ONE_IN)
+    if expected.num_classes is None or not most_without:
+        return
+    labels_with: Counter[Pixel | None] = Counter()
+    for results, count in Counter(record.judgement.results for record in whole).items():
+        labels_with.update(dict.fromkeys(results, count))
+    names = [slug(name) for name in expected.class_names]
+    background = names.index("background") if "background" in names else None
+    skipped = {expected.ignore, background if names else 0}
+    common = [
+        key for key, count in labels_with.items() if 0 < len(whole) - count <= most_without and key not in skipped
+    ]
+    advice = "It may be there and unlabelled, and would then be trained as another class. Look at the image."
+    for record in whole if common else ():
+        missing = sorted(key for key in common if isinstance(key, int) and key not in record.judgement.results)
+        if missing:
+            others = min(labels_with[key] for key in missing)
+            detail = f"it has no class {expected.named(missing)}, which {others:,} of the {len(whole):,} labels have"
+            yield Finding(record.name, WARNING, "missing_class", detail, advice)
+
+
+COMPARISONS = [of_names, of_black_and_white, of_interpolation, of_traits, of_palettes, of_missing_classes]

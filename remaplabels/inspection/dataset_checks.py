@@ -107,7 +107,7 @@ def _narrow_dtype(data: Dataset) -> Finding | None:
     if count is None or data.expected.convention is not None or len(data.labels) < 2:
         return None
     dtypes = {record.traits.dtype for record in data.labels if record.traits}
-    most = max(bounds(as_dtype(dtype))[1] for dtype in dtypes)
+    most = max((bounds(as_dtype(dtype))[1] for dtype in dtypes), default=count)
     if most >= count - 1:
         return None
     detail = f"the labels are {listed(sorted(dtypes))}, which holds no class above {most} of the {count:,}"
@@ -139,7 +139,7 @@ def _applied_twice(data: Dataset) -> Finding | None:
         return None
     labels_with = Counter(result for record in data.labels for result in set(record.judgement.results))
     is_sure = min(labels_with[index] for index in left) >= SURELY_SAMPLED
-    detail = f"no label has class {_named(lost, data.expected)}, which a second use of the table of {table.name} loses"
+    detail = f"no label has class {data.expected.named(lost)}, which a second use of the table of {table.name} loses"
     advice = (
         "The labels seem to have been mapped or shifted twice, as by to_train() and then do_reduce_labels, "
         "so that each has the index of another class. Map them once."
@@ -161,13 +161,7 @@ def _absent_classes(data: Dataset) -> Finding | None:
     advice = "The model cannot learn it. These labels may just lack it, or the class count may be too high."
     if absent == [count - 1] and expected.ignore is not None and data.pixels[expected.ignore]:
         advice += "\nOr a shift down by one was applied twice, which loses the last class."
-    return data.finding(WARNING, "absent_class", f"no label has class {_named(absent, expected)}", advice)
-
-
-def _named(indices: Sequence[int], expected: Expectation) -> str:
-    if not expected.class_names:
-        return listed(indices)
-    return listed([f"{index} ({expected.class_names[index]})" for index in indices])
+    return data.finding(WARNING, "absent_class", f"no label has class {expected.named(absent)}", advice)
 
 
 def _mixed_editions(data: Dataset) -> Finding | None:

@@ -32,14 +32,14 @@ def class_pixels(data: Dataset) -> dict[str, int]:
 
 def describe(data: Dataset) -> tuple[list[str], list[Legend]]:
     """Some lines on what is there, and the conventions that fit it."""
-    if not data.labels:
+    kinds = Counter(_kind_of(record) for record in data.labels if record.traits).most_common()
+    if not kinds:
         return [], []
-    kinds = Counter(map(_kind_of, data.labels)).most_common()
     lines = [f"They are {listed([f'{kind} ({count:,})' for kind, count in kinds], MOST_KINDS)}."]
     most = max(record.distinct for record in data.labels)
     if most > MOST_VALUES:
         return [*lines, f"One has {most:,} distinct values."], []
-    values = _in_order(data.pixels)
+    values = found_values(data)
     if not values:
         return lines, []
     lines.append(f"Values: {listed(values, MOST_COLORS if isinstance(values[-1], tuple) else MOST_NUMBERS)}.")
@@ -50,6 +50,17 @@ def describe(data: Dataset) -> tuple[list[str], list[Legend]]:
     else:
         lines.append("They fit no registered convention: pass --num-classes, or your own table as --convention.")
     return lines, fits
+
+
+def found_values(data: Dataset) -> list[Pixel]:
+    return _in_order(data.pixels)
+
+
+def found_pixels(data: Dataset) -> dict[Pixel, int] | None:
+    """The pixels of each value or colour, or None if some label's are not all known."""
+    if not all(record.labels is not None for record in data.records if not record.judgement.scan):
+        return None
+    return {value: data.pixels[value] for value in found_values(data)}
 
 
 def _kind_of(record: Record) -> str:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from remaplabels.caching import cached_property
 from remaplabels.catalog.legend import Label, Legend
+from remaplabels.catalog.naming import NameFinder
 from remaplabels.conventions import Convention, as_convention
 from remaplabels.explain.options import IN_CHECK, Options
 from remaplabels.inspection.lookup import Lookup
 from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule, Pixel, rule_for_indices
+from remaplabels.text import listed
 from remaplabels.transforms.arguments import classes_and_ignore, optional_whole
 from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose
@@ -51,6 +54,16 @@ class Expectation:
     def class_names(self) -> tuple[str, ...]:
         table = self.convention or self.made_by
         return table.class_names if table else ()
+
+    def named(self, indices: Sequence[int]) -> str:
+        """Some classes, for a message."""
+        if not self.class_names:
+            return listed(indices)
+        return listed([f"{index} ({self.class_names[index]})" for index in indices])
+
+    @cached_property
+    def finder(self) -> NameFinder | None:
+        return None if self.convention is None else NameFinder(self.convention)
 
     @property
     def reads_colors(self) -> bool:

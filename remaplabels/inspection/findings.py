@@ -18,6 +18,9 @@ KINDS = {
     "joined": "classes that the mapping would join",
     "stale_cache": "a stale cache",
     "scan": "an image or scan among the labels",
+    "names": "names that the table lacks or contradicts",
+    "overlap": "classes that overlap",
+    "class_files": "one file for each class",
     "edition": "labels of another edition",
     "mixed_editions": "mixed editions",
     "applied_twice": "a table applied twice",
@@ -57,6 +60,7 @@ KINDS = {
     "dropped": "metadata that was not carried over",
     "emptied": "masks that came out empty",
     "all_ignored": "everything ignored",
+    "missing_class": "a common class that is missing",
     "absent_class": "classes that never occur",
 }
 

@@ -5,18 +5,20 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from remaplabels.catalog.naming import NameFinder, means_nothing
+from remaplabels.conventions import as_convention
 from remaplabels.explain.causes import Remedy
 from remaplabels.inspection.dataset_checks import Dataset
 from remaplabels.inspection.diagnosis import diagnose, errors_of_labels
 from remaplabels.inspection.expectation import Expectation, Terms, expect
 from remaplabels.inspection.findings import Finding
 from remaplabels.inspection.judge import rejudged
-from remaplabels.inspection.recipe import Recipe, recipe_for
+from remaplabels.inspection.recipe import Recipe, has_class_order, recipe_for
 from remaplabels.inspection.record import Record
 from remaplabels.inspection.replay import Labels, as_stored, replay
-from remaplabels.inspection.request import TRAIN, Request
+from remaplabels.inspection.request import NAMES, TRAIN, Request
 
 BLACK_AND_WHITE = Request(from_="binary255", to=TRAIN)
 
@@ -29,6 +31,9 @@ class Conversion(NamedTuple):
 
 def prove(data: Dataset, findings: Sequence[Finding], terms: Terms) -> Terms | Conversion | None:
     """Other terms under which the labels pass, or a conversion after which they do, or None."""
+    by_name = {finding.file for finding in findings if finding.remedy and finding.remedy.by_name}
+    if by_name:
+        return _by_name(data, by_name, terms)
     remedies = {finding.file: finding.remedy for finding in findings if finding.is_error}
     remedy = _merged([remedy for remedy in remedies.values() if remedy is not None])
     if remedy is None or not all(record.tally or not record.is_label for record in data.records):
@@ -41,6 +46,29 @@ def prove(data: Dataset, findings: Sequence[Finding], terms: Terms) -> Terms | C
         return None
 
 
+def _by_name(data: Dataset, mended: set[str], terms: Terms) -> Conversion | None:
+    """It must take every label: each case has been merged, and each other file names all that it holds."""
+    finder = data.expected.finder
+    if finder is None or has_class_order(as_convention(finder.legend)):
+        return None
+    for record in data.records:
+        if record.failure or not (record.labels if record.case else _names_all(record, finder)):
+            return None
+    return Conversion(Request(NAMES, terms.convention), mended, refused=0)
+
+
+def _names_all(record: Record, finder: NameFinder) -> bool:
+    """Whether each value is 0 or has the name of one class. Layers may overlap, which no tally shows."""
+    if record.file is None or not record.file.names or record.file.no_data or record.layers or record.labels is None:
+        return False
+    names = [named for named in record.file.names if named.value or not means_nothing(named.name)]
+    values = {named.value for named in names}
+    if len(values) < len(names) or any(len(finder.candidates(named.name)) != 1 for named in names):
+        return False
+    unnamed = set(record.labels) - values
+    return not unnamed or (unnamed == {0} and finder.for_unclaimed() is not None)
+
+
 def _merged(remedies: Sequence[Remedy]) -> Remedy | None:
     """One remedy that does all of these, unless they contradict each other."""
     if not remedies:
@@ -49,8 +77,8 @@ def _merged(remedies: Sequence[Remedy]) -> Remedy | None:
     for remedy in remedies:
         if any(moves.setdefault(old, new) != new for old, new in remedy.moves.items()):
             return None
-    chosen = {}
-    for name in "threshold", "num_classes", "ignore_index", "convention":
+    chosen: dict[str, Any] = {}
+    for name in "threshold", "channel", "rgb_ids", "num_classes", "ignore_index", "convention":
         wanted = {getattr(remedy, name) for remedy in remedies} - {None}
         if len(wanted) > 1:
             return None
@@ -176,6 +204,13 @@ def _request_for(remedy: Remedy, expected: Expectation, terms: Terms) -> Request
         mapping = None
         if foreground is not None and foreground.value is not None and foreground.value != 1:
             mapping = {1: foreground.value}
-    elif mapping is None and tolerance is None and not remedy.drop_alpha:
+    elif remedy == Remedy():
         mapping = {0: 0}  # any conversion writes one channel
-    return Request(mapping=mapping, tolerance=tolerance, threshold=remedy.threshold, alpha=alpha)
+    return Request(
+        mapping=mapping,
+        tolerance=tolerance,
+        threshold=remedy.threshold,
+        alpha=alpha,
+        channel=remedy.channel,
+        rgb_ids=remedy.rgb_ids,
+    )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from remaplabels.catalog.naming import compare_names
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
@@ -50,7 +51,11 @@ def inspect_file(name: str, file: LabelFile, expected: Expectation, with_grid: b
 
     pixels = _Pixels(view.space, view.pieces, lambda: file.array, not file.streams)
     grid = grid_of(file) if with_grid else None
-    record = _inspect(name, census, traits, pixels, expected, facts_of(file, view, colors), grid)
+    facts = facts_of(file, view, colors)
+    if facts.names and expected.convention is not None:
+        disagreements = compare_names(facts.names, expected.convention, palette)
+        facts = facts._replace(contradiction=next((found for found in disagreements if found.contradicts), None))
+    record = _inspect(name, census, traits, pixels, expected, facts, grid)
     if file.layers > 1:
         return record._replace(layers=Layers("segments", 0, file.layers))
     return record
@@ -86,7 +91,8 @@ def facts_of(file: LabelFile, view: View | None = None, colors: tuple[tuple[int,
         file.nodata,
         view.no_data if view else None,
         file.validity is not None,
-        tuple(file.names.items()),
+        tuple(file.named_values),
+        None,
         colors,
     )
 
@@ -95,7 +101,7 @@ def grid_of(file: LabelFile) -> Grid:
     shape = file.space
     if file.format == "MetaImage":  # its arrays run z, y, x, and those of the other medical formats x, y, z
         shape = shape[::-1]
-    if file.layers > 1:
+    if file.has_layer_axis:
         shape = shape[1:]
     while len(shape) > 2 and shape[-1] == 1:
         shape = shape[:-1]

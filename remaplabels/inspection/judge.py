@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,7 @@ def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int)
     if not expected.strict and looks.is_smeared_binary(census):
         judgement = judgement._replace(smeared=True)
     if expected.mapping is not None and (judgement.fault is None or judgement.fault.part > 0):
-        judgement = judgement._replace(joined=_joined(census, expected.mapping))
+        judgement = judgement._replace(joined=_joined(census, expected))
     return judgement
 
 
@@ -111,9 +110,11 @@ def _results_of_rest(census: Census, fault: Fault, expected: Expectation) -> tup
     return tuple(results)
 
 
-def _joined(census: Census, mapping: Mapping[int, int]) -> tuple[int, int] | None:
+def _joined(census: Census, expected: Expectation) -> tuple[int, int] | None:
     """A value that the mapping moves onto one that the label holds too, and that the mapping does not name."""
-    values = census.values if census.values.ndim == 1 else census.values[:, 0]
+    values, mapping = census.values, expected.mapping or {}
+    if values.ndim == 2:
+        values = expected.lookup.with_channels.steps[0](values)
     held = set(_whole(values).tolist())
     for old in sorted(held.intersection(mapping)):
         new = mapping[old]

@@ -16,9 +16,11 @@ from remaplabels.explain.faults import shown, unit_for
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.findings import ERROR, WARNING, Finding
 from remaplabels.inspection.record import Record
+from remaplabels.text import counted, listed
 
 NO_CLASS = "It is no class, and must be ignored in training."
 WHITE = 255
+MOST_PAIRS = 20
 
 
 class Case(NamedTuple):
@@ -53,6 +55,48 @@ def _scan(case: Case) -> Finding | None:
         return None
     detail = f"it has {case.record.distinct:,} values, which change from pixel to pixel"
     return case.finding(ERROR, "scan", detail, f"{causes.Scan().advice(case.expected.say)} {case.expected.say.pick}")
+
+
+def _overlaps(case: Case) -> Finding | None:
+    facts, unit = case.record.case, unit_for(case.record.space)
+    if facts is None or not facts.overlaps:
+        return None
+    pairs = [f"{first!r} and {second!r} share {counted(pixels, unit)}" for first, second, pixels in facts.overlaps]
+    option = case.expected.say.overlap
+    advice = (
+        f"Say who wins with {option} first, last or a list of names, the winner first.\n"
+        f"If the classes truly overlap, {option} channels gives each a channel of its own."
+    )
+    return case.finding(ERROR, "overlap", listed(pairs, MOST_PAIRS), advice)
+
+
+def class_files(name: str, files: int, expected: Expectation, severity: str) -> Finding:
+    detail = f"it has {counted(files, 'binary file')}, each named after its class, so its values are no class indices"
+    advice = f"To make one label of them, {expected.say.by_name}."
+    return Finding(name, severity, "class_files", detail, advice, remedy=Remedy(by_name=True))
+
+
+def _class_files(case: Case) -> Finding | None:
+    """With a convention they were checked by name, and can be trained on so."""
+    record, expected = case.record, case.expected
+    if record.case is None:
+        return None
+    wants_indices = expected.num_classes is not None and expected.convention is None
+    return class_files(record.name, record.case.files, expected, ERROR if wants_indices else WARNING)
+
+
+def _contradiction(case: Case) -> Finding | None:
+    file, convention = case.record.file, case.expected.convention
+    if file is None or file.contradiction is None or convention is None:
+        return None
+    found = file.contradiction
+    detail = f"it calls {found.named.value} {found.named.name!r}"
+    if found.belongs_at is not None:
+        detail += f", which is {found.belongs_at} in {convention.name}"
+        advice = f"Names outrank numbers. To number its classes as the table does, {case.expected.say.by_name}."
+        return case.finding(ERROR, "names", detail, advice, Remedy(by_name=True))
+    detail += f", and {convention.name} calls it {found.declared!r}"
+    return case.finding(ERROR, "names", detail, "Check that this is its table. If both mean one class, rename one.")
 
 
 def _joined(case: Case) -> Finding | None:
@@ -164,7 +208,9 @@ def _layers(case: Case) -> Finding | None:
     if layers is None:
         return None
     if layers.style == "segments":
-        advice = "Segments overlap, so a voxel may have several labels. Export each layer, or remove the overlap."
+        advice = (
+            f"Each layer numbers its segments anew, and they may overlap. To join them, {case.expected.say.by_name}."
+        )
         return case.finding(ERROR, "layers", f"shape {shape} has {layers.length} layers on its first axis", advice)
     if layers.style == "one_hot":
         detail = f"shape {shape} looks one-hot, with {layers.length} classes on axis {layers.axis}"
@@ -251,6 +297,9 @@ def _all_ignored(case: Case) -> Finding | None:
 CHECKS: list[Callable[[Case], Finding | None]] = [
     _failure,
     _scan,
+    _overlaps,
+    _class_files,
+    _contradiction,
     _lossy,
     _joined,
     _missing_colors,

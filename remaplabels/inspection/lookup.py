@@ -5,6 +5,7 @@ from __future__ import annotations
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import Census
 from remaplabels.explain.faults import Fault, snapped, trace
+from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose
 
@@ -17,8 +18,8 @@ class Lookup:
         self.with_channels = with_channels
 
     @classmethod
-    def of_one_channel(cls, chain: Compose, squeeze: SqueezeLabelChannel | None = None) -> Lookup:
-        """Equal channels are read as one."""
+    def of_one_channel(cls, chain: Compose, squeeze: LabelTransform | None = None) -> Lookup:
+        """By default, equal channels are read as one."""
         return cls(chain, Compose([squeeze or SqueezeLabelChannel(-1), chain]))
 
     def chain(self, channels: bool) -> Compose:

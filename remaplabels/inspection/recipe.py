@@ -22,6 +22,7 @@ from remaplabels.no_data import WITHOUT_CLASSES, Pixel, rule_for_indices
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose
+from remaplabels.transforms.packed_ids import RGBToIds, SelectLabelChannel
 from remaplabels.transforms.values import AssertLabelRange, BinarizeLabels, RemapLabels
 
 ONLY_ZERO: frozenset[Pixel | None] = frozenset({0, (0, 0, 0)})
@@ -57,7 +58,7 @@ def recipe_for(request: Request) -> Recipe:
     source = with_ignored_value(as_convention(request.from_), request.ignore_index)
     if request.to == TRAIN:
         return _from_table(source, None, request)
-    if _has_class_order(source):
+    if has_class_order(source):
         raise ValueError(
             f"{source.name} names a class order, which stored labels do not have. If the files hold class indices "
             "in that order, convert them from train to it. If they hold stored labels, leave the order out"
@@ -69,7 +70,12 @@ def _tolerance(request: Request) -> float:
     return TOLERANCE if request.tolerance is None else request.tolerance
 
 
-def _squeeze(request: Request) -> SqueezeLabelChannel:
+def _squeeze(request: Request) -> LabelTransform:
+    """The step that makes one number of a pixel's channels."""
+    if request.channel is not None:
+        return SelectLabelChannel(request.channel, channel_axis=-1, tolerance=_tolerance(request))
+    if request.rgb_ids is not None:
+        return RGBToIds(request.rgb_ids, channel_axis=-1, alpha=request.alpha, tolerance=_tolerance(request))
     return SqueezeLabelChannel(-1, alpha=request.alpha, tolerance=_tolerance(request))
 
 
@@ -130,7 +136,7 @@ def _from_table(source: Convention, target: Convention | None, request: Request)
         takes_equal_channels=True,
         takes_lossy=expected.takes_lossy or request.unmapped == "nearest",
     )
-    if target is None or _has_class_order(target):
+    if target is None or has_class_order(target):
         return Recipe(expected, _blank_values(source), _blank_classes(target or source, request.ignore_index))
     return Recipe(expected, _blank_values(source), _blank_values(target))
 
@@ -145,18 +151,20 @@ def _table_lookup(
         if target is None:
             return source.to_train(ignore_index=request.ignore_index, channel_axis=channel_axis, **reading)
         stored = source.to(target, missing=request.missing, channel_axis=channel_axis, **reading)
-        if _has_class_order(target):
+        if has_class_order(target):
             return Compose([stored, target.to_train(ignore_index=request.ignore_index)])
         return stored
 
+    if source.stored == "rgb" and (request.channel is not None or request.rgb_ids is not None):
+        raise ValueError(f"'channel' and 'rgb_ids' give numbers, and {source.name} stores colours")
     if request.order != "rgb" and not source.has_colors:
         raise ValueError(f"'order' is for colours, and {source.name} stores none")
-    if source.stored == "index":
+    if source.stored == "index" or request.channel is not None or request.rgb_ids is not None:
         return Lookup.of_one_channel(chain(None), _squeeze(request))
     return Lookup(chain(None), chain(-1))
 
 
-def _has_class_order(convention: Convention) -> bool:
+def has_class_order(convention: Convention) -> bool:
     """Whether it was named with one, as in ``brats2023:nnunet``. Only class indices can follow that."""
     base, _, order = convention.name.partition(":")
     return bool(order) and any(legend.name == base and order in legend.orders for legend in all_legends())

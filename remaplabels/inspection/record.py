@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from remaplabels.catalog.named_values import NamedValue
+from remaplabels.catalog.naming import Disagreement
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.census import Census
@@ -89,8 +91,17 @@ class FileFacts(NamedTuple):
     nodata: float | None = None  # its tag
     no_data: NoDataFound | None = None  # the pixels that are marked so and not declared, which no tally counts
     by_mask: bool = False  # whether a mask band marks any
-    names: tuple[tuple[int, str], ...] = ()
+    names: tuple[NamedValue, ...] = ()
+    contradiction: Disagreement | None = None  # between those and the convention's
     colors: tuple[tuple[int, bytes], ...] = ()  # of the palette entries in use
+
+
+class CaseFacts(NamedTuple):
+    """Of a label that is merged by name."""
+
+    files: int
+    overlaps: tuple[tuple[str, str, int], ...]  # two classes and their shared pixels, where no winner was named
+    absent: tuple[str, ...]  # the classes that it has no file or segment for
 
 
 class Record(NamedTuple):
@@ -107,6 +118,7 @@ class Record(NamedTuple):
     layers: Layers | None = None
     file: FileFacts | None = None
     grid: Grid | None = None
+    case: CaseFacts | None = None
 
     @property
     def dims(self) -> int:

@@ -53,7 +53,7 @@ def _outcome(record: Record, recipe: Recipe, checked_by: Expectation) -> Outcome
     after = Census(*tally(results.astype(smallest(low, high)), before.counts))
     counted = tally_of(after)
     mapping = recipe.expected.mapping or {}
-    names = tuple((mapping.get(value, value), name) for value, name in record.file.names)
+    names = tuple(named._replace(value=mapping.get(named.value, named.value)) for named in record.file.names)
     written = record._replace(
         tally=counted,
         judgement=judge(after, counted, checked_by, record.dims),

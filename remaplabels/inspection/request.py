@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from remaplabels.inspection.expectation import GivenConvention
 
-TRAIN = "train"
+TRAIN, NAMES = "train", "names"
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,13 @@ class Request:
     order: Literal["rgb", "bgr"] = "rgb"
     ignore_index: int | None = None
     num_classes: int | None = None
+    channel: str | None = None
+    rgb_ids: str | None = None
+    overlap: str | Sequence[str] = "error"
 
     def __post_init__(self) -> None:
         by_tables = self.from_ is not None or self.to is not None
-        mends = self.tolerance is not None or self.threshold is not None or self.alpha != "error"
+        mends = self.alpha != "error" or (self.tolerance, self.threshold, self.channel, self.rgb_ids) != (None,) * 4
         if by_tables and (self.from_ is None or self.to is None or self.mapping is not None):
             raise ValueError("give either a convention to convert from and one to convert to, or a mapping")
         if self.from_ == self.to == TRAIN or not (by_tables or mends or self.mapping is not None):
@@ -37,7 +40,15 @@ class Request:
         if by_tables and (self.threshold is not None or self.num_classes is not None):
             raise ValueError("'threshold' and 'num_classes' go alone or with a mapping, not with conventions")
 
-        from_table = by_tables and self.from_ != TRAIN
+        if self.channel is not None and self.rgb_ids is not None:
+            raise ValueError("give 'channel' or 'rgb_ids', not both")
+        if self.from_ == NAMES:
+            if self.to in (TRAIN, NAMES) or mends or self.ignore_index is not None:
+                raise ValueError("converting from names needs a convention to convert to, and takes only 'overlap'")
+        elif self.overlap != "error":
+            raise ValueError("'overlap' is for converting from names")
+
+        from_table = by_tables and self.from_ not in (TRAIN, NAMES)
         if self.missing is not None and not (from_table and self.to != TRAIN):
             raise ValueError("'missing' is for converting between two conventions")
         if self.unmapped is not None and not (from_table and (self.to == TRAIN or self.unmapped == "nearest")):
@@ -56,6 +67,8 @@ class Request:
             ("unmapped", self.unmapped),
             ("tolerance", self.tolerance),
             ("threshold", self.threshold),
+            ("channel", self.channel),
+            ("rgb-ids", self.rgb_ids),
             ("num-classes", self.num_classes),
             ("ignore-index", self.ignore_index),
         ):

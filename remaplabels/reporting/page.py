@@ -6,10 +6,12 @@ import html
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from remaplabels.inspection.findings import Finding
+from remaplabels.reporting.subject import Subject
 from remaplabels.text import install_hint, printable
 
-Painter = Callable[[Finding], tuple[str, str] | None]  # which gives a picture's address and its caption
+Painter = Callable[[Subject], tuple[str, str] | None]  # which gives a picture's address and its caption
 MOST_ROWS, OPEN_ROWS, MOST_PICTURES, MOST_CLASSES, MOST_ADVICE = 200, 5, 8, 200, 3
+DRAWN = {"interpolation", "unlike", "lossy", "scan", "all_ignored", "channels", "geometry", "missing_class"}  # unmarked
 BAR = 300  # pixels, for all of a dataset
 
 STYLE = """<style>
@@ -49,11 +51,16 @@ def fragment(
     summary: Sequence[str],
     groups: Sequence[Sequence[Finding]],
     classes: Mapping[str, int],
+    pairs: Mapping[str, Subject],
     draw: Painter | None,
 ) -> str:
     parts = [f"<h1>{verdict}</h1>{_paragraph(summary)}"]
     for findings in groups:
-        parts += _section(findings, draw)
+        parts += _section(findings, pairs, draw)
+    sample = list(pairs.values())[:: max(1, len(pairs) // MOST_PICTURES)]
+    figures = list(_figures(sample, draw))
+    if figures:
+        parts += ["<h2>Some of the masks, over their images</h2>", *figures]
     return f'{STYLE}<div class="rl">{"".join(parts)}{_frequencies(classes)}</div>'
 
 
@@ -61,15 +68,15 @@ def _paragraph(lines: Sequence[str]) -> str:
     return f"<p>{'<br>'.join(map(_text, lines))}</p>"
 
 
-def _section(findings: Sequence[Finding], draw: Painter | None) -> Iterator[str]:
+def _section(findings: Sequence[Finding], pairs: Mapping[str, Subject], draw: Painter | None) -> Iterator[str]:
     yield f'<section class="{findings[0].severity}"><h2>{findings[0].heading} ({len(findings):,})</h2>'
     for advice in list(dict.fromkeys(finding.advice for finding in findings))[:MOST_ADVICE]:
         yield _paragraph(advice.splitlines())
     for fix in dict.fromkeys(finding.fix for finding in findings if finding.fix):
         yield f"<pre>{_text(fix)}</pre>"
-    if draw is not None:
-        for source, caption in filter(None, map(draw, findings[:MOST_PICTURES])):
-            yield f'<figure><img alt="mask" src="{source}"><figcaption>{_text(caption)}</figcaption></figure>'
+    drawn = [finding for finding in findings[:MOST_PICTURES] if finding.bad is not None or finding.kind in DRAWN]
+    subjects = [pairs.get(f.file, Subject(f.file, f.key))._replace(bad=f.bad) for f in drawn]
+    yield from _figures(subjects, draw)
     rows = [f"<li><b>{_text(finding.file)}</b>: {_text(finding.detail)}</li>" for finding in findings[:MOST_ROWS]]
     if len(findings) > MOST_ROWS:
         rows.append(f"<li>and {len(findings) - MOST_ROWS:,} more</li>")
@@ -77,6 +84,12 @@ def _section(findings: Sequence[Finding], draw: Painter | None) -> Iterator[str]
     if len(rows) > OPEN_ROWS:
         yield f"<details><summary>The rest</summary><ul>{''.join(rows[OPEN_ROWS:])}</ul></details>"
     yield "</section>"
+
+
+def _figures(subjects: Sequence[Subject], draw: Painter | None) -> Iterator[str]:
+    if draw is not None:
+        for source, caption in filter(None, map(draw, subjects[:MOST_PICTURES])):
+            yield f'<figure><img alt="mask" src="{source}"><figcaption>{_text(caption)}</figcaption></figure>'
 
 
 def _frequencies(classes: Mapping[str, int]) -> str:

@@ -195,16 +195,19 @@ def _vocabulary() -> set[str]:
 def _look_binary(cases: Sequence[Case]) -> bool:
     """Whether most of a sample are. One odd file is a fault of its case, which merging will name."""
     sample = [file for case in _spread(cases, SAMPLED_CASES) for file in _spread(case.files, SAMPLED_FILES)]
-    return 2 * sum(_is_binary(file.path) for file in sample) > len(sample)
+    counts = [_distinct_values(file.path) for file in sample]
+    if counts == [1]:
+        return False  # a lone empty mask may be of any kind
+    return 2 * sum(count <= 2 for count in counts) > len(sample)
 
 
 def _spread(items: Sequence[T], count: int) -> Sequence[T]:
     return items[:: max(1, len(items) // count)][:count]
 
 
-def _is_binary(path: str) -> bool:
+def _distinct_values(path: str) -> int:
     try:
         file = open_labels(path)
-        return len(take_census(file.pieces(), file.channels).values) <= 2
+        return len(take_census(file.pieces(), file.channels).values)
     except LabelError:
-        return True  # its name is all that is known of it
+        return 2  # its name is all that is known of it
