@@ -3,6 +3,7 @@ from .catalog.registry import list_conventions as list_conventions
 from .catalog.registry import register_convention as register_convention
 from .conventions import Convention as Convention
 from .conventions import get_convention as get_convention
+from .conventions.space import LabelSpace as LabelSpace
 from .engine.cpu.compiler import load_kernels as load_kernels
 from .errors import ConventionError as ConventionError
 from .errors import LabelDtypeError as LabelDtypeError

@@ -1,15 +1,18 @@
-"""Telling the labels from the images in a sample."""
+"""Telling the labels from the images in a sample, and which dataset it is from."""
 
 from __future__ import annotations
 
 import copy
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from remaplabels.containers import is_a, is_lone_label
+from remaplabels.errors import ConventionError
+from remaplabels.text import listed
 
+T = TypeVar("T")
 Path = tuple[Any, ...]
 LABEL_KEY = re.compile(r"(gt_\w*)?(labels?|masks?|seg|segmentations?|targets?|annotations?)(_?(map|\d+d?))?|gt|y", re.I)
 
@@ -18,6 +21,31 @@ ADAPTERS = """
   albumentations, Raster Vision: remaplabels.albumentations.MaskOnly(transform)
   TorchIO: remaplabels.torchio.LabelMapTransform(transform)
   torchvision: mark the label as torchvision.tv_tensors.Mask(label)"""
+
+
+def check_choices(transform: object, by: Hashable | None) -> None:
+    """A dict of chains needs the field that picks one, and that field needs a dict."""
+    if isinstance(transform, Mapping) and by is None:
+        raise TypeError('a dict of chains needs by=, the field of each sample that picks one, as in by="dataset"')
+    if by is not None and not (isinstance(transform, Mapping) and transform):
+        raise TypeError(f"by={by!r} needs a dict with a chain for each value of that field")
+
+
+def chosen(choices: Mapping[Any, T], sample: Mapping[Any, Any], by: Hashable) -> T:
+    """The one of ``choices`` that the sample's field ``by`` names. There is no default, as it would be a guess."""
+    known = listed([repr(name) for name in choices], 20)
+    if by not in sample:
+        raise ConventionError(f"this sample has no field {by!r} to pick its chain by. Give it one of {known}.")
+    value = sample[by]
+    if hasattr(value, "tolist"):  # a number that a host has made a tensor, or a batch of them
+        value = value.tolist()
+    if isinstance(value, list) and value:
+        if any(item != value[0] for item in value):
+            raise ConventionError(f"{by!r} differs within this batch. Transform each sample before they are batched.")
+        value = value[0]
+    if not isinstance(value, Hashable) or value not in choices:
+        raise ConventionError(f"this sample's {by!r} is {value!r}, and there are chains only for {known}.")
+    return choices[value]
 
 
 def is_mask(value: object) -> bool:

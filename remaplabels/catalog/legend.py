@@ -15,6 +15,8 @@ from remaplabels.text import listed
 
 FORMAT = 1
 STORED = ("index", "grey", "red", "rgb", "index_or_rgb")
+LISTS_OF_TEXT = ("aliases", "patterns", "classes", "back", "sources", "absent", "ignores")
+BACKGROUND, IGNORE = "background", "ignore"
 MAX_ALIASES = 2**17  # values in all the ``also`` ranges of one table
 L = TypeVar("L", bound="Legend")
 
@@ -22,6 +24,11 @@ L = TypeVar("L", bound="Legend")
 def slug(name: str) -> str:
     """A name less its letter case and separators, which people type in many ways."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def as_names(given: str | Iterable[str]) -> tuple[str, ...]:
+    """One name or several, as a tuple."""
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:
@@ -34,17 +41,33 @@ def suggest(name: str, choices: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Label:
-    """One stored value or colour. Of several labels with one name, the first is the one that is written."""
+    """One stored value or colour. Of several labels with one name, the first is the one that is written.
+
+    Args:
+        name: What the dataset calls it.
+        value: The number in the files, unless they hold only colours.
+        train_id: Its class index, or None if it is ignored in training.
+        color: Its RGB colour, in the files or for display.
+        also: Inclusive ranges of values that mean the same.
+        means: The class of the vocabulary, or of another table, that it is, if its name does not say. Several are
+            joined as in ``"truck + bus"``.
+        part_of: The class of which it is a part or a kind.
+        may_hold: Classes that its pixels may be as well. ``"background"`` stands for all that the dataset does not
+            label.
+    """
 
     name: str
     value: int | None = None
-    train_id: int | None = None  # None: ignored in training
+    train_id: int | None = None
     color: tuple[int, int, int] | None = None
-    also: tuple[tuple[int, int], ...] = ()  # inclusive ranges of values that mean the same
-    means: str | None = None  # its name in related datasets
+    also: tuple[tuple[int, int], ...] = ()
+    means: str | None = None
+    part_of: str | None = None
+    may_hold: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "color", None if self.color is None else tuple(self.color))
+        object.__setattr__(self, "may_hold", as_names(self.may_hold))
 
     @property
     def values(self) -> list[int]:
@@ -74,6 +97,8 @@ class Legend:
     pitfalls: str = ""
     disputed: str = ""
     sources: tuple[str, ...] = ()
+    absent: tuple[str, ...] = ()
+    ignores: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "labels", tuple(self.labels))
@@ -128,7 +153,7 @@ class Legend:
         return self._by_name.get(slug(name))
 
     def meaning(self, name: str) -> Label | None:
-        """The one label that related datasets call by this name."""
+        """The one label whose ``means`` is this name."""
         alike = self._by_meaning.get(slug(name), [])
         return alike[0] if len({label.name for label in alike}) == 1 else None
 
@@ -142,11 +167,15 @@ class Legend:
 
     def written_for(self, train_id: int | None) -> Label | None:
         """The label declared to stand for a class, or for ignore, on the way back."""
-        members = self._members.get(train_id, [])
+        members = self.members(train_id)
         names = list(self.back)
         if train_id is not None:
             names += [self.class_names[train_id]] + [label.name for label in members if len(members) == 1]
         return next((label for name in names for label in members if slug(label.name) == slug(name)), None)
+
+    def members(self, train_id: int | None) -> list[Label]:
+        """The labels of a class, or the ignored ones."""
+        return self._members.get(train_id, [])
 
     @cached_property
     def _members(self) -> dict[int | None, list[Label]]:
@@ -164,12 +193,18 @@ class Legend:
 
     def to_json(self) -> str:
         """One line for each field and for each label."""
-        fields = _changed_fields(self)
+        fields = self.to_dict()
+        rows = ",\n".join(f"    {json.dumps(label)}" for label in fields.pop("labels"))
+        lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in fields.items()]
+        return "{\n" + ",\n".join([*lines, f'  "labels": [\n{rows}\n  ]']) + "\n}\n"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields of the file format, less those that have their default."""
+        fields = {"format": FORMAT, **_changed_fields(self)}
+        fields["labels"] = [_changed_fields(label) for label in self.labels]
         if self.regions:  # a list, as tools that sort keys would reorder the channels
             fields["regions"] = list(self.regions.items())
-        rows = ",\n".join(f"    {json.dumps(_changed_fields(label))}" for label in fields.pop("labels"))
-        lines = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in {"format": FORMAT, **fields}.items()]
-        return "{\n" + ",\n".join([*lines, f'  "labels": [\n{rows}\n  ]']) + "\n}\n"
+        return fields
 
     @classmethod
     def from_dict(cls: type[L], document: Mapping[str, Any]) -> L:
@@ -186,9 +221,11 @@ class Legend:
     def _problem(self) -> str | None:
         if self.stored not in STORED:
             return f"'stored' is {self.stored!r}. {suggest(str(self.stored), STORED)}"
-        texts = self.aliases, self.patterns, self.classes, self.back, self.sources, (self.name, self.title)
-        if not all(isinstance(part, tuple | list) and all(isinstance(t, str) for t in part) for part in texts):
-            return "names must be text, and aliases, patterns, classes, back and sources must be lists of text"
+        if not _is_list_of_text((self.name, self.title)):
+            return "its name and title must be text"
+        for name in LISTS_OF_TEXT:
+            if not _is_list_of_text(getattr(self, name)):
+                return f"{name!r} must be a list of text"
         if sum(high - low for label in self.labels for low, high in label.also) > MAX_ALIASES:
             return f"its ranges hold more than {MAX_ALIASES:,} values, which is the limit"
         owners: dict[object, Label] = {}
@@ -196,6 +233,8 @@ class Legend:
             numbers = [label.value, label.train_id, *(label.color or ())]
             if not isinstance(label.name, str) or any(type(n) is not int for n in numbers if n is not None):
                 return f"{label.name!r} needs text for its name and whole numbers for the rest"
+            if not _is_list_of_text((label.means or "", label.part_of or "", *label.may_hold)):
+                return f"{label.name!r} needs names of classes for means, part_of and may_hold"
             if label.color and (len(label.color) != 3 or not all(0 <= part <= 255 for part in label.color)):
                 return f"{label.name!r} has colour {label.color}, which is not three numbers in 0..255"
             if (label.value is None and self.stored != "rgb") or (label.color is None and self.has_colors):
@@ -206,6 +245,8 @@ class Legend:
                 if owners.setdefault(key, label) is not label:
                     return f"{owners[key].name!r} and {label.name!r} are both stored as {key}"
         used = {label.train_id for label in self.labels} - {None}
+        if self.classes and self.classes[0] == BACKGROUND:
+            used.add(0)  # it may have no label, where it only keeps the numbering of another dataset
         if not used or used != set(range(self.num_classes)):
             return f"train ids must run from 0 with no gap, one for each class, not {listed(sorted(map(str, used)))}"
         if any(len(order["train_ids"]) != len(self.labels) for order in self.orders.values()):
@@ -213,6 +254,10 @@ class Legend:
         if strays := {value for region in self.regions.values() for value in region} - self.by_value.keys():
             return f"its regions hold {listed(sorted(strays))}, which no label has"
         return None
+
+
+def _is_list_of_text(value: object) -> bool:
+    return isinstance(value, tuple | list) and all(isinstance(item, str) for item in value)
 
 
 def _grouped(labels: Iterable[Label], key: Callable[[Label], Any]) -> dict[Any, list[Label]]:

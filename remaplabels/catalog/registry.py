@@ -16,22 +16,24 @@ ENTRY_POINTS = "remaplabels.conventions"
 _registered: dict[str, Legend] = {}
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """What all spellings of a convention's name have in common."""
     return slug(name).replace("_", "")
 
 
 def _names(legend: Legend) -> set[str]:
-    return {_key(name) for name in (legend.name, *legend.aliases)}
+    return {name_key(name) for name in (legend.name, *legend.aliases)}
 
 
 @functools.cache
 def _built_in_files() -> dict[str, Path]:
-    """The file for each name and alias. Checking all their tables would take longer than a first label does."""
+    """The file for each name and alias. Parsing all their labels would take longer than a first label does."""
     files = {}
     for path in sorted(DATA.glob("*.json")):
-        document = json.loads(path.read_bytes())
+        heading = path.read_bytes().partition(b'"labels":')[0]
+        document = json.loads(heading + b'"labels": []}')
         for name in document["name"], *document.get("aliases", ()):
-            files[_key(name)] = path
+            files[name_key(name)] = path
     return files
 
 
@@ -79,11 +81,11 @@ def register_convention(convention: Legend) -> None:
 
 
 def _named(name: str) -> Legend | None:
-    if path := _built_in_files().get(_key(name)):
+    if path := _built_in_files().get(name_key(name)):
         return _built_in_legend(path)
-    if _key(name.partition(":")[0]) not in _built_in_files():  # other packages are imported only when needed
+    if name_key(name.partition(":")[0]) not in _built_in_files():  # other packages are imported only when needed
         _load_plug_ins()
-    return next((legend for legend in _registered.values() if _key(name) in _names(legend)), None)
+    return next((legend for legend in _registered.values() if name_key(name) in _names(legend)), None)
 
 
 def find_legend(name: str) -> Legend:
@@ -94,7 +96,8 @@ def find_legend(name: str) -> Legend:
     if legend := _named(base):
         return legend.in_order(order)
     known = all_legends()
-    editions = [x for x in known if _key(base) and (_key(base) == x.family or _key(x.name).startswith(_key(base)))]
+    key = name_key(base)
+    editions = [x for x in known if key and (key == x.family or name_key(x.name).startswith(key))]
     if len(editions) > 1:
         rows = "".join(f"\n  {legend.short_name}: {legend.title}" for legend in editions)
         raise ConventionError(f"{base!r} has several editions, whose values differ in meaning. Name one:{rows}")

@@ -9,7 +9,7 @@ from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.cpu.runner import CpuPass
-from remaplabels.engine.plan import MAX_REGIONS, Plan
+from remaplabels.engine.plan import Plan
 from remaplabels.errors import LabelError, placed
 from remaplabels.no_data import NoDataRule
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from remaplabels.engine.gpu.runner import DevicePass
 
 MAX_CACHED = 128
-LONG_AXIS = MAX_REGIONS + 2  # no step tells longer axes apart, so they share a plan
+LONG_AXIS = 64  # axes of this length or more share a plan, unless they are read as channels
 
 
 class Step(Protocol):
@@ -100,7 +100,9 @@ class Fused:
         for cache in self._by_shape, self._by_likeness:
             if len(cache) >= MAX_CACHED:
                 cache.clear()
-        self._by_shape[dtype, shape, channels] = self._by_likeness[dtype, likeness, channels] = passes
+        self._by_shape[dtype, shape, channels] = passes
+        if all(one.plan.merge is None or one.plan.merge.used < LONG_AXIS for one in passes):
+            self._by_likeness[dtype, likeness, channels] = passes
         return passes
 
     def _passes_or_first_error(self, array: Array, channels: Channels, name: str | None) -> list[Pass]:

@@ -67,7 +67,10 @@ def keys_of(numbers: Array, plan: Plan) -> Keys:
         keys = np.zeros(len(numbers), plan.key_dtype)
         for channel, shift in zip(channels, merge.shifts, strict=False):
             sound &= (channel >= 0) & (channel <= merge.limit)
-            keys |= channel.astype(keys.dtype) << keys.dtype.type(shift)
+            if merge.ranked:
+                keys = np.maximum(keys, channel.astype(keys.dtype) * keys.dtype.type(shift))
+            else:
+                keys |= channel.astype(keys.dtype) << keys.dtype.type(shift)
     elif merge:
         for channel in channels[1 : merge.used]:
             sound &= channel == keys
@@ -84,7 +87,9 @@ def _write(results: Array, split: Split | None, target: Array) -> None:
         target[..., 0] = results
         return
     for channel, field in enumerate(split.fields):
-        if split.mask is None:
+        if split.members is not None:
+            target[..., channel] = split.members[channel][results]
+        elif split.mask is None:
             target[..., channel] = results == field
         else:
             target[..., channel] = (results >> field) & split.mask

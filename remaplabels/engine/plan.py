@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from remaplabels.dtypes import INT64, DType, bounds
+from remaplabels.dtypes import INT64, Array, DType, bounds
 from remaplabels.engine.axes import Channels, Shape, stays_in_host
 from remaplabels.engine.table import KEEP, REJECT, SET, Table
 from remaplabels.errors import LabelDtypeError, LabelError
@@ -20,7 +20,7 @@ Color = tuple[int, int, int]
 
 TOLERANCE = 1e-3
 COLOR_SHIFTS = 0, 8, 16  # of red, green and blue in a packed colour
-MAX_REGIONS = 62  # one bit each of an int64
+MOST_BITS = 62  # channels that are read or written as one bit each of an int64
 UNIT, SPLIT = -1, -2  # output axes that come from no input axis
 
 
@@ -29,6 +29,7 @@ class Merge:
     """Read the first ``used`` channels of ``axis`` as one number.
 
     With ``shifts`` they are packed, and none may pass ``limit``. Without, they must agree.
+    If ``ranked``, each is multiplied by its entry of ``shifts`` instead, and the number is the greatest product.
     With ``opaque``, the next channel is alpha and must hold one of those values.
     """
 
@@ -37,22 +38,25 @@ class Merge:
     shifts: tuple[int, ...] | None = None
     limit: int = 255
     opaque: tuple[int, int] | None = None
+    ranked: bool = False
 
     @property
     def read(self) -> int:
         return self.used + bool(self.opaque)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Split:
     """Channel ``k`` is ``(value >> fields[k]) & mask`` or, with no mask, ``value == fields[k]``.
 
+    With ``members``, it is ``members[k, value]`` instead, which serves any number of channels that overlap.
     With ``valid``, a last channel is ``value != valid``.
     """
 
     fields: tuple[int, ...]
     mask: int | None = None
     valid: int | None = None
+    members: Array | None = None  # booleans
 
     @property
     def channels(self) -> int:
@@ -113,6 +117,8 @@ class Plan:
     @property
     def key_dtype(self) -> DType:
         """The dtype of the numbers that reach the table."""
+        if self.merge and self.merge.shifts and self.merge.ranked:
+            return np.min_scalar_type(self.merge.limit * max(self.merge.shifts))
         if self.merge and self.merge.shifts:
             top = self.merge.limit << max(self.merge.shifts)
             return np.dtype("uint8" if top < 2**8 else "uint32" if top < 2**32 else "int64")

@@ -8,37 +8,65 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
+from monai.config import KeysCollection
 from monai.transforms import Compose, MapTransform
 
+from remaplabels import samples
 from remaplabels.errors import LabelError
 from remaplabels.transforms import channels, colors, regions, values
 from remaplabels.transforms.base import LabelTransform
+from remaplabels.transforms.compose import Compose as Chain
 from remaplabels.transforms.compose import as_chain
 from remaplabels.transforms.watch import AssertNoNewLabels
 
+Step = Callable[[Any], Any]
+Chains = Step | Sequence[Step] | Mapping[Any, Step | Sequence[Step]]
+
 
 class LabelTransformd(MapTransform):
-    """Run a transform, a chain or a list of steps on each of ``keys``, whose first axis is taken as channels."""
+    """Run a chain on labels that are loaded already, and whose first axis is taken as channels.
 
-    def __init__(self, keys: Any, transform: Any, allow_missing_keys: bool = False) -> None:
+    Args:
+        keys: The keys of the labels.
+        transform: A transform, a chain or a list of steps. With ``by``, a dict of those.
+        allow_missing_keys: Whether to pass over a key that a sample lacks.
+        by: The field of each sample whose value picks its chain from the dict, such as ``"dataset"``.
+    """
+
+    def __init__(
+        self, keys: KeysCollection, transform: Chains, allow_missing_keys: bool = False, *, by: Hashable | None = None
+    ) -> None:
         super().__init__(keys, allow_missing_keys)
-        self.transform = as_chain(transform)
+        samples.check_choices(transform, by)
+        self.by = by
+        self.transform: Chain | dict[Any, Chain]
+        if isinstance(transform, Mapping):
+            self.transform = {name: as_chain(steps) for name, steps in transform.items()}
+        else:
+            self.transform = as_chain(transform)
+
+    def chain_for(self, sample: Mapping[Hashable, Any]) -> Chain:
+        """The chain that this sample is given."""
+        if isinstance(self.transform, dict):
+            return samples.chosen(self.transform, sample, self.by)
+        return self.transform
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         sample = dict(data)
         for key in self.key_iterator(sample):
             name = sample.get(f"{key}_meta_dict", {}).get("filename_or_obj")
-            sample[key] = self.transform.apply(sample[key], channels="first", name=name)
+            sample[key] = self.chain_for(sample).apply(sample[key], channels="first", name=name)
         return sample
 
     def __repr__(self) -> str:
         # MONAI's Compose hides an error behind "applying transform <repr>", the last line that a user reads.
         error = sys.exc_info()[1]
         cause = f"\n{type(error).__name__}: {error}" if isinstance(error, LabelError) else ""
-        return f"{type(self).__name__}({list(self.keys)}, {self.transform!r}){cause}"
+        by = "" if self.by is None else f", by={self.by!r}"
+        return f"{type(self).__name__}({list(self.keys)}, {self.transform!r}{by}){cause}"
 
 
 class _Twin(LabelTransformd):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +23,14 @@ from remaplabels.engine.streaming import run_in_pieces
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.reading import naming_the_file, open_labels
 from remaplabels.formats.views import View
-from remaplabels.monai.dictionary import LabelTransformd
+from remaplabels.monai.dictionary import Chains, LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
 from remaplabels.text import printable
 from remaplabels.transforms.base import reads_colors, recover
+from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.no_data import run_around_no_data
 from remaplabels.transforms.values import CastLabelDtype
-
-Step = Callable[[Any], Any]
 
 
 class LoadLabeld(LabelTransformd):
@@ -44,9 +43,10 @@ class LoadLabeld(LabelTransformd):
         keys: The keys whose values are paths. A list of paths is stacked as channels.
         transform: A transform, a chain or a list of steps, which is given the label with its channels first. Where it
             does not set a dtype, the result is int64, so that a batch cannot narrow one file's labels to the dtype
-            of another's.
+            of another's. With ``by``, a dict of those.
         allow_missing_keys: Whether to pass over a key that a sample lacks.
         key: The array to read from ``.npz`` and HDF5 files, as in ``read_labels``.
+        by: The field of each sample whose value picks its chain from the dict, such as ``"dataset"``.
 
     Raises:
         LabelError: When it is called, if a file cannot be read or the chain rejects it. The message names the file.
@@ -55,22 +55,23 @@ class LoadLabeld(LabelTransformd):
     def __init__(
         self,
         keys: KeysCollection,
-        transform: Step | Sequence[Step] | None = None,
+        transform: Chains | None = None,
         allow_missing_keys: bool = False,
         *,
         key: str | None = None,
+        by: Hashable | None = None,
     ) -> None:
         self.array_key = key
-        super().__init__(keys, [] if transform is None else transform, allow_missing_keys)
+        super().__init__(keys, [] if transform is None else transform, allow_missing_keys, by=by)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         sample = dict(data)
         for key in self.key_iterator(sample):
-            sample[key] = self._load(_paths(key, sample[key]))
+            sample[key] = self._load(_paths(key, sample[key]), self.chain_for(sample))
         return sample
 
-    def _load(self, paths: list[str]) -> torch.Tensor:
-        stages = list(self.transform.stages)
+    def _load(self, paths: list[str], chain: Compose) -> torch.Tensor:
+        stages = list(chain.stages)
         fused = stages.pop(0) if stages and isinstance(stages[0], Fused) else None
         first, *others = (_ChannelFirstFile(path, self.array_key, fused) for path in paths)
         if others:
@@ -79,7 +80,7 @@ class LoadLabeld(LabelTransformd):
         else:
             result = first.through(_with_dtype(fused, first.shape, first.path))
         label = containers.rewrap(result, like=first.without_pixels())
-        return self.transform.apply_stages(stages, label, "first", first.path)
+        return chain.apply_stages(stages, label, "first", first.path)
 
 
 class _ChannelFirstFile:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
-from remaplabels.dtypes import INT64, DType, as_dtype, smallest
+import numpy as np
+
+from remaplabels.dtypes import INT64, Array, DType, as_dtype, smallest
 from remaplabels.engine import axes
-from remaplabels.engine.plan import MAX_REGIONS, Merge, Plan, Rule, Split
+from remaplabels.engine.plan import MOST_BITS, Merge, Plan, Rule, Split
 from remaplabels.engine.table import SET
 from remaplabels.errors import LabelShapeError
 from remaplabels.transforms.arguments import classes_and_ignore, optional_whole, whole
@@ -74,13 +77,20 @@ class LabelsToRegions(_ToChannels):
 
     def extend(self, plan: Plan) -> Plan:
         groups = list(self.regions.values())
-        labels = {label for group in groups for label in group}
-        bits = {label: sum(1 << i for i, group in enumerate(groups) if label in group) for label in labels}
-        ignored = 1 << len(groups)
+        channels_of: dict[int, list[int]] = {}
+        for channel, group in enumerate(groups):
+            for label in group:
+                channels_of.setdefault(label, []).append(channel)
+        if len(groups) <= MOST_BITS:
+            codes = {label: sum(1 << channel for channel in channels) for label, channels in channels_of.items()}
+            ignored, members = 1 << len(groups), None
+        else:
+            codes, members = _by_membership(channels_of, len(groups))
+            ignored = members.shape[1] - 1
         if self.ignore_index is not None:
-            bits[self.ignore_index] = ignored
-        split = Split(tuple(range(len(groups))), 1, ignored if self.valid_channel else None)
-        return spread(plan.remap(bits, 0, INT64), split, self.axis or 0, as_dtype(self.dtype))
+            codes[self.ignore_index] = ignored
+        split = Split(tuple(range(len(groups))), 1, ignored if self.valid_channel else None, members)
+        return spread(plan.remap(codes, 0, INT64), split, self.axis or 0, as_dtype(self.dtype))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +119,7 @@ class RegionsToLabels(LabelTransform):
         if unknown := given.keys() - regions.keys():
             raise ValueError(f"values names {sorted(unknown)}, and the regions are {list(regions)}")
         values, covered = {}, set[int]()
+        sharers = Counter(label for group in regions.values() for label in group)
         for name in reversed(_paint_order(regions)):
             own = sorted(set(regions[name]) - covered)
             if len(own) > 1 and name not in given:
@@ -116,7 +127,7 @@ class RegionsToLabels(LabelTransform):
                     f"region {name!r} could be any of {own}: say which, as in values={{{name!r}: {own[0]}}}"
                 )
             # A region that smaller ones cover shows only where they disagree with it: take its least shared label.
-            rarest = min(own or regions[name], key=lambda label: sum(label in group for group in regions.values()))
+            rarest = min(own or regions[name], key=sharers.__getitem__)
             values[name] = whole(given.get(name, rarest), "a region's value")
             covered |= set(own)
         return {
@@ -136,13 +147,19 @@ class RegionsToLabels(LabelTransform):
             )
         if plan.source.kind == "f":
             plan = replace(plan, threshold=self.threshold)
-        merge = Merge(axis, len(order), tuple(map(order.index, self.regions)), limit=1)
-        plan = plan.merged(merge)
+        places = {name: place for place, name in enumerate(order)}
+        ranked = len(order) > MOST_BITS
+        first = 1 if ranked else 0  # a rank of 0 means that no channel is on
+        shifts = tuple(first + places[name] for name in self.regions)
+        plan = plan.merged(Merge(axis, len(order), shifts, limit=1, ranked=ranked))
         labels = [self.background, *self.values.values()]
         dtype = smallest(min(labels), max(labels))
         table = plan.new_table(dtype, SET, self.background)
-        for bit, name in enumerate(order):  # the highest bit that is set decides
-            table = table.with_range(1 << bit, 2**64, SET, self.values[name])
+        if ranked:
+            table = table.with_mapping({first + place: self.values[name] for name, place in places.items()})
+        else:
+            for name, bit in places.items():  # the highest bit that is set decides
+                table = table.with_range(1 << bit, 2**64, SET, self.values[name])
         return plan.look_up(table, dtype, Rule(fix="Regions must be 0 or 1. For float scores, pass threshold=0.5."))
 
 
@@ -159,9 +176,19 @@ def _named_groups(regions: Any) -> dict[str, list[int]]:
         str(name): sorted({whole(label, "a label") for label in (group if hasattr(group, "__iter__") else [group])})
         for name, group in pairs
     }
-    if not 0 < len(groups) <= MAX_REGIONS or not all(groups.values()):
-        raise ValueError(f"give 1 to {MAX_REGIONS} regions, each with at least one label")
+    if not groups or not all(groups.values()):
+        raise ValueError("give at least one region, each with at least one label")
     return groups
+
+
+def _by_membership(channels_of: Mapping[int, list[int]], count: int) -> tuple[dict[int, int], Array]:
+    """A code for each label, and the channels of each code. The first is for other labels, and the last for ignore."""
+    columns: dict[tuple[int, ...], int] = {(): 0}
+    codes = {label: columns.setdefault(tuple(channels), len(columns)) for label, channels in channels_of.items()}
+    members = np.zeros((count, len(columns) + 1), bool)
+    for channels, code in columns.items():
+        members[list(channels), code] = True
+    return codes, members
 
 
 def _paint_order(regions: Mapping[str, list[int]]) -> list[str]:

@@ -14,7 +14,7 @@ CACHE_LINE = 64  # bytes
 
 Form = Literal["limit", "spans", "ranges", "shuffle", "dense", "hashed"]
 Rounding = Literal["exact", "nearest", "threshold"]
-Writing = Literal["nothing", "values", "nonzero values", "channels", "color planes", "color pixels"]
+Writing = Literal["nothing", "values", "nonzero values", "channels", "members", "color planes", "color pixels"]
 
 
 class Reading(NamedTuple):

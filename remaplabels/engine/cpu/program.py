@@ -116,12 +116,18 @@ def prepare(
         arguments["tolerance"] = np.array([plan.tolerance], FLOAT64)
     if plan.split is not None and writing == "channels":
         arguments |= _channel_tests(plan.split, results)
+    if plan.split is not None and writing == "members":
+        arguments |= _member_bits(plan.split)
+    merge = plan.merge and replace(plan.merge, axis=0)  # the walk knows the axis
+    if merge is not None and merge.ranked:
+        arguments |= {"rank_count": np.array([merge.used], INT64), "ranks": np.array(merge.shifts, keys)}
+        merge = replace(merge, used=0, shifts=None)  # so that all such plans share a kernel
 
     kind = KernelKind(
         source=source,
         interleaved=interleaved,
         reading=reading,
-        merge=plan.merge and replace(plan.merge, axis=0),  # the walk knows the axis
+        merge=merge,
         bits=plan.bits,
         keys=keys,
         form=lookup.form,
@@ -132,6 +138,19 @@ def prepare(
         arguments=tuple((name, array.dtype) for name, array in arguments.items()),
     )
     return kind, [np.ascontiguousarray(array) for array in arguments.values()]
+
+
+def _member_bits(split: Split) -> dict[str, Array]:
+    """For each eight channels, a byte for each result."""
+    assert split.members is not None
+    members = split.members
+    if split.valid is not None:
+        members = np.vstack([members, np.arange(members.shape[1]) != split.valid])
+    return {
+        "channel_count": np.array([len(members)], INT64),
+        "result_count": np.array([members.shape[1]], INT64),
+        "member_bits": np.packbits(members, axis=0, bitorder="little"),
+    }
 
 
 class _ChannelTest(NamedTuple):

@@ -108,7 +108,9 @@ def _writing(plan: Plan, target: Array, pixel_stride: int, zeroed: bool) -> Writ
         return "nonzero values" if zeroed else "values"
     if plan.split.colors:
         return "color planes" if interleaved == 1 else "color pixels"
-    return "channels" if interleaved == 1 else None
+    if interleaved > 1:
+        return None
+    return "channels" if plan.split.members is None else "members"
 
 
 def _prefetch_distance(rows: _Axis, pixels: _Axis) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from remaplabels.dtypes import INT64, UINT64
+from remaplabels.dtypes import INT64, UINT8, UINT64
 from remaplabels.engine.plan import Plan
 
 MAX_DIRECT = 2**16  # keys
@@ -22,6 +22,7 @@ class Tables(NamedTuple):
     values: torch.Tensor
     shifts: torch.Tensor  # of the channels that are packed into a key
     fields: torch.Tensor  # of the channels that are written, and then the value that is not valid
+    members: torch.Tensor  # of the split, as bytes, if it has them
     flip: int  # what to XOR a key with
     first_key: int | None  # if ``actions`` and ``values`` have an entry for each key from it on, not for each segment
 
@@ -45,9 +46,12 @@ class Tables(NamedTuple):
             shifts = list(plan.merge.shifts)
         if plan.split:
             fields = [*plan.split.fields, plan.split.valid or 0]
-        arrays = starts, actions, values, np.array(shifts, INT64), np.array(fields, INT64)
-        starts, actions, values, shifts, fields = (torch.from_numpy(array.copy()) for array in arrays)
-        return cls(starts, actions, values, shifts, fields, flip, first_key)
+        members = np.zeros((1, 1), UINT8)
+        if plan.split and plan.split.members is not None:
+            members = plan.split.members.astype(UINT8)
+        arrays = starts, actions, values, np.array(shifts, INT64), np.array(fields, INT64), members
+        starts, actions, values, shifts, fields, members = (torch.from_numpy(array.copy()) for array in arrays)
+        return cls(starts, actions, values, shifts, fields, members, flip, first_key)
 
     def to(self, device: torch.device) -> Tables:
         """On CUDA the copy is queued on the current stream, so that a first call does not synchronise."""

@@ -16,7 +16,7 @@ def run(plan: Plan, tables: Tables, tensor: torch.Tensor) -> tuple[torch.Tensor,
         tensor = tensor.narrow(plan.merge.axis, 0, plan.merge.read)
     keys = _whole_numbers(plan, tensor, faults)
     if plan.merge:
-        keys = _merged(plan.merge, keys, faults)
+        keys = _merged(plan.merge, tables, keys, faults)
     if plan.bits is not None:
         keys = keys & plan.bits
 
@@ -53,7 +53,10 @@ def _whole_numbers(plan: Plan, samples: torch.Tensor, faults: list[torch.Tensor]
     return torch.where(close, nearest, 0).long()
 
 
-def _merged(merge: Merge, numbers: torch.Tensor, faults: list[torch.Tensor]) -> torch.Tensor:
+def _merged(merge: Merge, tables: Tables, numbers: torch.Tensor, faults: list[torch.Tensor]) -> torch.Tensor:
+    if merge.ranked:
+        faults.append((numbers < 0) | (numbers > merge.limit))
+        return ((numbers.movedim(merge.axis, -1) & merge.limit) * tables.shifts).amax(-1)
     channels = numbers.unbind(merge.axis)
     if merge.opaque:
         alpha = channels[merge.used]
@@ -69,7 +72,9 @@ def _channels(split: Split, axis: int, tables: Tables, results: torch.Tensor, dt
     results = results.unsqueeze(axis)
     later_axes = results.ndim - axis - 1
     fields = tables.fields[: len(split.fields)].reshape([-1] + [1] * later_axes)
-    if split.mask is None:
+    if split.members is not None:  # a rejected pixel's result may be anything, so it is clamped
+        channels = tables.members[fields, results.clamp(0, tables.members.shape[1] - 1)].to(dtype)
+    elif split.mask is None:
         channels = (results == fields).to(dtype)
     else:
         channels = ((results >> fields) & split.mask).to(dtype)

@@ -53,6 +53,7 @@ def _launch(
             tables.values,
             tables.shifts,
             tables.fields,
+            tables.members,
             pixels,
             len(tables.actions),
             math.prod(source.shape[merge.axis + 1 :]) if merge else 1,
@@ -63,6 +64,7 @@ def _launch(
             STORED=source.shape[merge.axis] if merge else 1,
             USED=merge.used if merge else 1,
             LIMIT=merge.limit if merge and merge.shifts else 0,
+            RANKED=bool(merge and merge.ranked),
             OPAQUE=opaque[0],
             ALSO_OPAQUE=opaque[1],
             BITS=plan.bits or 0,
@@ -71,6 +73,7 @@ def _launch(
             SEARCHES=len(tables.starts).bit_length(),
             FIELDS=len(split.fields) if split else 0,
             MASK=(split and split.mask) or 0,
+            RESULTS=tables.members.shape[1] if split and split.members is not None else 0,
             VALID=bool(split and split.valid is not None),
             WRITES=plan.writes,
             CAN_FAIL=can_fail,
@@ -112,6 +115,7 @@ def _run(
     values,
     shifts,
     fields,
+    members,
     pixels,
     entries,
     source_plane,
@@ -122,6 +126,7 @@ def _run(
     STORED: tl.constexpr,
     USED: tl.constexpr,
     LIMIT: tl.constexpr,
+    RANKED: tl.constexpr,
     OPAQUE: tl.constexpr,
     ALSO_OPAQUE: tl.constexpr,
     BITS: tl.constexpr,
@@ -130,6 +135,7 @@ def _run(
     SEARCHES: tl.constexpr,
     FIELDS: tl.constexpr,
     MASK: tl.constexpr,
+    RESULTS: tl.constexpr,
     VALID: tl.constexpr,
     WRITES: tl.constexpr,
     CAN_FAIL: tl.constexpr,
@@ -140,7 +146,13 @@ def _run(
     at = source + (pixel if STORED == 1 else pixel + pixel // source_plane * source_plane * (STORED - 1))
     first, wrong = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
     key = first & 0 if LIMIT > 0 else first
-    for channel in tl.static_range(USED + (OPAQUE > 0)):
+    if RANKED:  # too many channels to unroll
+        for channel in range(USED):
+            sample, broken = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
+            at += source_plane
+            wrong |= broken | (sample < 0) | (sample > LIMIT)
+            key = tl.maximum(key, (sample & LIMIT) * tl.load(shifts + channel))
+    for channel in tl.static_range(0 if RANKED else USED + (OPAQUE > 0)):
         sample, broken = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
         at += source_plane
         wrong |= broken
@@ -174,7 +186,10 @@ def _run(
         to = out + pixel + pixel // out_plane * out_plane * (FIELDS + VALID - 1)
         for field in range(FIELDS):
             number = tl.load(fields + field)
-            part = (result >> number) & MASK if MASK > 0 else (result == number).to(tl.int64)
+            if RESULTS > 0:  # a rejected pixel's result may be anything
+                part = tl.load(members + number * RESULTS + result, mask=(result >= 0) & (result < RESULTS), other=0)
+            else:
+                part = (result >> number) & MASK if MASK > 0 else (result == number).to(tl.int64)
             tl.store(to, part.to(out.dtype.element_ty), mask=inside)
             to += out_plane
         if VALID:

@@ -9,10 +9,11 @@ import numpy as np
 from remaplabels.dtypes import FLOAT64, INT32, INT64, UINT8, UINT32, bounds
 from remaplabels.engine.cpu.kernel.frame import Frame
 from remaplabels.engine.cpu.kernel.memory import Memory
-from remaplabels.engine.cpu.kernel.vectors import Value
+from remaplabels.engine.cpu.kernel.vectors import Value, maximum
 from remaplabels.engine.plan import COLOR_SHIFTS, Merge
 
 INT64_LIMIT = 2.0**63
+RANKED_PREFETCH_DISTANCE = 256  # bytes; short, as that much of every channel must stay in the cache
 
 
 class Reader:
@@ -29,6 +30,8 @@ class Reader:
         samples = row.at(pixel * kind.interleaved)
         if kind.merge is None:
             keys = self._whole(self._load(samples))
+        elif kind.merge.ranked:
+            keys = self._highest_rank(samples)
         elif self._is_packed_already(kind.merge):
             keys = self._colors(self._load(samples), kind.merge)
         else:
@@ -52,6 +55,18 @@ class Reader:
             return [pixels.take(range(channel, stored * self.kind.lanes, stored)) for channel in range(count)]
         stride = self.frame.walk["source_channel_stride"]
         return [self._load(samples.plus_bytes(stride * channel)) for channel in range(count)]
+
+    def _highest_rank(self, samples: Memory) -> Value:
+        """Of channels that are 0 or 1. They are too many to lie side by side, or to unroll the loop over them."""
+        frame, kind = self.frame, self.kind
+        highest = frame.code.variable(frame.code.constant(0, kind.keys, kind.lanes))
+        with frame.code.count(0, frame.arguments["rank_count"][0]) as channel:
+            plane = samples.plus_bytes(frame.walk["source_channel_stride"] * channel)
+            plane.plus_bytes(RANKED_PREFETCH_DISTANCE).prefetch(kind.lanes)
+            numbers = self._whole(plane.load(0, kind.lanes))
+            frame.note_faults(numbers & ~1)
+            highest.value = maximum(highest.value, numbers.astype(kind.keys) * frame.vector("ranks", channel))
+        return highest.value
 
     def _is_packed_already(self, merge: Merge) -> bool:
         """Whether the bytes of a pixel, as they lie in memory, are its key."""

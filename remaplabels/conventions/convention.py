@@ -1,0 +1,288 @@
+"""A dataset's label table, and the chains that follow from it.
+
+What rests on meanings is imported when it is first needed, so that ``to_train`` does not pay for the vocabulary.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from remaplabels.catalog.files import read_legend, resolve_legend
+from remaplabels.catalog.legend import BACKGROUND, Legend, as_names
+from remaplabels.catalog.registry import find_legend
+from remaplabels.conventions.chains import ReadingOptions, Unmapped, code_of, decoding, encoding, numbering
+from remaplabels.errors import ConventionError
+from remaplabels.text import listed
+from remaplabels.transforms.arguments import classes_and_ignore
+from remaplabels.transforms.compose import Compose
+from remaplabels.transforms.regions import LabelsToRegions, RegionsToLabels
+from remaplabels.transforms.values import AssertLabelRange
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from remaplabels.conventions.chains import LabelDtype
+    from remaplabels.conventions.missing import Missing
+
+Table = str | os.PathLike[str] | Legend  # a convention, its name, or the path of its table
+
+
+class Convention(Legend):
+    """What a dataset's stored labels mean. Every chain is strict: a value that it does not declare is an error.
+
+    >>> get_convention("brats2021").to_train()([0, 1, 2, 4]).tolist()
+    [0, 1, 2, 3]
+
+    The chains that read stored labels take these reading options:
+
+    - ``tolerance``: how far a float may lie from a whole number.
+    - ``channel_axis``: where a colour mask keeps its channels, if its shape does not tell.
+    - ``order``: ``"bgr"`` for colour masks that OpenCV has read.
+    - ``alpha``: ``"ignore"`` to accept a mask with transparent pixels.
+    """
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], *, name: str | None = None) -> Convention:
+        """Read our JSON, a ``dataset.json``, a ``class_dict.csv``, or an ITK-SNAP, FreeSurfer or Slicer table.
+
+        Args:
+            path: The table's file.
+            name: What to call the convention, in place of the name that the file has or gives.
+        """
+        return as_convention(read_legend(path, name))
+
+    def to_file(self, path: str | os.PathLike[str]) -> None:
+        """Write the table to ``path`` as JSON, which ``from_file`` reads."""
+        Path(path).write_text(self.to_json(), encoding="utf-8")
+
+    def to_train(
+        self,
+        dtype: LabelDtype = "int64",
+        *,
+        ignore_index: int | None = None,
+        unmapped: Unmapped = "error",
+        **reading: Unpack[ReadingOptions],
+    ) -> Compose:
+        """Make the chain from stored labels to class indices 0..n-1.
+
+        A file's no-data is ignored, if the convention or these arguments have an ignore value.
+
+        Args:
+            dtype: The dtype of the result. PyTorch's cross entropy needs int64.
+            ignore_index: What ignored labels become; give your loss the same. By default it is 255, or -100 if
+                that is a class.
+            unmapped: What becomes of a value that is not declared: an ``"error"``, ``"ignore"``, the class of the
+                ``"nearest"`` colour, or this class index.
+            reading: The reading options.
+        """
+        return numbering(
+            self,
+            range(self.num_classes),
+            dtype,
+            ignore=self._ignore(ignore_index),
+            can_ignore=self.ignore_index is not None or ignore_index is not None,
+            unmapped=unmapped,
+            reading=reading,
+        )
+
+    def from_train(self, *, ignore_index: int | None = None) -> Compose:
+        """Make the chain from class indices to stored labels. A class of several labels gets its declared one.
+
+        Args:
+            ignore_index: The index that becomes the dataset's ignored label, if it has one. As in ``to_train``.
+        """
+        void = self.written_for(None)
+        targets = {}
+        for index, name in enumerate(self.class_names):
+            label = self.written_for(index)
+            if label is None and name == BACKGROUND:
+                label = void  # a dataset without a background says "none of these" by ignoring
+            if label is None:
+                choices = listed([member.name for member in self.members(index)]) or "it has none"
+                raise ConventionError(
+                    f"{self.name} has no one label to write for {name!r} ({choices}). "
+                    "Name it in the table's 'back', or join the classes with merge(), which writes the first."
+                )
+            targets[index] = label
+        ignore = None
+        if void is not None:
+            ignore = self._ignore(ignore_index)
+            targets[ignore] = void
+        return Compose([AssertLabelRange(self.num_classes, ignore_index=ignore), *encoding(self, targets, {})])
+
+    def to(self, other: Table, *, missing: Missing = None, **reading: Unpack[ReadingOptions]) -> Compose:
+        """Make the chain from stored labels to those of another convention, by meaning. A part goes to its whole.
+
+        A label that has no one counterpart is an error when it occurs, until ``missing`` says where it goes. So is
+        background, if it may hold a class that the other labels.
+
+        >>> get_convention("lits").to("btcv", missing={"background": "ignore"})([0, 1, 2]).tolist()
+        [255, 6, 6]
+
+        Args:
+            other: The target: a convention, its name, or the path of its table.
+            missing: A dict from names of classes to destinations, in which the key ``"*"`` gives a default for the
+                rest, or that default alone. A destination is a label of the target, by name or value, or
+                ``"ignore"``. A default never puts into a class what is ignored, or what may be another class.
+            reading: The reading options.
+
+        Raises:
+            ConventionError: If ``missing`` asks to ignore pixels, and the value for that is a class of the target.
+        """
+        from remaplabels.conventions.crossing import chain_between
+
+        return chain_between(self, as_convention(other), missing, reading)
+
+    def to_regions(
+        self,
+        dtype: LabelDtype = "uint8",
+        *,
+        axis: int | None = None,
+        valid_channel: bool = False,
+        **reading: Unpack[ReadingOptions],
+    ) -> Compose:
+        """Make the chain from stored labels to a channel for each of ``region_names``. Ignored pixels are 0 in all.
+
+        Args:
+            dtype: The dtype of the result.
+            axis: Where the channels go, if not first.
+            valid_channel: Whether to add a last channel that is 0 at ignored pixels and 1 elsewhere.
+            reading: The reading options.
+        """
+        ignore = max(self.by_value, default=0) + 1
+        decode = decoding(
+            self,
+            lambda label: ignore if label.train_id is None else code_of(label),
+            no_data=ignore if valid_channel else None,
+            **reading,
+        )
+        ignored = ignore if self.ignore_index is not None or valid_channel else None
+        split = LabelsToRegions(
+            self._regions(), ignore_index=ignored, axis=axis, dtype=dtype, valid_channel=valid_channel
+        )
+        return Compose([decode, split])
+
+    def from_regions(
+        self, *, axis: int = 0, threshold: float | None = None, values: Mapping[str, int] | None = None
+    ) -> Compose:
+        """Make the chain from channels in the order of ``region_names`` to stored labels.
+
+        Args:
+            axis: Where the channels are.
+            threshold: The score from which a channel counts as on. Without it, they must be 0 and 1.
+            values: The label that a region paints, by its name, where it could be several.
+        """
+        background = self.named(BACKGROUND)
+        background_value = 0 if background is None else background.value or 0
+        regions = {name: list(map(self._painted, members)) for name, members in self._regions().items()}
+        painted = {name: self._painted(value) for name, value in self.region_values.items()} | dict(values or {})
+        paint = RegionsToLabels(regions, values=painted, background=background_value, axis=axis, threshold=threshold)
+        return Compose([paint])
+
+    def shared_with(self, other: Table) -> list[str]:
+        """Name the finest classes that both conventions label. Given these, ``keep`` makes the same classes of each.
+
+        >>> get_convention("kits23").shared_with("btcv")
+        ['background', 'kidney']
+
+        Args:
+            other: A convention, its name, or the path of its table.
+
+        Returns:
+            The names, after ``"background"`` if either has one. The list is empty if they share no other class.
+        """
+        from remaplabels.conventions.sharing import shared_names
+
+        return shared_names(self, as_convention(other))
+
+    def keep(self, *names: str | Iterable[str], rest: Literal["background", "ignore"] | None = None) -> Convention:
+        """Make a convention of only these classes, named as given and numbered in this order after any background.
+
+        A class takes in its parts, unless they are named too. Regions that are made of the kept classes stay.
+
+        >>> get_convention("lits").keep("liver").to_train()([0, 1, 2]).tolist()
+        [0, 1, 1]
+
+        Args:
+            names: Classes of this convention, or of the vocabulary if it labels all of them, as BTCV does ``"kidney"``.
+                Naming ``"background"`` makes one where there is none.
+            rest: What the other classes become. By default that is background, or ignored where there is none. A class
+                that may be one of those kept is always ignored.
+        """
+        from remaplabels.conventions.regrouping import kept
+
+        return kept(self, [name for item in names for name in as_names(item)], rest)
+
+    def merge(self, groups: Mapping[str, str | Iterable[str]]) -> Convention:
+        """Make a convention in which classes are joined, and the gaps closed. Regions of whole new classes stay.
+
+        >>> get_convention("kits23").merge({"mass": ["kidney_tumor", "kidney_cyst"]}).class_names
+        ('background', 'kidney', 'mass')
+
+        Args:
+            groups: The members of each new class, by its name. It is written back as the first of them.
+        """
+        from remaplabels.conventions.regrouping import merged
+
+        return merged(self, groups)
+
+    def relate(self, *, means: Mapping[str, str] | None = None, part_of: Mapping[str, str] | None = None) -> Convention:
+        """Make a convention that says how its labels relate to the vocabulary's classes, or to those of other tables.
+
+        >>> from remaplabels import Label
+        >>> mine = Convention("mine", [Label("background", 0, 0), Label("Leber", 1, 1), Label("HCC", 2, 2)])
+        >>> mine.relate(means={"Leber": "liver"}, part_of={"HCC": "liver_tumor"}).to("lits")([0, 1, 2]).tolist()
+        [0, 1, 2]
+
+        Args:
+            means: For a label, the class that it is. Several are joined as in ``"truck + bus"``.
+            part_of: For a label, the class of which it is a part or a kind.
+        """
+        from remaplabels.conventions.regrouping import related
+
+        return related(self, means or {}, part_of or {})
+
+    def _repr_html_(self) -> str:
+        from remaplabels.catalog import display
+
+        return display.as_html(self)
+
+    def _ignore(self, ignore_index: int | None) -> int:
+        ignore = classes_and_ignore(self.num_classes, ignore_index)[1]
+        return self.default_ignore if ignore is None else ignore
+
+    def _regions(self) -> Mapping[str, tuple[int, ...]]:
+        if not self.regions:
+            raise ConventionError(f"{self.name} declares no regions: use LabelsToRegions with your own")
+        return self.regions
+
+    def _painted(self, value: int) -> int:
+        """Of the values that one class has under one name, as after ``merge``, only the first is written."""
+        label = self.by_value.get(value)
+        first = None if label is None else self.named(label.name)
+        if label is None or first is None or first is label or first.train_id != label.train_id:
+            return value
+        return code_of(first)
+
+
+def get_convention(name: str, *, order: str | None = None) -> Convention:
+    """Find a convention.
+
+    Args:
+        name: One of ``list_conventions()`` or an alias, in any letter case. A colon and an order may follow.
+        order: Some frameworks number a dataset's classes differently. For nnU-Net's numbering of BraTS, pass "nnunet".
+    """
+    legend = find_legend(name)
+    return as_convention(legend.in_order(order) if order else legend)
+
+
+def as_convention(given: Table) -> Convention:
+    """From a convention, its name, or the path of its table."""
+    legend = given if isinstance(given, Legend) else resolve_legend(given)
+    if isinstance(legend, Convention):
+        return legend
+    return Convention(**{f.name: getattr(legend, f.name) for f in dataclasses.fields(legend)})

@@ -1,0 +1,123 @@
+"""The targets of a label space, in torch's own operations on any device. None of them synchronises."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import numpy as np
+import torch
+
+from remaplabels.dtypes import Array
+from remaplabels.errors import LabelDtypeError, LabelRangeError, LabelShapeError
+from remaplabels.transforms.values import AssertLabelRange
+
+HUGE_FROM = 2**22  # bytes, from which NumPy asks for huge pages
+
+TableName = Literal["bias", "target", "valid"]
+
+
+class Targets:
+    """Each target is a look-up in a table that has a row for each class and a column for each id."""
+
+    def __init__(self, sets: Array) -> None:
+        self.num_ids, self.num_classes = sets.shape
+        may_be = torch.from_numpy(np.ascontiguousarray(sets.T))
+        alone = may_be & (may_be.sum(0) == 1)
+        self._tables = {"bias": may_be, "target": alone, "valid": alone | ~may_be}
+        self._copies: dict[tuple[TableName, torch.dtype, torch.device, torch.Stream | None], torch.Tensor] = {}
+
+    def soft(self, ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        logits, ids = _plain(logits), _plain(ids)
+        if logits.ndim < 2 or logits.shape[1] != self.num_classes:
+            raise LabelShapeError(
+                f"logits of shape {tuple(logits.shape)} do not have the space's {self.num_classes} classes on axis 1\n"
+                "Give the model space.num_classes output channels, and keep its batch axis."
+            )
+        if ids.ndim == logits.ndim and ids.shape[1] == 1:
+            ids = ids.squeeze(1)
+        expected = (logits.shape[0], *logits.shape[2:])
+        if ids.shape != expected:
+            raise LabelShapeError(
+                f"ids of shape {tuple(ids.shape)} do not fit logits of shape {tuple(logits.shape)}\n"
+                f"They must be {expected}, with or without a channel axis of length 1."
+            )
+        if ids.device != logits.device:
+            ids = ids.to(logits.device, non_blocking=logits.is_cuda)
+        dtype = torch.promote_types(logits.dtype, torch.float32)
+        (scores,) = self._look_up(ids, dtype, "bias")
+        scores += logits
+        return torch.softmax(scores, 1, out=scores)
+
+    def binary(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        ids = _plain(ids)
+        if ids.ndim == 0:
+            raise LabelShapeError("ids need a batch axis")
+        if ids.ndim > 2 and ids.shape[1] == 1:
+            ids = ids.squeeze(1)
+        target, valid = self._look_up(ids, torch.float32, "target", "valid")
+        return target, valid
+
+    def _look_up(self, ids: torch.Tensor, dtype: torch.dtype, *names: TableName) -> list[torch.Tensor]:
+        """For each table, its column for each pixel, as (batch, classes, ...)."""
+        batch, *space = ids.shape
+        shape = batch, self.num_classes, *space
+        index = _as_index(ids).reshape(batch, 1, math.prod(space)).expand(-1, self.num_classes, -1)
+        results = []
+        for name in names:
+            table = self._table(name, dtype, ids.device).expand(batch, -1, -1)
+            try:
+                result = torch.gather(table, 2, index, out=_room_for(index, dtype))
+            except (RuntimeError, IndexError):
+                if ids.is_cpu:
+                    self._explain(ids)
+                raise
+            results.append(result.view(shape))
+        return results
+
+    def _table(self, name: TableName, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+        """A copy for each stream, queued on it, so that not even a first call waits."""
+        stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
+        key = name, dtype, device, stream
+        if key not in self._copies:
+            table = self._tables[name].to(dtype)
+            if name == "bias":
+                table = table.log()  # 0 in the set, and minus infinity outside it
+            self._copies[key] = table.to(device, non_blocking=stream is not None)
+        return self._copies[key]
+
+    def _explain(self, ids: torch.Tensor) -> None:
+        """Raise the error that names the value, if the ids are why a look-up failed."""
+        try:
+            AssertLabelRange(self.num_ids, tolerance=0).apply(ids)
+        except LabelRangeError as error:
+            headline = str(error).partition("\n")[0]
+            raise LabelRangeError(
+                f"{headline}\n  Those are the ids of this space. Make them with space.encode(), not to_train(), "
+                "and pad with space.unknown_id."
+            ) from None
+
+
+def _plain(tensor: torch.Tensor) -> torch.Tensor:
+    """Detached, and not a MetaTensor or a Mask, whose hooks would run on every operation."""
+    if type(tensor) is torch.Tensor:
+        return tensor.detach() if tensor.requires_grad else tensor
+    if not isinstance(tensor, torch.Tensor):
+        raise LabelDtypeError(f"targets are made from tensors, not {type(tensor).__name__}: use torch.as_tensor")
+    with torch._C.DisableTorchFunctionSubclass():
+        return tensor.detach().as_subclass(torch.Tensor)
+
+
+def _as_index(ids: torch.Tensor) -> torch.Tensor:
+    """A fraction, as interpolation makes, becomes an index that no table has. Looking for one would synchronise."""
+    if not ids.is_floating_point():
+        return ids.long()
+    return torch.where(ids == ids.round(), ids, -1).long()
+
+
+def _room_for(index: torch.Tensor, dtype: torch.dtype) -> torch.Tensor | None:
+    """Faulting in a large result's pages takes longer than filling them, unless they are NumPy's huge ones."""
+    size = index.numel() * dtype.itemsize
+    if size < HUGE_FROM or not index.is_cpu:
+        return None
+    return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(index.shape)

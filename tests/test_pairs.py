@@ -1,0 +1,145 @@
+"""What holds for every pair of conventions."""
+
+import ast
+import functools
+import re
+
+import numpy as np
+import pytest
+
+import remaplabels as rl
+from remaplabels.conventions.meanings import Role, read_together
+
+NAMES = rl.list_conventions()
+CONVENTIONS = [rl.get_convention(name) for name in NAMES]
+pytestmark = pytest.mark.filterwarnings("ignore:these datasets cannot tell apart")
+
+
+def code(label):
+    return label.color[0] | label.color[1] << 8 | label.color[2] << 16 if label.value is None else label.value
+
+
+def outcomes(source, target, **options):
+    """For each label, the stored label that it becomes or the reason why it is refused, as the chain's steps say."""
+    steps = {type(step).__name__: step for step in source.to(target, **options).steps}
+    reasons = steps["RefuseLabels"].reasons if "RefuseLabels" in steps else {}
+    results = {}
+    for label in source.labels:
+        if code(label) in reasons:
+            results[label] = reasons[code(label)]
+        elif target.stored == "rgb":
+            color = tuple(steps["ClassIndexToRGB"].palette[code(label)])
+            results[label] = next(x for x in target.labels if x.color == color)
+        else:
+            value = steps["RemapLabels"].mapping[code(label)]
+            results[label] = target.by_value.get(value, rl.Label("undeclared", value))
+    return results
+
+
+@functools.cache
+def meanings(convention):
+    (reading,) = read_together(convention)
+    return {label: entry for entry in reading.entries for label in entry.labels}
+
+
+def class_of(convention, kept):
+    """The name of the class in ``kept`` of each label of ``convention``, or None."""
+    indices = {code(label): label.train_id for label in kept.labels}
+    return {x: None if indices[code(x)] is None else kept.class_names[indices[code(x)]] for x in convention.labels}
+
+
+def is_class(outcome):
+    return isinstance(outcome, rl.Label) and outcome.train_id is not None
+
+
+@pytest.mark.parametrize("first", CONVENTIONS, ids=NAMES)
+def test_keeping_what_is_shared_gives_both_the_same_classes(first):
+    for second in CONVENTIONS:
+        common = first.shared_with(second)
+        if not common:
+            continue
+        ours, theirs = first.keep(common), second.keep(common)
+        assert ours.class_names == theirs.class_names == tuple(common), second
+        our_class, their_class = class_of(first, ours), class_of(second, theirs)
+        for label, outcome in outcomes(first, second).items():  # keep agrees with to
+            if is_class(outcome) and our_class[label] and their_class[outcome]:
+                assert our_class[label] == their_class[outcome], (second, label)
+        for label, name in our_class.items():  # and no thing is one class on this side and another on that
+            for other, other_name in their_class.items():
+                if name and other_name and not meanings(first)[label].own.isdisjoint(meanings(second)[other].own):
+                    assert name == other_name, (second, label, other)
+
+        space = rl.LabelSpace({"ours": first, "theirs": second}, classes="shared")
+        assert [name for name in space.class_names if name != "background"] == [x for x in common if x != "background"]
+        ids = space._tables.datasets["ours"].ids
+        for label, name in our_class.items():
+            if label.train_id is not None and meanings(first)[label].role is not Role.UNKNOWN:
+                assert ids[label.train_id] < space.num_classes, (second, label)
+                assert name is None or space.class_names[ids[label.train_id]] == name, (second, label)
+
+
+@pytest.mark.parametrize("source", CONVENTIONS, ids=NAMES)
+def test_to_never_invents_a_class_nor_advises_erasing_one(source):
+    for target in CONVENTIONS:
+        if target is source:
+            continue
+        labelled = frozenset().union(*(m.own for label, m in meanings(target).items() if label.train_id is not None))
+        plain = outcomes(source, target)
+        fallback = next(label.name for label in target.labels if label.train_id is not None)
+        by_default = outcomes(source, target, missing=fallback)
+        for label, outcome in plain.items():
+            meaning = meanings(source)[label]
+            if label.train_id is None:
+                assert not is_class(outcome) and not is_class(by_default[label]), (target, label)
+            elif is_class(outcome) and meaning.role is Role.THING:
+                assert meaning.own & meanings(target)[outcome].own, (target, label)
+            elif isinstance(outcome, str) and meaning.own & labelled:
+                assert not is_class(by_default[label]), (target, label)
+                advised = ast.literal_eval(re.search(r"missing=(\{.*?\})", outcome)[1])[label.name]
+                assert meaning.own & meanings(target)[target.named(advised)].own, (target, label)
+            if meaning.role is Role.BACKGROUND and is_class(outcome):
+                (reading,) = read_together(source)
+                known = reading.absent.union(*(entry.own for entry in reading.entries))
+                assert all(m.own <= known for m in read_together(target)[0].classes), target
+
+
+def test_an_ignore_value_that_is_a_class_is_refused():
+    refused = []
+    for target in CONVENTIONS:
+        try:
+            results = outcomes(rl.get_convention("lip"), target, missing="ignore")
+        except rl.ConventionError:
+            refused.append(target)
+        else:
+            assert (
+                target.name == "lip"
+                or not is_class(results[rl.get_convention("lip").named("background")])
+                or (results[rl.get_convention("lip").named("background")].name == "background")
+            )
+    with_255 = [
+        c for c in CONVENTIONS if c.stored != "rgb" and is_class(c.by_value.get(255)) and not c.written_for(None)
+    ]
+    assert len(with_255) == 12
+    assert [c for c in refused if c.stored != "rgb"] == with_255
+
+
+@pytest.mark.parametrize("first", CONVENTIONS, ids=NAMES)
+def test_the_finest_space_of_a_pair_loses_no_class(first):
+    for second in CONVENTIONS[NAMES.index(first.name) :]:
+        space = rl.LabelSpace({"first": first, "second": second})
+        assert len(set(space.class_names)) == space.num_classes
+        sets = space.sets
+        np.testing.assert_array_equal(sets[: space.num_classes], np.eye(space.num_classes, dtype=bool))
+        assert sets[space.unknown_id].all() and (sets[space.num_classes :].sum(1) > 1).all()
+        assert len({row.tobytes() for row in sets}) == len(sets)
+        reached = np.zeros(space.num_classes, bool)
+        for dataset in space._tables.datasets.values():
+            classes = read_together(dataset.legend)[0].classes
+            ids = [id_ for id_, meaning in zip(dataset.ids, classes, strict=True) if meaning.role is not Role.UNKNOWN]
+            assert len(set(ids)) == len(ids), second
+            reached |= sets[ids].any(0)
+        assert reached.all(), second
+        first_ids, second_ids = (dataset.ids for dataset in space._tables.datasets.values())
+        for label, outcome in outcomes(first, second).items():
+            if is_class(outcome) and label.train_id is not None:
+                assert (sets[first_ids[label.train_id]] & sets[second_ids[outcome.train_id]]).any(), (second, label)

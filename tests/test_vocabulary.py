@@ -1,0 +1,184 @@
+"""The vocabulary is sound, has a place for every shipped label, and agrees with the published tables."""
+
+import itertools
+import json
+
+import pytest
+from test_pairs import CONVENTIONS, is_class, outcomes
+
+import remaplabels as rl
+from remaplabels.catalog.legend import slug
+from remaplabels.catalog.vocabulary import JOINT, built_in, topics
+
+pytestmark = pytest.mark.filterwarnings("ignore:these datasets cannot tell apart")
+
+
+def names_without_a_place(convention):
+    terms = [*convention.absent, *convention.ignores]
+    for label in convention.labels:
+        terms += [*label.may_hold, label.part_of or "ignore"]
+        if label.train_id is not None or label.means:
+            terms.append(label.means or label.name)
+    vocabulary = built_in()
+    return [name for term in terms for name in term.split(JOINT) if vocabulary.usual_name(name) not in vocabulary.parts]
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS, ids=lambda convention: convention.name)
+def test_every_shipped_label_has_a_place(convention):
+    assert names_without_a_place(convention) == []
+
+
+def test_that_test_notices_a_label_without_one():
+    assert names_without_a_place(rl.Convention("new", [rl.Label("livre", 0, 0)])) == ["livre"]
+
+
+def test_every_relation_has_a_source_and_every_name_one_meaning():
+    synonyms = []
+    for topic in topics():
+        for relation in topic["relations"]:
+            assert relation["sources"] and set(relation["sources"]) <= topic["sources"].keys()
+            (kind,) = relation.keys() - {"class", "sources"}
+            assert kind in ("also_called", "is", "has", "may_have")
+            assert all(name == slug(name) for name in (relation["class"], *relation[kind]))
+            synonyms += relation.get("also_called", ())
+            if kind == "is":
+                assert list(built_in().parts[relation["class"]]) == relation["is"], "a sum has no other parts"
+    assert len(set(synonyms)) == len(synonyms) and not set(synonyms) & built_in().parts.keys()
+    assert len({built_in().atoms(name) for name in built_in().parts}) == len(built_in().parts)
+
+
+@pytest.fixture(scope="module")
+def published(real):
+    if not (real.parent / "taxonomies").is_dir():
+        pytest.skip("the published tables are not beside the real data")
+    return lambda path: json.loads((real.parent / path).read_text())
+
+
+def classes_of(space, convention, label):
+    id_ = space._tables.datasets[convention.name].ids[label.train_id]
+    return set(space.sets[id_].nonzero()[0])
+
+
+BEVANDIC = {
+    "ade": "ade20k150",
+    "bdd": "bdd100k",
+    "camvid": "camvid11_segnet",
+    "cityscapes": "cityscapes",
+    "coco": "coco_stuff164k",
+    "scannet": "nyuv2_40",
+    "vistas": "mapillary_vistas_v1_2",
+}
+OUR_NAMES = {
+    "camvid": {"sidewalk": "pavement", "column_pole": "pole", "sign": "sign_symbol"},
+    "scannet": {"nightstand": "night_stand", "showercurtain": "shower_curtain", "floormat": "floor_mat"},
+    "ade": {"screen,_silver": "screen", "door,_double": "door"},
+}
+
+
+def bevandic_classes(table, name):
+    """The universal classes of each of our labels. COCO's merged panoptic classes are not COCO-Stuff's."""
+    convention = rl.get_convention(BEVANDIC[name])
+    if name == "vistas":  # its names are paths, in the order of the values
+        return {convention.by_value[table["class_to_index"][key]]: set(x) for key, x in table["mapping"].items()}
+    found = {}
+    for key, universal in table["mapping"].items():
+        ours = slug(key.split(",")[0])
+        ours = "screen_door" if key.startswith("screen door") else OUR_NAMES.get(name, {}).get(ours, ours)
+        if label := convention.named(ours):
+            found[label] = set(universal)
+    return found
+
+
+def test_scene_classes_agree_with_bevandic(published):
+    tables = {name: bevandic_classes(published(f"taxonomies/bevandic/{name}.json"), name) for name in BEVANDIC}
+    compared, problems = 0, []
+    for first, second in itertools.permutations(BEVANDIC, 2):
+        source, target = rl.get_convention(BEVANDIC[first]), rl.get_convention(BEVANDIC[second])
+        space, results = rl.LabelSpace([source, target]), outcomes(source, target)
+        for (label, ours), (other, theirs) in itertools.product(tables[first].items(), tables[second].items()):
+            if label.train_id is not None and other.train_id is not None and ours & theirs:
+                compared += 1
+                if not classes_of(space, source, label) & classes_of(space, target, other):
+                    problems.append(f"{first} {label.name} cannot be {second} {other.name}")
+                if ours <= theirs and is_class(results[label]) and results[label] != other:
+                    problems.append(f"{first} {label.name} goes to {second} {results[label].name}, not {other.name}")
+    assert compared > 1000
+    assert problems == []
+
+
+def test_mapillary_to_cityscapes_is_what_two_tables_agree_on_and_else_one_of_their_readings(published):
+    walks = next(v for v in published("conventions/_crosswalks.json").values() if isinstance(v, list))
+    hrda = next(walk["map"] for walk in walks if walk["from"] == "mapillary_vistas_v1_2")
+    vistas, street = (bevandic_classes(published(f"taxonomies/bevandic/{x}.json"), x) for x in ("vistas", "bdd"))
+    mapillary, cityscapes = rl.get_convention("mapillary_vistas_v1_2"), rl.get_convention("cityscapes_trainids")
+    space, disputed = rl.LabelSpace([mapillary, cityscapes]), 0
+    for label, universal in vistas.items():
+        bevandic = {other.value for other, theirs in street.items() if universal & theirs} or {255}
+        readings = bevandic | {hrda[str(label.value)]}
+        assert mapillary.to(cityscapes)(label.value) in readings
+        disputed += len(readings) > 1
+        for value in readings - {255}:
+            assert classes_of(space, mapillary, label) & classes_of(space, cityscapes, cityscapes.by_value[value])
+    assert disputed == 9
+
+
+def test_the_crosswalks_agree(published):
+    """But that a part now has its whole, and that a background which hides a class is not background."""
+    parts = {("totalsegmentator_v2", value) for value in (22, 23, 24)}
+    walks = next(v for v in published("conventions/_crosswalks.json").values() if isinstance(v, list))
+    for walk in (walk for walk in walks if walk["from"] in rl.list_conventions()):
+        source = rl.get_convention(walk["from"])
+        missing = {"*": -1, "background": "background"} if source.named("background") else -1
+        expected = {int(value): -1 if to is None else to for value, to in walk["map"].items()}
+        expected = {value: to for value, to in expected.items() if (source.name, value) not in parts}
+        assert source.to(walk["to"], missing=missing)(list(expected)).tolist() == list(expected.values()), walk["from"]
+
+
+VISTA3D = {
+    "AMOS22": "amos22",
+    "BTCV-Abdomen": "btcv",
+    "FLARE22": "flare22",
+    "Task03": "msd_task03_liver",
+    "Task06": "msd_task06_lung",
+    "Task07": "msd_task07_pancreas",
+    "Task08": "msd_task08_hepatic_vessel",
+    "Task09": "msd_task09_spleen",
+    "Task10": "msd_task10_colon",
+}
+
+
+def test_organs_agree_with_vista3d(published):
+    names = {number: name for name, number in published("taxonomies/vista3d/label_dict.json").items()}
+    mappings = published("taxonomies/vista3d/label_mappings.json")
+    vocabulary = built_in()
+    for theirs, ours in VISTA3D.items():
+        for value, number in mappings[theirs]:
+            label = rl.get_convention(ours).by_value[value]
+            if label.name == "prostate_or_uterus":  # which VISTA3D calls prostate
+                assert vocabulary.atoms(names[number]) < vocabulary.atoms(label.name)
+            else:
+                assert vocabulary.atoms(names[number]) == vocabulary.atoms(label.name)
+    total = {vocabulary.atoms(name) for name in rl.get_convention("totalsegmentator_v2").class_names[1:]}
+    assert total == {vocabulary.atoms(names[number]) for _, number in mappings["TotalSegmentatorV2"]}
+
+
+@pytest.mark.parametrize(
+    ("task", "ours", "region", "organ"),
+    [
+        ("Task003_Liver", "lits", "03_liver", "liver"),
+        ("Task007_Pancreas", "msd_task07_pancreas", "07_pancreas", "pancreas"),
+        ("Task064_KiTS_labelsFixed", "kits19", "64_both_kidneys", "kidney"),
+    ],
+)
+def test_tumours_are_parts_of_their_organs_as_in_multitalent(published, task, ours, region, organ):
+    tables = published("taxonomies/multitalent/tables.json")
+    values, numbers = tables["MultiTalent_task_label_maps"][task]
+    expected = [number in tables["MultiTalent_regions"][region] for number in numbers]
+    assert rl.get_convention(ours).keep(organ).to_train()(values).tolist() == expected
+    assert rl.get_convention(ours).shared_with("btcv") == ["background", organ]
+
+
+def test_totalsegmentator_has_its_authors_names(published):
+    tasks = published("taxonomies/totalsegmentator/class_map.json")["class_map"]
+    for task, ours in ("total", "totalsegmentator_v2"), ("total_mr", "totalsegmentator_mr"):
+        assert {str(x.value): x.name for x in rl.get_convention(ours).labels[1:]} == tasks[task]
