@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import commands, files, gpu, hosts, latency, scale, transforms, workers
+from benchmarks import commands, files, gpu, hosts, latency, scale, spaces, transforms, workers
 from benchmarks.publish import publish
 
 SECTIONS = {
@@ -11,6 +11,8 @@ SECTIONS = {
     "monai": files.in_monai,
     "formats": files.in_every_format,
     "transforms": transforms.run,
+    "encoding": spaces.encoding,
+    "targets": spaces.targets,
     "hosts": hosts.run,
     "overhead": hosts.overhead,
     "latency": latency.run,

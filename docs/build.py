@@ -1,10 +1,11 @@
-"""Make the parts of the manual that follow from the code: the list of datasets and the README's picture."""
+"""Make the parts of the manual that follow from the code: the datasets, the vocabulary and the README's picture."""
 
 from pathlib import Path
 
 import numpy as np
 
 import remaplabels as rl
+from remaplabels.catalog.vocabulary import topics
 from remaplabels.synthetic import brain
 
 DOCS = Path(__file__).parent
@@ -17,6 +18,31 @@ and `--pattern` replaces them.
 | Name | Dataset | Classes | Other orders | Pitfalls |
 |---|---|---|---|---|
 """
+VOCABULARY_INTRO = """# Vocabulary
+
+This page is generated from `remaplabels/catalog/relations/` by `python docs/build.py`. It lists the classes that
+[meanings](conventions.md#meanings) rest on. A class of your own that has one of these names is that class.
+
+A class that *is* some parts is nothing but those, and one that *has* them is more. It *may have* a part on which the
+tables in the last column disagree. Relations whose source is `model` are model-labelled, and no published table was
+checked for them. `remaplabels show NAME` gives the relations that hold for one dataset only.
+"""
+VERBS = {"also_called": "is also called", "is": "is", "has": "has", "may_have": "may have"}
+
+
+def vocabulary_page():
+    lines, sources = [VOCABULARY_INTRO], {}
+    for topic in topics():
+        sources |= topic["sources"]
+        lines += [f"## {topic['title']}", "", "| Class | Relation | Classes | Sources |", "|---|---|---|---|"]
+        for relation in topic["relations"]:
+            (kind,) = relation.keys() & VERBS.keys()
+            others, cited = ", ".join(relation[kind]), ", ".join(relation["sources"])
+            lines.append(f"| `{relation['class']}` | {VERBS[kind]} | {others} | {cited} |")
+        lines += ["", f"These have no parts, and are part of nothing: {', '.join(topic['unrelated'])}.", ""]
+    lines += ["## Sources", "", "| Source | Where |", "|---|---|"]
+    lines += [f"| `{name}` | {where} |" for name, where in sorted(sources.items())]
+    return "\n".join(lines) + "\n"
 
 
 def datasets_page():
@@ -44,6 +70,9 @@ def before_and_after():
     figure.savefig(DOCS / "before_after.png", dpi=90)
 
 
+PAGES = {"datasets.md": datasets_page, "vocabulary.md": vocabulary_page}
+
 if __name__ == "__main__":
-    (DOCS / "datasets.md").write_text(datasets_page(), encoding="utf-8")
+    for name, make in PAGES.items():
+        (DOCS / name).write_text(make(), encoding="utf-8")
     before_and_after()

@@ -55,7 +55,8 @@ def test_examples_and_links(page, tmp_path, monkeypatch, capsys):
 
 
 def test_the_manual_keeps_up_with_the_code():
-    assert (ROOT / "docs/datasets.md").read_text("utf-8") == runpy.run_path(ROOT / "docs/build.py")["datasets_page"]()
+    for name, make in runpy.run_path(ROOT / "docs/build.py")["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text("utf-8") == make()
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     assert [name for name in [*KINDS, *rl.__all__] if name not in manual] == []
 
@@ -69,6 +70,12 @@ def real_folder(real, name, folder):
     mask = rl.read_labels(real / "spacenet4-atlanta/sample_fp_mask_from_geojson.tif")
     rl.write_labels(folder / "masks/a.png", np.stack([mask] * 3, -1))
     return folder
+
+
+def test_the_notebook_of_many_datasets():
+    out = notebooks.printed(notebooks.run("many_datasets"))
+    ours, naive = (float(re.search(rf"{name} .* mean (\S+)", out)[1]) for name in ("label space", "as background"))
+    assert ours > 0.85 and naive < ours - 0.25
 
 
 @pytest.mark.parametrize("source", ["generated", "real"])

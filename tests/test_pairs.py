@@ -19,27 +19,27 @@ def code(label):
     return label.color[0] | label.color[1] << 8 | label.color[2] << 16 if label.value is None else label.value
 
 
+@functools.cache
 def outcomes(source, target, **options):
-    """For each label, the stored label that it becomes or the reason why it is refused, as the chain's steps say."""
-    steps = {type(step).__name__: step for step in source.to(target, **options).steps}
-    reasons = steps["RefuseLabels"].reasons if "RefuseLabels" in steps else {}
-    results = {}
-    for label in source.labels:
-        if code(label) in reasons:
-            results[label] = reasons[code(label)]
-        elif target.stored == "rgb":
-            color = tuple(steps["ClassIndexToRGB"].palette[code(label)])
-            results[label] = next(x for x in target.labels if x.color == color)
-        else:
-            value = steps["RemapLabels"].mapping[code(label)]
-            results[label] = target.by_value.get(value, rl.Label("undeclared", value))
+    """For each label, the stored label that it becomes or the reason why it is refused."""
+    chain = source.to(target, channel_axis=-1 if source.stored == "rgb" else None, **options)
+    reasons = next((step.reasons for step in chain.steps if hasattr(step, "reasons")), {})
+    results = {label: reasons[code(label)] for label in source.labels if code(label) in reasons}
+    accepted = [label for label in source.labels if label not in results]
+    if accepted:
+        by_color = {label.color: label for label in target.labels}
+        written = chain(np.array([x.color if source.stored == "rgb" else x.value for x in accepted])).tolist()
+        for label, value in zip(accepted, written, strict=True):
+            results[label] = by_color[tuple(value)] if target.stored == "rgb" else target.by_value.get(value, value)
     return results
 
 
-@functools.cache
+READINGS = {convention.name: read_together(convention)[0] for convention in CONVENTIONS}
+MEANINGS = {name: {x: entry for entry in reading.entries for x in entry.labels} for name, reading in READINGS.items()}
+
+
 def meanings(convention):
-    (reading,) = read_together(convention)
-    return {label: entry for entry in reading.entries for label in entry.labels}
+    return MEANINGS[convention.name]
 
 
 def class_of(convention, kept):
@@ -54,6 +54,7 @@ def is_class(outcome):
 
 @pytest.mark.parametrize("first", CONVENTIONS, ids=NAMES)
 def test_keeping_what_is_shared_gives_both_the_same_classes(first):
+    own = {label: meaning.own for label, meaning in meanings(first).items()}
     for second in CONVENTIONS:
         common = first.shared_with(second)
         if not common:
@@ -64,10 +65,9 @@ def test_keeping_what_is_shared_gives_both_the_same_classes(first):
         for label, outcome in outcomes(first, second).items():  # keep agrees with to
             if is_class(outcome) and our_class[label] and their_class[outcome]:
                 assert our_class[label] == their_class[outcome], (second, label)
+        theirs_by_atom = {atom: name for x, name in their_class.items() if name for atom in meanings(second)[x].own}
         for label, name in our_class.items():  # and no thing is one class on this side and another on that
-            for other, other_name in their_class.items():
-                if name and other_name and not meanings(first)[label].own.isdisjoint(meanings(second)[other].own):
-                    assert name == other_name, (second, label, other)
+            assert name is None or {theirs_by_atom.get(atom, name) for atom in own[label]} <= {name}, (second, label)
 
         space = rl.LabelSpace({"ours": first, "theirs": second}, classes="shared")
         assert [name for name in space.class_names if name != "background"] == [x for x in common if x != "background"]
@@ -98,24 +98,20 @@ def test_to_never_invents_a_class_nor_advises_erasing_one(source):
                 advised = ast.literal_eval(re.search(r"missing=(\{.*?\})", outcome)[1])[label.name]
                 assert meaning.own & meanings(target)[target.named(advised)].own, (target, label)
             if meaning.role is Role.BACKGROUND and is_class(outcome):
-                (reading,) = read_together(source)
+                reading = READINGS[source.name]
                 known = reading.absent.union(*(entry.own for entry in reading.entries))
-                assert all(m.own <= known for m in read_together(target)[0].classes), target
+                assert all(m.own <= known for m in READINGS[target.name].classes), target
 
 
 def test_an_ignore_value_that_is_a_class_is_refused():
-    refused = []
+    source, refused = rl.Convention("mine", [rl.Label("a thing of mine", 1, 0)]), []
     for target in CONVENTIONS:
         try:
-            results = outcomes(rl.get_convention("lip"), target, missing="ignore")
+            (outcome,) = outcomes(source, target, missing="ignore").values()
         except rl.ConventionError:
             refused.append(target)
         else:
-            assert (
-                target.name == "lip"
-                or not is_class(results[rl.get_convention("lip").named("background")])
-                or (results[rl.get_convention("lip").named("background")].name == "background")
-            )
+            assert not is_class(outcome), target
     with_255 = [
         c for c in CONVENTIONS if c.stored != "rgb" and is_class(c.by_value.get(255)) and not c.written_for(None)
     ]
@@ -134,7 +130,7 @@ def test_the_finest_space_of_a_pair_loses_no_class(first):
         assert len({row.tobytes() for row in sets}) == len(sets)
         reached = np.zeros(space.num_classes, bool)
         for dataset in space._tables.datasets.values():
-            classes = read_together(dataset.legend)[0].classes
+            classes = READINGS[dataset.legend.name].classes
             ids = [id_ for id_, meaning in zip(dataset.ids, classes, strict=True) if meaning.role is not Role.UNKNOWN]
             assert len(set(ids)) == len(ids), second
             reached |= sets[ids].any(0)
@@ -143,3 +139,15 @@ def test_the_finest_space_of_a_pair_loses_no_class(first):
         for label, outcome in outcomes(first, second).items():
             if is_class(outcome) and label.train_id is not None:
                 assert (sets[first_ids[label.train_id]] & sets[second_ids[outcome.train_id]]).any(), (second, label)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("convention", CONVENTIONS, ids=NAMES)
+def test_one_dataset_alone_is_exact(convention):
+    for order in convention, *map(convention.in_order, convention.orders):
+        space = rl.LabelSpace([order])
+        (dataset,) = space._tables.datasets.values()
+        for id_, meaning in zip(dataset.ids, read_together(order)[0].classes, strict=True):
+            if meaning.role is Role.THING:
+                assert space.class_names[id_] == meaning.name
+                assert order.keep(meaning.name).class_names[-1] == meaning.name

@@ -21,6 +21,9 @@ def facts(legend: Legend) -> dict[str, str]:
     found = {
         "Also called": ", ".join(legend.aliases),
         "Regions": "; ".join(f"{name} = {list(values)}" for name, values in legend.regions.items()),
+        "Meanings": "; ".join(dict.fromkeys(text for label in legend.labels for text in _relations(label))),
+        "Absent, but for its classes": ", ".join(legend.absent),
+        "Known to ignore": ", ".join(legend.ignores),
         "Class orders": ", ".join(f"{legend.short_name}:{order}" for order in legend.orders),
         "Label files": "  ".join(legend.patterns),
         "Pitfalls": legend.pitfalls,
@@ -28,6 +31,12 @@ def facts(legend: Legend) -> dict[str, str]:
         "Sources": "; ".join(legend.sources),
     }
     return {heading: text for heading, text in found.items() if text}
+
+
+def _relations(label: Label) -> list[str]:
+    """What a table declares of a label, where its name does not say it all."""
+    declared = {"is": label.means, "is part of": label.part_of, "may hold": ", ".join(label.may_hold)}
+    return [f"{label.name} {verb} {other}" for verb, other in declared.items() if other]
 
 
 def as_html(legend: Legend) -> str:

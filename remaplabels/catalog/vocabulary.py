@@ -68,7 +68,9 @@ class Vocabulary:
         sums, lesions = set(self.sums), set(self.lesions)
         for part in _needed_first(wholes):
             for whole in dict.fromkeys(wholes.get(part, ())):
-                if whole not in sums or part in parts:
+                if self.atoms(part) < self.atoms(whole):
+                    continue
+                if whole not in sums or parts.get(part):
                     parts.setdefault(whole, []).append(part)
                     parts.setdefault(part, [])
                     continue

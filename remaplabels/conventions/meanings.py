@@ -81,10 +81,12 @@ class Reading:
         self.vocabulary = vocabulary
         terms = dict.fromkeys(map(term_of, legend.labels))
         self._wholes = {term: vocabulary.atoms(term) for term in terms if self._role_of(term) is Role.THING}
-        distinct = finest_first(dict.fromkeys(self._wholes.values()), vocabulary)
+        trained = (term_of(label) for label in legend.labels if label.train_id is not None)
+        claims = dict.fromkeys(self._wholes[term] for term in trained if term in self._wholes)
+        distinct = sorted(claims, key=lambda atoms: fineness(atoms, vocabulary))
         self._own = dict(zip(distinct, share_out(distinct), strict=True))
-        self._named = NOTHING.union(*distinct)
-        self._unnamed_parts = [vocabulary.atoms(name) for name in legend.absent]
+        self._named = NOTHING.union(*self._wholes.values())
+        self.fully_labelled = [vocabulary.atoms(name) for name in legend.absent]
         self.absent = vocabulary.atoms(*legend.absent) - self._named
 
     @cached_property
@@ -159,11 +161,11 @@ class Reading:
             return Meaning(name, tuple(labels), role, is_open=role is Role.BACKGROUND)
         wholes = {self._wholes[term] for term in map(term_of, labels) if term in self._wholes}
         whole = NOTHING.union(*wholes)
-        own = NOTHING.union(*(self._own[part] or part for part in wholes))
+        own = NOTHING.union(*(self._own.get(part) or part for part in wholes))
         disputed = self.vocabulary.disputed_parts(whole, own)
         declared = self.vocabulary.atoms(*(name for label in labels for name in label.may_hold))
         # If its table splits all buildings by damage, a garage is in one of those classes, and may be in this one.
-        unnamed = NOTHING.union(*(part & self.absent for part in self._unnamed_parts if not part.isdisjoint(own)))
+        unnamed = NOTHING.union(*(part & self.absent for part in self.fully_labelled if not part.isdisjoint(own)))
         maybe = ((disputed - self._named) | declared | unnamed) - own - {BACKGROUND}
         return Meaning(name, tuple(labels), role, whole, own, disputed | maybe, maybe, BACKGROUND in declared)
 
@@ -188,10 +190,6 @@ def general_meaning(name: str, vocabulary: Vocabulary) -> Meaning:
 def fineness(atoms: Atoms, vocabulary: Vocabulary) -> tuple[bool, int]:
     """Sorts a part before its whole, and a lesion before the organs that it lies across."""
     return not vocabulary.is_lesion(atoms), len(atoms)
-
-
-def finest_first(claims: Iterable[Atoms], vocabulary: Vocabulary) -> list[Atoms]:
-    return sorted(claims, key=lambda atoms: fineness(atoms, vocabulary))
 
 
 def share_out(claims: Sequence[Atoms]) -> list[Atoms]:

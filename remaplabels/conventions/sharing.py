@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from remaplabels.catalog.legend import BACKGROUND, Legend
+from remaplabels.catalog.legend import BACKGROUND, Legend, slug
 from remaplabels.catalog.vocabulary import JOINT, NOTHING, Atoms
-from remaplabels.conventions.meanings import Reading, Role, finest_first, read_together, term_of
+from remaplabels.conventions.meanings import Reading, Role, read_together, term_of
 from remaplabels.conventions.regrouping import classes_within, covers
 
 
@@ -37,7 +37,7 @@ def shared_classes(readings: Sequence[Reading]) -> list[SharedClass]:
     for members, atoms in groups:
         names = _candidate_names(readings, members, atoms)
         fitting = (name for name in names if all(map(_picks, readings, [name] * len(readings), members, all_shared)))
-        shared.append(SharedClass(next(fitting, None) or _sum_of_members(readings, members), members, atoms))
+        shared.append(SharedClass(next(fitting, None) or _sum_of_members(readings, members, atoms), members, atoms))
     return shared
 
 
@@ -55,21 +55,31 @@ def _overlapping_groups(readings: Sequence[Reading]) -> Iterator[tuple[list[list
                 new = set(reading.index.owning(fresh)) - indices
                 reached.update(*(reading.classes[index].own for index in new))
                 indices |= new
+                reached.update(*(part for part in reading.fully_labelled if _is_all_in(reading, part, indices)))
             fresh = reached - atoms
             atoms |= fresh
         seen |= atoms
         yield [sorted(indices) for indices in members], frozenset(atoms)
 
 
+def _is_all_in(reading: Reading, part: Atoms, indices: set[int]) -> bool:
+    """If a table splits all buildings by damage, its classes together are every building, houses included."""
+    splitting = reading.index.owning(part)
+    return len(splitting) > 1 and indices.issuperset(splitting)
+
+
 def _candidate_names(readings: Sequence[Reading], members: list[list[int]], atoms: Atoms) -> list[str]:
-    """The tables' own names, those that are the vocabulary's usual ones first, and then the vocabulary's."""
+    """The best first: a name that the tables agree on, then the vocabulary's usual ones, then any that they have."""
     vocabulary = readings[0].vocabulary
     meanings = [reading.classes[index] for reading, indices in zip(readings, members, strict=True) for index in indices]
     widest = max(len(meaning.whole) for meaning in meanings)
     heads = [meaning for meaning in meanings if meaning.takes_in(atoms) or len(meaning.whole) == widest]
-    names = sorted((head.name for head in heads), key=lambda name: vocabulary.usual_name(name) != name)
+    names = [head.name for head in heads]
+    agreed = names[:1] if len(set(map(slug, names))) == 1 else []
+    usual = [name for name in names if vocabulary.usual_name(name) == name]
     general = [vocabulary.name_of(atoms), vocabulary.name_of(NOTHING.union(*(meaning.whole for meaning in meanings)))]
-    return list(dict.fromkeys([*names, *filter(None, general), *(term_of(head.labels[0]) for head in heads)]))
+    terms = [term_of(head.labels[0]) for head in heads]
+    return list(dict.fromkeys([*agreed, *usual, *filter(None, general), *names, *terms]))
 
 
 def _picks(reading: Reading, name: str, members: Sequence[int], all_shared: set[int]) -> bool:
@@ -84,18 +94,18 @@ def _picks(reading: Reading, name: str, members: Sequence[int], all_shared: set[
     return others <= all_shared and all(reading.classes[index].whole < meaning.whole for index in others)
 
 
-def _sum_of_members(readings: Sequence[Reading], members: list[list[int]]) -> str:
+def _sum_of_members(readings: Sequence[Reading], members: list[list[int]], atoms: Atoms) -> str:
     """A name such as "truck + bus", for a group that has none."""
     vocabulary = readings[0].vocabulary
-    names: dict[Atoms, str] = {}
+    terms = []
     for reading, indices in zip(readings, members, strict=True):
-        for label in (label for index in indices for label in reading.classes[index].labels):
-            for name in term_of(label).split(JOINT):
-                names.setdefault(vocabulary.atoms(name), vocabulary.usual_name(name))
-    covered: set[str] = set()
-    needed = set()
-    for atoms in reversed(finest_first(names, vocabulary)):
-        if not atoms <= covered:
-            needed.add(atoms)
-            covered |= atoms
-    return JOINT.join(name for atoms, name in names.items() if atoms in needed)
+        for meaning in (reading.classes[index] for index in indices):
+            terms += [name for label in meaning.labels for name in term_of(label).split(JOINT)]
+            terms += filter(None, [vocabulary.name_of(meaning.own)])
+    parts = {vocabulary.usual_name(term): vocabulary.atoms(term) for term in terms}
+    left, needed = set(atoms), set()
+    for name in sorted(parts, key=lambda name: (len(parts[name] - atoms), -len(parts[name]))):
+        if not left.isdisjoint(parts[name]):
+            needed.add(name)
+            left -= parts[name]
+    return JOINT.join(name for name in parts if name in needed)

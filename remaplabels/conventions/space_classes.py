@@ -49,11 +49,11 @@ def finest(readings: Mapping[str, Reading]) -> Choice:
     classes = _with_distinct_names([(dataset, meaning) for _, dataset, meaning in found])
 
     index = Index(classes)
-    return Choice(classes, _sets(readings, index, lambda meaning: index.owning(meaning.own | meaning.maybe)))
+    return Choice(classes, _sets(readings, index, lambda meaning: index.owning(meaning.own)))
 
 
 def shared(readings: Mapping[str, Reading]) -> Choice:
-    """Each label has one class. One that only some published tables put in a shared class is in it."""
+    """Each label has one class. If some tables put it in a shared class and none in another, it is in that one."""
     groups = shared_classes(list(readings.values()))
     if not groups:
         raise ConventionError(f'{listed(list(readings))} share no class. Leave out classes="shared" to use them all')
@@ -91,7 +91,7 @@ def from_names(readings: Mapping[str, Reading], names: Sequence[str]) -> Choice:
         sure = index.owning(meaning.own)
         left = (meaning.own - covered).difference(*(classes[place].disputed for place in sure))
         outside = [OUTSIDE, *index.claiming(left)] if left else []
-        return [*sure, *index.owning(meaning.maybe), *outside]
+        return [*sure, *outside]
 
     return Choice(classes, _sets(readings, index, places))
 
@@ -99,19 +99,28 @@ def from_names(readings: Mapping[str, Reading], names: Sequence[str]) -> Choice:
 def _sets(
     readings: Mapping[str, Reading], index: Index, places_of: Callable[[Meaning], Iterable[int]]
 ) -> dict[str, list[Places | None]]:
-    """Add to the places of each label those that it may be for want of a label of their own."""
+    """Add to the places of each label those that it may be by some reading, or for want of a label of their own."""
     sets: dict[str, list[Places | None]] = {}
     for name, reading in readings.items():
         unlabelled = _unlabelled(reading, index.meanings)
         sets[name] = []
         for meaning in reading.classes:
             places = set(places_of(meaning))
+            places.update(x for x in index.owning(meaning.maybe) if _may_be(meaning, index.meanings[x].own, reading))
             if meaning.is_open:
                 places.update(unlabelled)
             if meaning.role is Role.BACKGROUND:
                 places.add(OUTSIDE)
             sets[name].append(frozenset(places) or None)
     return sets
+
+
+def _may_be(meaning: Meaning, atoms: Atoms, reading: Reading) -> bool:
+    """Whether a dispute lets a label be this class. It does not where its own dataset tells the two apart."""
+    if not atoms <= reading.accounted_for:
+        return True
+    siblings = [reading.classes[index] for index in reading.index.owning(atoms)]
+    return atoms <= meaning.maybe and all(sibling.own != atoms for sibling in siblings)
 
 
 def _unlabelled(reading: Reading, classes: Sequence[Meaning]) -> list[int]:

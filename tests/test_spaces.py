@@ -1,0 +1,350 @@
+"""Label spaces: their classes, chains, targets, files and display."""
+
+import json
+import pickle
+
+import monai.transforms as mt
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from monai.data import DataLoader, Dataset, MetaTensor
+from monai.losses import DiceCELoss
+from test_device import DEVICE, needs_cuda
+from test_meanings import table
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import remaplabels as rl
+from remaplabels.catalog import vocabulary
+from remaplabels.monai import LabelTransformd, LoadLabeld
+
+pytestmark = pytest.mark.filterwarnings("error:these datasets cannot tell apart")
+get = rl.get_convention
+
+
+@pytest.fixture(scope="module")
+def abdomen():
+    return rl.LabelSpace(["btcv", "lits", "kits23"])
+
+
+def may_be(space, dataset, value):
+    return {space.class_names[index] for index in space.sets[space.encode(dataset)(value)].nonzero()[0]}
+
+
+def test_each_label_means_its_set(abdomen):
+    assert abdomen.class_names == (*get("btcv").class_names, "liver_tumor", "kidney_tumor", "kidney_cyst")
+    assert may_be(abdomen, "lits", 1) == {"liver"} and may_be(abdomen, "btcv", 0) == {"background"}
+    assert may_be(abdomen, "btcv", 6) == {"liver", "liver_tumor"}
+    assert may_be(abdomen, "kits23", 1) == {"left_kidney", "right_kidney"}
+    assert may_be(abdomen, "btcv", 3) == {"left_kidney", "kidney_tumor", "kidney_cyst"}
+    assert may_be(abdomen, "lits", 0) == set(abdomen.class_names) - {"liver", "liver_tumor"}
+    assert abdomen.to_train("btcv")([0, 1, 6]).tolist() == [0, 1, 255]
+    assert abdomen.to_train("lits", ignore_index=-100)([0, 1, 2]).tolist() == [-100, 6, 14]
+    assert abdomen.encode("lits", unmapped="ignore")(9) == abdomen.unknown_id
+    with pytest.raises(rl.UnknownLabelError, match="label 9 is not declared by lits"):
+        abdomen.encode("lits")([0, 9])
+    assert len(abdomen.encode("lits").parts(np.dtype("uint8"), (64, 64))) == 2  # which is one pass
+
+
+@pytest.mark.parametrize(
+    ("datasets", "value", "expected"),
+    [
+        (["brats2021", "brats2024"], 0, {"background"}),
+        (["brats2021", "brats2013"], 1, {"necrosis", "non_enhancing_tumor"}),
+        (["amos", "totalsegmentator_v2"], 15, {"prostate", "uterus"}),
+        (["totalsegmentator_v2", "amos"], 0, {"background", "uterus"}),
+        (["total_mr", "msd_task06_lung"], 10, {"lung_left", "lung_tumor"}),
+        (["msd_task06_lung", "total_mr"], 1, {"lung_tumor"}),
+        (["msd_task08_hepatic_vessel", "lits"], 0, {"background", "liver"}),
+        (["cityscapes", "synthia", "gta5"], 7, {"road"}),
+        (["cityscapes", "mapillary_vistas_v1_2"], 8, {"sidewalk", "curb", "curb_cut", "pedestrian_area"}),
+        (["inria", "xbd"], 255, {"no_damage", "minor_damage", "major_damage", "destroyed"}),
+        ([get("btcv").keep("liver"), "msd_task09_spleen"], 1, {"background", "spleen"}),
+        ([get("kits23").merge({"mass": ["kidney_tumor", "kidney_cyst"]}), "btcv"], 3, {"mass"}),
+    ],
+)
+def test_the_finest_classes(datasets, value, expected):
+    assert may_be(rl.LabelSpace(datasets), datasets[0], value) == expected
+
+
+def test_shared_and_listed_classes():
+    shared = rl.LabelSpace(["btcv", "lits"], classes="shared")
+    assert shared.class_names == ("background", "liver") and shared.encode("lits")([0, 1, 2]).tolist() == [0, 1, 1]
+    assert rl.LabelSpace(["btcv", "kits23", "word"], classes="shared").class_names == ("background", "kidney")
+    assert rl.LabelSpace(["cityscapes", "bdd100k"], classes="shared").class_names == get("cityscapes").class_names
+
+    organs = rl.LabelSpace(["btcv", "lits"], classes=["liver", "spleen"])
+    assert organs.class_names == ("background", "liver", "spleen")
+    assert [may_be(organs, "lits", value) for value in (0, 2)] == [{"background", "spleen"}, {"liver"}]
+    assert may_be(organs, "btcv", 7) == {"background"}
+    tumours = rl.LabelSpace(["btcv", "lits"], classes=["liver_tumor"])
+    assert may_be(tumours, "btcv", 6) == {"background", "liver_tumor"} and may_be(tumours, "lits", 1) == {"background"}
+    roads = rl.LabelSpace(["cityscapes", "mapillary_vistas_v1_2"], classes=["road", "car"])
+    assert may_be(roads, "cityscapes", 7) == may_be(roads, "mapillary_vistas_v1_2", 24) == {"road"}
+    assert may_be(roads, "mapillary_vistas_v1_2", 7) == {"background", "road"}  # tables disagree on a bike lane
+    assert roads.encode("cityscapes")(0) == roads.unknown_id
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.filterwarnings("ignore:these datasets cannot tell apart")
+def test_a_label_always_holds_the_truth_in_random_trees_of_classes(seed):
+    """A pixel is some node of a tree. Each site labels it by the nearest of its classes at or above that node."""
+    rng = np.random.default_rng(seed)
+    parents = {f"n{n}": f"n{rng.integers(n)}" if n and rng.random() < 0.7 else None for n in range(10)}
+
+    def nearest(node, names):
+        while node is not None and node not in names:
+            node = parents[node]
+        return node or "background"
+
+    sites = {f"site{n}": ["background", *rng.choice(list(parents), 3, replace=False).tolist()] for n in range(3)}
+    tree = table("tree", "background", *parents).relate(part_of={n: p for n, p in parents.items() if p})
+    datasets = {"tree": tree, **{site: table(site, *names) for site, names in sites.items()}}
+    for classes in None, rng.choice(list(parents), 4, replace=False).tolist():
+        space = rl.LabelSpace(datasets, classes=classes)
+        for site, names in sites.items():
+            truths = {name: set() for name in names}
+            for node in None, *parents:
+                truths[nearest(node, names)].add(nearest(node, space.class_names))
+            assert [may_be(space, site, value) for value in range(4)] == list(truths.values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "words"),
+    [
+        (["btcv"], TypeError, "a list or a dict"),
+        ([[]], rl.ConventionError, "at least one dataset"),
+        ([[get("btcv").keep("liver"), get("btcv").keep("spleen")]], rl.ConventionError, "pass a dict"),
+        ([["btcv", "voc"], "shared"], rl.ConventionError, "share no class"),
+        ([["btcv"], "liver"], rl.ConventionError, r"pass \['liver'\]"),
+        ([["btcv"], ["livre"]], rl.ConventionError, "Did you mean 'liver'"),
+        ([["btcv"], ["liver", "Liver"]], rl.ConventionError, "more than once"),
+        ([["btcv"], []], rl.ConventionError, "needs 2 to"),
+        ([["btcv"], ["kidney", "left_kidney", "right_kidney"]], rl.ConventionError, "nothing of kidney"),
+        ([[table("twice", "a", "A")]], rl.ConventionError, "several classes named"),
+        ([[table("big", *map(str, range(9000)))]], rl.ConventionError, "8,192 classes"),
+    ],
+)
+def test_mistakes_are_named(arguments, error, words):
+    with pytest.raises(error, match=words):
+        rl.LabelSpace(*arguments)
+
+
+def test_datasets_answer_to_their_names():
+    space = rl.LabelSpace({"site": "amos22", "LiTS": get("lits")})
+    assert space.encode("site") == space.encode("AMOS") == space.encode(get("amos")) != space.encode("lits")
+    assert list(space.datasets) == ["site", "LiTS"]
+    with pytest.raises(rl.ConventionError, match="Choose from site, LiTS"):
+        space.encode("btcv")
+
+
+def test_it_warns_of_classes_that_no_label_tells_apart():
+    with pytest.warns(UserWarning, match=r"cannot tell apart left_kidney from right_kidney\. "):
+        rl.LabelSpace(["kits23", "lits"], classes=["left_kidney", "right_kidney", "liver"])
+    rl.LabelSpace({organ: get("btcv").keep(organ) for organ in ("liver", "spleen", "aorta")})  # each rules others out
+
+
+def test_predictions_go_back_to_each_dataset(abdomen):
+    def predicted(*names):
+        return [abdomen.class_names.index(name) for name in names]
+
+    assert abdomen.from_train("btcv")(list(range(14))).tolist() == list(range(14))
+    assert abdomen.from_train("btcv")(predicted("liver_tumor")).tolist() == [6]
+    assert abdomen.from_train("kits23")(predicted("left_kidney", "kidney_cyst", "liver")).tolist() == [1, 3, 0]
+    with pytest.raises(rl.UnknownLabelError, match=r"'kidney_tumor'\. In btcv it may be any of right_kidney, left_kid"):
+        abdomen.from_train("btcv")(predicted("kidney_tumor"))
+    assert abdomen.from_train("btcv", missing={"kidney_tumor": "left_kidney", "*": "ignore"})([15, 16]).tolist() == [
+        3,
+        255,
+    ]
+    with pytest.raises(rl.LabelRangeError):
+        abdomen.from_train("btcv")([abdomen.num_classes])
+    assert rl.LabelSpace(["btcv", "lits"], classes="shared").from_train("lits")([0, 1]).tolist() == [0, 1]
+    streets = rl.LabelSpace(["cityscapes_color", "mapillary_vistas_v1_2"])
+    classes = [streets.class_names.index(name) for name in ("curb", "bird")]
+    assert streets.from_train("cityscapes_color")([*classes, 255]).tolist() == [[244, 35, 232], [0, 0, 0], [0, 0, 0]]
+
+
+def test_more_classes_than_a_byte_holds():
+    space = rl.LabelSpace([table("a", "background", *(f"a{n}" for n in range(300))), "lits"])
+    assert space.ignore_index == -100 and space.to_train("lits")([0, 2]).tolist() == [-100, 302]
+    with pytest.raises(rl.LabelDtypeError):
+        space.encode("lits", "uint8")([2])
+
+
+def test_a_saved_space_keeps_its_tables_whatever_is_learnt_later(abdomen, tmp_path, monkeypatch):
+    abdomen.to_file(tmp_path / "space.json")
+    expected = {
+        name: (abdomen.encode(name), abdomen.to_train(name), abdomen.from_train(name)) for name in abdomen.datasets
+    }
+    empty = vocabulary.Vocabulary({}, {}, frozenset(), {}, frozenset())
+    monkeypatch.setattr(vocabulary, "built_in", lambda: empty)
+    assert rl.LabelSpace(["btcv", "lits", "kits23"]) != abdomen
+    for space in rl.LabelSpace.from_file(tmp_path / "space.json"), pickle.loads(pickle.dumps(abdomen)):
+        assert space == abdomen and repr(space) == repr(abdomen) and (space.sets == abdomen.sets).all()
+        assert {x: (space.encode(x), space.to_train(x), space.from_train(x)) for x in space.datasets} == expected
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"format": 2}, "upgrade"),
+        ({"kind": None}, "not a label space"),
+        ({"sets": [[0, 99]]}, "several of its classes"),
+        ({"sets": [list(range(17))]}, "needs one of the space's ids"),
+        ({"datasets": [{}]}, "field is missing"),
+    ],
+)
+def test_a_damaged_file_is_refused(abdomen, change, words, tmp_path):
+    abdomen.to_file(path := tmp_path / "space.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(rl.ConventionError, match=f"space.json: .*{words}"):
+        rl.LabelSpace.from_file(path)
+
+
+def test_it_shows_as_a_table_in_which_names_stay_text(abdomen):
+    rows = [line.split() for line in str(abdomen).splitlines()]
+    assert ["6", "liver", "{liver}", "liver", "{background}"] in rows
+    assert "to_train('kits23') ignores background, kidney." in str(abdomen)
+    name = "<script>\x1b[2J"
+    space = rl.LabelSpace({name: table("a", "background", name), "lits": "lits"})
+    assert "\x1b" not in repr(space) and "<script>" not in space._repr_html_()
+    assert space._repr_html_().count("<tr>") == 1 + space.num_classes
+
+
+@pytest.fixture(scope="module", params=[["btcv", "lits", "kits23"], ["totalsegmentator_v2", "btcv"]], ids=["17", "118"])
+def batch(request):
+    """A space, some pixels of each of its ids, logits for them, and the set of each pixel."""
+    space = rl.LabelSpace(request.param)
+    generator = torch.Generator().manual_seed(0)
+    ids = (torch.randperm(2 * 20 * 30, generator=generator) % len(space.sets)).reshape(2, 20, 30)
+    logits = 5 * torch.randn(2, space.num_classes, 20, 30, generator=generator, dtype=torch.float64)
+    sets = torch.from_numpy(space.sets)[ids].movedim(-1, 1)
+    return space, ids.to(DEVICE), logits.to(DEVICE).requires_grad_(), sets.to(DEVICE)
+
+
+@pytest.mark.gpu
+def test_cross_entropy_on_soft_targets_has_the_gradient_of_the_marginal_loss(batch):
+    space, ids, logits, sets = batch
+    target = space.soft_targets(ids, logits)
+    marginal = (logits.logsumexp(1) - logits.masked_fill(~sets, -torch.inf).logsumexp(1)).mean()
+    ours, expected = (torch.autograd.grad(loss, logits)[0] for loss in (F.cross_entropy(logits, target), marginal))
+    torch.testing.assert_close(ours, expected, rtol=1e-9, atol=1e-15)
+    assert not target.requires_grad and not target[~sets].any()
+    for other in ids[:, None], ids.to(torch.uint8), ids.float(), MetaTensor(ids[:, None]), ids.cpu():
+        assert torch.equal(space.soft_targets(other, logits), target)
+    assert DiceCELoss(softmax=True)(logits, target).isfinite()
+    assert torch.equal(space.soft_targets(ids, logits * 1e4).sum(1).round(), torch.ones_like(target[:, 0]))
+
+
+@pytest.mark.gpu
+def test_a_masked_sigmoid_loss_has_no_gradient_where_a_class_is_unknown(batch):
+    space, ids, logits, sets = batch
+    target, valid = space.binary_targets(ids)
+    alone = sets & (sets.sum(1, keepdim=True) == 1)
+    assert torch.equal(target, alone.float()) and torch.equal(valid, (alone | ~sets).float())
+    loss = F.binary_cross_entropy_with_logits(logits, target.double(), weight=valid.double())
+    assert torch.equal(torch.autograd.grad(loss, logits)[0] == 0, sets & ~alone)
+    assert torch.equal(space.binary_targets(ids[:, None].float())[1], valid)
+
+
+@pytest.mark.gpu
+def test_targets_under_autocast_and_past_the_size_of_huge_pages(batch):
+    space, ids, logits, sets = batch
+    ids, logits, sets = (torch.cat([x] * 60, -1) for x in (ids, logits.detach().bfloat16(), sets))
+    with torch.autocast(DEVICE, torch.bfloat16):
+        target = space.soft_targets(ids, logits)
+        assert DiceCELoss(softmax=True)(logits, target).isfinite()
+    torch.testing.assert_close(target, logits.float().masked_fill(~sets, -torch.inf).softmax(1))
+
+
+def test_targets_read_no_value_back_from_the_device(batch):
+    """On the meta device there are no values, so any operation that needs one raises."""
+    space, ids, logits, _ = batch
+    seen = []
+
+    class Noting(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), options=None):
+            seen.append(str(function))
+            return function(*arguments, **options or {})
+
+    with Noting():
+        results = space.soft_targets(ids.float().to("meta"), logits.to("meta")), *space.binary_targets(ids.to("meta"))
+    assert all(result.is_meta and result.shape == logits.shape for result in results)
+    assert seen and not [name for name in seen if "scalar_dense" in name or "nonzero" in name]
+
+
+@pytest.mark.gpu
+@needs_cuda
+def test_targets_do_not_synchronise_on_cuda(batch):
+    _, ids, logits, _ = batch
+    space = pickle.loads(pickle.dumps(batch[0]))  # whose tables are not on the device yet
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        results = space.soft_targets(ids, logits), *space.binary_targets(ids)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert all(result.is_cuda for result in results)
+
+
+def test_bad_ids_and_shapes_are_named(abdomen):
+    logits = torch.zeros(1, abdomen.num_classes, 2, 2)
+    for make in lambda ids: abdomen.soft_targets(ids, logits), abdomen.binary_targets:
+        for value in 255, -1:
+            with pytest.raises(rl.LabelRangeError, match=rf"(?s)label {value} .*pad with space.unknown_id"):
+                make(torch.tensor([[[0, 1], [value, 2]]]))
+        with pytest.raises(rl.LabelFractionError, match=r"1\.5"):
+            make(torch.tensor([[[0, 1], [1.5, 2]]]))
+    with pytest.raises(rl.LabelShapeError, match="17 classes on axis 1"):
+        abdomen.soft_targets(torch.zeros(1, 2, 2), logits[:, :5])
+    with pytest.raises(rl.LabelShapeError, match=r"must be \(1, 2, 2\)"):
+        abdomen.soft_targets(torch.zeros(1, 2, 3), logits)
+
+
+def test_a_field_of_the_sample_picks_the_chain(tmp_path):
+    chains = {2021: get("brats2021").to_train(), 2023: [get("brats2023").to_train()]}
+    rl.write_labels(path := tmp_path / "a.nii.gz", np.full((2, 2, 2), 4, np.uint8))
+    loaded = np.full((1, 2, 2, 2), 4)
+    for step, label in (
+        (LabelTransformd("label", chains, by="year"), loaded),
+        (LoadLabeld("label", chains, by="year"), path),
+    ):
+        step = pickle.loads(pickle.dumps(step))
+        for year in 2021, np.int64(2021), torch.tensor(2021):
+            assert step({"label": label, "year": year})["label"].max() == 3
+        with pytest.raises(rl.UnknownLabelError, match="not declared by brats2023"):
+            step({"label": label, "year": 2023})
+        for sample, words in (
+            ({"year": 2024}, "only for 2021, 2023"),
+            ({}, "no field"),
+            ({"year": [2021, 2023]}, "differs"),
+        ):
+            with pytest.raises(rl.LabelError, match=words):
+                step({"label": label, **sample})
+        with pytest.raises(TypeError, match="needs by="):
+            type(step)("label", chains)
+        with pytest.raises(TypeError, match="needs a dict"):
+            type(step)("label", chains[2021], by="year")
+
+
+def test_real_amos_and_kits_labels_go_through_one_space_into_one_batch(real):
+    space = rl.LabelSpace(["amos", "kits19"])
+    files = [
+        {"label": real / "amos/amos_0013.nii.gz", "dataset": "amos"},
+        {"label": real / "kits/kits19_case_00061_segmentation.nii.gz", "dataset": "kits19"},
+    ]
+    load = LoadLabeld("label", {name: space.encode(name, "uint8") for name in space.datasets}, by="dataset")
+    amos, kits = (np.bincount(load(sample)["label"].numpy().ravel(), minlength=len(space.sets)) for sample in files)
+    assert amos[space.class_names.index("liver")] == 373508 and kits[space.class_names.index("kidney_tumor")] == 23276
+    assert kits[space.encode("kits19")(1)] == 124943 and may_be(space, "kits19", 1) == {"left_kidney", "right_kidney"}
+
+    resize = mt.Resized("label", 48, size_mode="longest", mode="nearest")
+    pad = mt.SpatialPadd("label", (48, 48, 48), value=space.unknown_id)
+    pipeline = mt.Compose([load, resize, pad])
+    (batch,) = DataLoader(Dataset([{**x, "label": str(x["label"])} for x in files], pipeline), batch_size=2)
+    ids, logits = batch["label"], torch.zeros(2, space.num_classes, 48, 48, 48, requires_grad=True)
+    target = space.soft_targets(ids, logits)
+    DiceCELoss(softmax=True)(logits, target).backward()
+    liver = space.class_names.index("liver")
+    assert target[0, liver].max() == 1 and 0 < target[1, liver].max() < 0.1 and logits.grad.isfinite().all()
+    assert (ids == space.unknown_id).any() and space.binary_targets(ids)[0][1].sum() > 0
