@@ -24,8 +24,8 @@ This page is generated from `remaplabels/catalog/relations/` by `python docs/bui
 [meanings](conventions.md#meanings) rest on. A class of your own that has one of these names is that class.
 
 A class that *is* some parts is nothing but those, and one that *has* them is more. It *may have* a part on which the
-tables in the last column disagree. Relations whose source is `model` are model-labelled, and no published table was
-checked for them. `remaplabels show NAME` gives the relations that hold for one dataset only.
+tables in the last column disagree. Where `model` is among the sources, all or part of the relation is model-labelled,
+from the meaning of the words. `remaplabels show NAME` gives the relations that hold for one dataset only.
 """
 VERBS = {"also_called": "is also called", "is": "is", "has": "has", "may_have": "may have"}
 

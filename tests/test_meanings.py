@@ -88,12 +88,14 @@ def test_keep_takes_in_parts_unless_they_are_named():
     assert get("totalsegmentator_v2").keep("left_kidney").from_train()([0, 1]).tolist() == [0, 3]
     kidneys = get("btcv").keep("kidney")
     assert kidneys.to_train()([2, 3, 6]).tolist() == [1, 1, 0]
-    with pytest.raises(rl.ConventionError, match="no one label to write for 'kidney'"):
+    with pytest.raises(rl.ConventionError, match="several labels for 'kidney'"):
         kidneys.from_train()
     with pytest.raises(rl.ConventionError, match="only a part of 'liver'"):
         get("msd_task08_hepatic_vessel").keep("liver")
     with pytest.raises(rl.ConventionError, match="leave nothing of 'kidney'"):
         get("btcv").keep("kidney", "left_kidney", "right_kidney")
+    with pytest.raises(rl.ConventionError, match="the same class"):
+        get("totalsegmentator_v2").keep("left_kidney", "kidney_left")
     with pytest.raises(rl.ConventionError, match="share none"):
         get("btcv").keep(get("btcv").shared_with("voc"))
 
@@ -134,9 +136,10 @@ def test_keep_merge_and_sharing_take_linear_time():
         assert len(big.keep(names[::2]).regions) == count // 2
         assert big.merge({name: [name, other] for name, other in zip(names[::2], names[1::2], strict=True)})
         assert len(big.shared_with(big)) == count + 1
+        assert big.to(table("other", "background", *(f"other {name}" for name in names))).steps
         return time.process_time() - start
 
-    assert seconds(16_000) < 30 * seconds(2_000)  # 8 if linear, and 64 if quadratic
+    assert seconds(8_000) < 30 * seconds(1_000)  # 8 if linear, and 64 if quadratic
 
 
 def test_users_relate_their_classes_to_ours():
@@ -167,6 +170,16 @@ def test_users_relate_their_classes_to_each_other():
     assert twins.keep("shed").to_train()([1, 2]).tolist() == [1, 0]
     with pytest.raises(rl.UnknownLabelError, match="any of shed, barn"):
         coarse.to(twins)([1])
+
+
+def test_a_name_that_only_one_table_explains_means_that_in_the_other():
+    moles = table("moles", "background", "Lesion")
+    assert moles.to("isic")([0, 1]).tolist() == [0, 255] and moles.shared_with("lits") == []
+    masses, kits = table("masses", "background", "mass"), get("kits23").merge({"mass": ["kidney_tumor", "kidney_cyst"]})
+    common = masses.shared_with(kits)
+    assert masses.keep(common).class_names == kits.keep(common).class_names == ("background", "mass")
+    livers = moles.relate(means={"lesion": "liver_tumor"})
+    assert livers.shared_with("isic") == []
 
 
 def test_a_name_in_advice_stays_text():

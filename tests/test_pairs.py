@@ -1,6 +1,5 @@
 """What holds for every pair of conventions."""
 
-import ast
 import functools
 import re
 
@@ -95,8 +94,7 @@ def test_to_never_invents_a_class_nor_advises_erasing_one(source):
                 assert meaning.own & meanings(target)[outcome].own, (target, label)
             elif isinstance(outcome, str) and meaning.own & labelled:
                 assert not is_class(by_default[label]), (target, label)
-                advised = ast.literal_eval(re.search(r"missing=(\{.*?\})", outcome)[1])[label.name]
-                assert meaning.own & meanings(target)[target.named(advised)].own, (target, label)
+                assert not re.search(r"background|ignore|missing=\{", outcome), (target, label)
             if meaning.role is Role.BACKGROUND and is_class(outcome):
                 reading = READINGS[source.name]
                 known = reading.absent.union(*(entry.own for entry in reading.entries))

@@ -168,8 +168,10 @@ def test_predictions_go_back_to_each_dataset(abdomen):
 def test_more_classes_than_a_byte_holds():
     space = rl.LabelSpace([table("a", "background", *(f"a{n}" for n in range(300))), "lits"])
     assert space.ignore_index == -100 and space.to_train("lits")([0, 2]).tolist() == [-100, 302]
-    with pytest.raises(rl.LabelDtypeError):
-        space.encode("lits", "uint8")([2])
+    with pytest.raises(rl.LabelDtypeError, match="which uint8 cannot hold"):
+        space.encode("lits", "uint8")
+    with pytest.raises(ValueError, match="none of the ids"):
+        space.encode("lits", unmapped=-100)
 
 
 def test_a_saved_space_keeps_its_tables_whatever_is_learnt_later(abdomen, tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import graphlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,8 @@ class Vocabulary:
 
     def atoms(self, *terms: str) -> Atoms:
         """The atoms of these classes, each of which may be a sum such as ``"truck + bus"``."""
-        names = [self.usual_name(name) for term in terms for name in term.split(JOINT)]
+        usual = [self.usual_name(name) for term in terms for name in term.split(JOINT)]
+        names = [name for term in usual for name in term.split(JOINT)]  # a borrowed name may stand for a sum
         return NOTHING.union(*(self._atoms.get(name, (name,)) for name in names))
 
     def name_of(self, atoms: Atoms) -> str | None:
@@ -56,6 +57,25 @@ class Vocabulary:
         """What some tables would add to a label that is named for ``whole``, and keeps ``own`` of it."""
         names = {name for atom in own for name in self._disputes_by_atom.get(atom, ())}
         return self.atoms(*(part for name in names if self._atoms[name] <= whole for part in self.disputes[name]))
+
+    def with_borrowed_names(self, legends: Sequence[Legend]) -> Vocabulary:
+        """A vocabulary in which a name that one table leaves unexplained means what the others say that it does."""
+        unexplained = set()
+        explained: dict[str, set[str]] = {}
+        for legend in legends:
+            terms: dict[str, set[str]] = {}
+            for label in legend.labels:
+                name = self.usual_name(label.name)
+                if label.train_id is None or name in self.parts:
+                    continue
+                if label.means:
+                    terms.setdefault(name, set()).update(map(self.usual_name, label.means.split(JOINT)))
+                else:
+                    unexplained.add(name)
+            for name, parts in terms.items():
+                explained.setdefault(name, set()).add(JOINT.join(sorted(parts)))
+        borrowed = {name: min(explained[name]) for name in unexplained if len(explained.get(name, ())) == 1}
+        return replace(self, synonyms={**self.synonyms, **borrowed}) if borrowed else self
 
     def with_parts(self, declared: Iterable[tuple[str, str]]) -> Vocabulary:
         """A vocabulary in which the first of each pair is also a part of the second."""
@@ -110,10 +130,11 @@ class Vocabulary:
         return found
 
 
-def vocabulary_for(legends: Iterable[Legend]) -> Vocabulary:
-    """The built-in vocabulary, with the parts that these tables declare."""
+def vocabulary_for(legends: Sequence[Legend]) -> Vocabulary:
+    """The built-in vocabulary, with what these tables declare."""
     labels = (label for legend in legends for label in legend.labels)
-    return built_in().with_parts((label.means or label.name, label.part_of) for label in labels if label.part_of)
+    declared = [(label.means or label.name, label.part_of) for label in labels if label.part_of]
+    return built_in().with_borrowed_names(legends).with_parts(declared)
 
 
 def topics() -> list[dict[str, Any]]:

@@ -102,10 +102,10 @@ class Convention(Legend):
             if label is None and name == BACKGROUND:
                 label = void  # a dataset without a background says "none of these" by ignoring
             if label is None:
-                choices = listed([member.name for member in self.members(index)]) or "it has none"
+                members = listed([member.name for member in self.members(index)])
+                problem = f"several labels for {name!r} ({members})" if members else f"no label for {name!r}"
                 raise ConventionError(
-                    f"{self.name} has no one label to write for {name!r} ({choices}). "
-                    "Name it in the table's 'back', or join the classes with merge(), which writes the first."
+                    f"{self.name} has {problem}: say which to write in 'back', or use merge(), which writes the first"
                 )
             targets[index] = label
         ignore = None

@@ -40,7 +40,7 @@ class _Crossing:
         self.choices = choices
         self.index = Index(target.entries)
         self.void = target.legend.written_for(None)
-        self.background = next((x.labels[0] for x in target.entries if x.role is Role.BACKGROUND), None)
+        self.background = choices.background
         self.open_classes = [x.name for x in target.entries if x.is_open and x.role is Role.THING]
         self.same_table = _stored(source.legend) == _stored(target.legend)  # though perhaps in another class order
         self.chosen: dict[Label, Label] = {}

@@ -24,6 +24,7 @@ class Choices:
     def __init__(self, missing: Missing, target: Reading) -> None:
         self.target = target
         self.legend = target.legend
+        self.background = next((x.labels[0] for x in target.entries if x.role is Role.BACKGROUND), None)
         given = dict(missing) if isinstance(missing, Mapping) else {REST: missing}
         default = given.pop(REST, None)
         self.named = {name: self._destination(to) for name, to in given.items() if to is not None}
@@ -102,18 +103,16 @@ def spelt(name: str, to: Destination, *, for_commands: bool) -> str:
 
 
 def advice(name: str, candidates: Sequence[str], choices: Choices, *, for_commands: bool) -> str:
-    """For a class with no one counterpart. If it may be some of the target's classes, nothing erases it."""
+    """For a class with no one counterpart. Where it may be several things, there is no line to paste."""
     target = printable(choices.legend.name)
+    if len(candidates) == 1:
+        return f"It may be {target}'s {candidates[0]!r}, or it may not. If all of yours is, say so with missing=."
     if candidates:
-        example = spelt(name, candidates[0], for_commands=for_commands)
-        if len(candidates) == 1:
-            return f"Some of it may be {target}'s {candidates[0]!r}. If all of yours is, say so: {example}."
         return (
             f"In {target} it may be any of {listed(candidates)}, and values cannot tell which. "
-            f"If all of yours is one of them, say which, as in {example}."
+            "If all of yours is one of them, say which with missing=."
         )
-    backgrounds = [entry.name for entry in choices.target.entries if entry.role is Role.BACKGROUND]
-    to = backgrounds[0] if backgrounds else choices.way_to_ignore()
+    to = choices.way_to_ignore() if choices.background is None else choices.background.name
     if to is None:
         return f"Say which of {target}'s classes it becomes, with missing=."
     return f"Say where it goes, as in {spelt(name, to, for_commands=for_commands)}."

@@ -33,6 +33,7 @@ def kept(legend: L, names: Sequence[str], rest: str | None) -> L:
     if rest not in (None, IGNORE) and (rest != BACKGROUND or background is None):
         raise ConventionError('rest may be "ignore", or "background" if the dataset has one or it is among the names')
     meanings = [_wanted_meaning(reading, name) for name in wanted]
+    _refuse_synonyms(wanted, meanings)
     groups = _groups_of(reading, wanted, meanings)
     if background is not None:
         taken = {index for group in groups for index in group.members}
@@ -116,6 +117,13 @@ def _wanted_meaning(reading: Reading, name: str) -> Meaning:
         parts = listed([reading.classes[index].name for index in members])
         raise ConventionError(f"{reading.legend.name} labels only a part of {name!r}. Name what it has: {parts}")
     return meaning
+
+
+def _refuse_synonyms(names: Sequence[str], meanings: Sequence[Meaning]) -> None:
+    own_names = {meaning.whole: name for name, meaning in zip(names, meanings, strict=True) if meaning.labels}
+    for name, meaning in zip(names, meanings, strict=True):
+        if not meaning.labels and meaning.whole in own_names:
+            raise ConventionError(f"{name!r} and {own_names[meaning.whole]!r} are the same class: name it once")
 
 
 def _groups_of(reading: Reading, names: Sequence[str], meanings: Sequence[Meaning]) -> list[_Group]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from remaplabels.catalog.legend import BACKGROUND, Legend, slug
-from remaplabels.catalog.vocabulary import JOINT, NOTHING, Atoms
+from remaplabels.catalog.vocabulary import JOINT, NOTHING, Atoms, built_in
 from remaplabels.conventions.meanings import Reading, Role, read_together, term_of
 from remaplabels.conventions.regrouping import classes_within, covers
 
@@ -33,10 +33,12 @@ def shared_classes(readings: Sequence[Reading]) -> list[SharedClass]:
         if all(covers(reading, atoms, indices) for reading, indices in zip(readings, members, strict=True)):
             groups.append((members, atoms))
     all_shared = [{index for members, _ in groups for index in members[table]} for table in range(len(readings))]
+    # ``keep`` reads a table alone, without what the others declare, so names are tried that way.
+    alone = [x if x.vocabulary is built_in() else read_together(x.legend)[0] for x in readings]
     shared = []
     for members, atoms in groups:
         names = _candidate_names(readings, members, atoms)
-        fitting = (name for name in names if all(map(_picks, readings, [name] * len(readings), members, all_shared)))
+        fitting = (name for name in names if all(map(_picks, alone, [name] * len(readings), members, all_shared)))
         shared.append(SharedClass(next(fitting, None) or _sum_of_members(readings, members, atoms), members, atoms))
     return shared
 

@@ -21,8 +21,8 @@ from remaplabels.conventions.meanings import read_together
 from remaplabels.conventions.missing import Choices, Missing, advice
 from remaplabels.conventions.space_layout import confusable, lay_out
 from remaplabels.conventions.space_tables import Dataset, SpaceTables
-from remaplabels.dtypes import Array
-from remaplabels.errors import ConventionError
+from remaplabels.dtypes import Array, as_dtype, holds
+from remaplabels.errors import ConventionError, LabelDtypeError
 from remaplabels.text import listed, printable
 from remaplabels.transforms.arguments import classes_and_ignore
 from remaplabels.transforms.compose import Compose
@@ -131,7 +131,13 @@ class LabelSpace:
                 the id of the ``"nearest"`` colour, or this id.
             reading: The reading options of ``Convention``.
         """
-        found = self._dataset(dataset)
+        found, last_id = self._dataset(dataset), len(self._tables.sets) - 1
+        if not holds(as_dtype(dtype), 0, last_id):
+            raise LabelDtypeError(
+                f"the ids of this space run to {last_id}, which {dtype} cannot hold: use a wider dtype"
+            )
+        if not isinstance(unmapped, str) and not 0 <= unmapped <= last_id:
+            raise ValueError(f'unmapped={unmapped} is none of the ids 0..{last_id}. For the unknown id, pass "ignore"')
         ignore = self.unknown_id
         return numbering(
             found.legend, found.ids, dtype, ignore=ignore, can_ignore=True, unmapped=unmapped, reading=reading
@@ -246,15 +252,18 @@ class LabelSpace:
 
         return Targets(_as_booleans(self._tables))
 
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {slug(name): index for index, name in enumerate(self.class_names)}
+
     def _ignore(self, ignore_index: int | None) -> int:
         ignore = classes_and_ignore(self.num_classes, ignore_index)[1]
         return self.ignore_index if ignore is None else ignore
 
     def _class_index(self, name: str) -> int:
-        for index, known in enumerate(self.class_names):
-            if slug(known) == slug(str(name)):
-                return index
-        raise ConventionError(f"this space has no class {name!r}. {suggest(str(name), self.class_names)}")
+        if slug(str(name)) not in self._indices:
+            raise ConventionError(f"this space has no class {name!r}. {suggest(str(name), self.class_names)}")
+        return self._indices[slug(str(name))]
 
     def _dataset(self, given: str | Legend) -> Dataset:
         """By its name here, or by any name of its convention that only one dataset answers to."""
