@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType
@@ -12,9 +12,6 @@ from remaplabels.engine.cpu.runner import CpuPass
 from remaplabels.engine.plan import Plan
 from remaplabels.errors import LabelError, placed
 from remaplabels.no_data import NoDataRule
-
-if TYPE_CHECKING:
-    from remaplabels.engine.gpu.runner import DevicePass
 
 MAX_CACHED = 128
 LONG_AXIS = 64  # axes of this length or more share a plan, unless they are read as channels
@@ -49,12 +46,6 @@ class Pass:
         self.plan = plan
         self.parts = parts
         self.cpu = CpuPass(plan)
-
-    @cached_property
-    def device(self) -> DevicePass:
-        from remaplabels.engine.gpu.runner import DevicePass
-
-        return DevicePass(self.plan)
 
 
 # Given a pass, an array that it rejected, the label's name and where the array starts in it: a result, or an error.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import warnings
-from typing import TYPE_CHECKING
+import weakref
 
 import torch
 
@@ -12,22 +12,23 @@ from remaplabels.dtypes import as_dtype
 from remaplabels.engine.axes import Channels
 from remaplabels.engine.gpu import torch_operations
 from remaplabels.engine.gpu.tables import Tables
+from remaplabels.engine.passes import Fused, Pass
 from remaplabels.engine.plan import Plan
-
-if TYPE_CHECKING:
-    from remaplabels.engine.passes import Fused
 
 OLDEST_TRITON = (3, 3)
 OLDEST_CARD = (8, 0)  # the compute capability that Triton supports; on an older one its compiler may end the process
 
 _triton_runs_on: dict[torch.device, bool] = {}
+_device_passes: weakref.WeakKeyDictionary[Pass, DevicePass] = weakref.WeakKeyDictionary()
 
 
 def run_on_device(fused: Fused, tensor: torch.Tensor, channels: Channels, name: str | None) -> torch.Tensor:
     """Run every pass, and synchronise once to ask whether any rejected a pixel. If so, the CPU says why."""
     result, flags = tensor, []
     for one in fused.passes(as_dtype(tensor.dtype), tuple(tensor.shape), channels, name):
-        result, flag = one.device(result)
+        if one not in _device_passes:
+            _device_passes[one] = DevicePass(one.plan)
+        result, flag = _device_passes[one](result)
         if flag is not None:
             flags.append(flag)
     if not flags or tensor.is_meta:
