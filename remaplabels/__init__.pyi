@@ -6,6 +6,7 @@ from .commands.check_dataset import check_dataset as check_dataset
 from .commands.convert import convert as convert
 from .conventions import Convention as Convention
 from .conventions import get_convention as get_convention
+from .conventions.space import LabelSpace as LabelSpace
 from .engine.cpu.compiler import load_kernels as load_kernels
 from .errors import ConventionError as ConventionError
 from .errors import LabelDtypeError as LabelDtypeError

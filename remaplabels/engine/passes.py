@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.cpu.runner import CpuPass
-from remaplabels.engine.plan import MAX_REGIONS, Plan
+from remaplabels.engine.plan import Plan
 from remaplabels.errors import LabelError, placed
 from remaplabels.no_data import NoDataRule
 
-if TYPE_CHECKING:
-    from remaplabels.engine.gpu.runner import DevicePass
-
 MAX_CACHED = 128
-LONG_AXIS = MAX_REGIONS + 2  # no step tells longer axes apart, so they share a plan
+LONG_AXIS = 64  # axes of this length or more share a plan, unless they are read as channels
 
 
 class Step(Protocol):
@@ -49,12 +46,6 @@ class Pass:
         self.plan = plan
         self.parts = parts
         self.cpu = CpuPass(plan)
-
-    @cached_property
-    def device(self) -> DevicePass:
-        from remaplabels.engine.gpu.runner import DevicePass
-
-        return DevicePass(self.plan)
 
 
 # Given a pass, an array that it rejected, the label's name and where the array starts in it: a result, or an error.
@@ -100,7 +91,9 @@ class Fused:
         for cache in self._by_shape, self._by_likeness:
             if len(cache) >= MAX_CACHED:
                 cache.clear()
-        self._by_shape[dtype, shape, channels] = self._by_likeness[dtype, likeness, channels] = passes
+        self._by_shape[dtype, shape, channels] = passes
+        if all(one.plan.merge is None or one.plan.merge.used < LONG_AXIS for one in passes):
+            self._by_likeness[dtype, likeness, channels] = passes
         return passes
 
     def _passes_or_first_error(self, array: Array, channels: Channels, name: str | None) -> list[Pass]:
