@@ -28,6 +28,8 @@ from .transforms.channels import SqueezeLabelChannel as SqueezeLabelChannel
 from .transforms.colors import ClassIndexToRGB as ClassIndexToRGB
 from .transforms.colors import RGBToClassIndex as RGBToClassIndex
 from .transforms.compose import Compose as Compose
+from .transforms.packed_ids import RGBToIds as RGBToIds
+from .transforms.packed_ids import SelectLabelChannel as SelectLabelChannel
 from .transforms.regions import LabelsToRegions as LabelsToRegions
 from .transforms.regions import OneHotLabels as OneHotLabels
 from .transforms.regions import RegionsToLabels as RegionsToLabels

@@ -4,7 +4,6 @@ import itertools
 import os
 import pickle
 import tracemalloc
-from dataclasses import replace
 from pathlib import Path
 
 import nibabel
@@ -18,7 +17,7 @@ from PIL import Image
 import remaplabels as rl
 from remaplabels.catalog.making import from_colors, from_names
 from remaplabels.catalog.named_values import NamedValue
-from remaplabels.catalog.naming import compare_names, declared_names
+from remaplabels.catalog.naming import compare_names
 from remaplabels.conventions import as_convention
 from remaplabels.formats.by_name.cases import group_into_cases, one_case
 from remaplabels.formats.by_name.merging import merge
@@ -26,6 +25,7 @@ from remaplabels.formats.opening import open_labels
 from remaplabels.formats.output import Output
 from remaplabels.formats.rewriting import write_file
 from remaplabels.formats.sidecars import neighbours_of
+from remaplabels.monai import LoadLabeld
 
 AFFINE = np.array([[0, -2, 0, 10], [1.5, 0, 0, -20], [0, 0, 3, 5], [0, 0, 0, 1]])
 VOLUME = np.random.default_rng(0).integers(0, 4, (5, 6, 7), np.uint8)
@@ -134,7 +134,7 @@ def test_names_outrank_numbers(make):
     found = [(one.named.value, one.declared, one.belongs_at) for one in compare_names(file.named_values, CHEST)]
     assert found == [(1, "right lung", 2), (2, "left lung", 1)]
 
-    decode = replace(CHEST.to_train().steps[0], names=declared_names(CHEST))
+    decode = CHEST.to_train()
     message = rf"label 1 is named 'left lung' \(by chest it is 'right lung', and 'left lung' is 2\) in {path}"
     for chain in decode, rl.Compose([rl.CastLabelDtype(), decode]):
         with pytest.raises(rl.LabelError, match=message):
@@ -177,7 +177,7 @@ def test_names_are_compared_with_colours_through_the_palette():
     table = as_convention(from_colors({"background": (0, 0, 0), "shed": (128, 0, 0), "pond": (0, 128, 0)}))
     assert [one.belongs_at for one in compare_names(file.named_values, table, file.palette)] == [2, 1]
     with pytest.raises(rl.LabelError, match="label 1 is named 'pond'"):
-        replace(table.to_train().steps[0], names=declared_names(table))(file)
+        table.to_train()(file)
 
 
 def test_a_convention_that_was_regrouped_contradicts_nothing():
@@ -296,6 +296,32 @@ def test_a_merged_label_is_written_on_its_grid_and_without_the_old_names(name, s
         for part in "GetOrigin", "GetSpacing", "GetDirection":
             np.testing.assert_allclose(getattr(image, part)(), getattr(original, part)(), atol=1e-6)
         assert not rl.read_labels(written).names
+
+
+@pytest.mark.parametrize("make", NAMED_FILES.values(), ids=NAMED_FILES)
+def test_monai_checks_names_and_loads_by_them(make):
+    sample = {"label": make()}
+    with pytest.raises(rl.LabelError, match="label 1 is named 'left lung'"):
+        LoadLabeld("label", CHEST.to_train())(sample)
+    loaded = LoadLabeld("label", CHEST.to_train(), by_name=CHEST)(sample)["label"]
+    stored = LoadLabeld("label", rl.RemapLabels({1: 2, 2: 1}))(sample)["label"]
+    assert loaded.shape[0] == 1 and loaded.squeeze().tolist() == stored.squeeze().tolist()
+    np.testing.assert_allclose(loaded.affine, stored.affine)
+
+
+def test_monai_loads_a_file_for_each_class():
+    pieces = [*chest_case(), nifti("s01/segmentations/heart.nii.gz", VOLUME >= 2)]
+    with pytest.raises(rl.LabelError, match="'left lung' and 'heart'"):
+        LoadLabeld("label", by_name=CHEST)({"label": "s01"})
+    for given in "s01", pieces:
+        loaded = LoadLabeld("label", CHEST.to_train(), by_name=CHEST, overlap="first")({"label": given})["label"]
+        np.testing.assert_array_equal(loaded, VOLUME[None])
+        np.testing.assert_allclose(loaded.affine, AFFINE)
+    channels = LoadLabeld("label", by_name=CHEST, overlap="channels")({"label": "s01"})["label"]
+    np.testing.assert_array_equal(channels, [VOLUME == 0, VOLUME == 1, VOLUME == 2, VOLUME >= 2])
+    brush(1, "pond", PICTURE == 1)
+    channels = LoadLabeld("label", by_name=YARD.keep("pond"), overlap="channels")({"label": "export"})["label"]
+    np.testing.assert_array_equal(channels, [PICTURE.T != 1, PICTURE.T == 1])
 
 
 def test_a_label_studio_export():

@@ -13,6 +13,8 @@ from remaplabels.monai.dictionary import (
     RegionsToLabelsd,
     RemapLabelsd,
     RGBToClassIndexd,
+    RGBToIdsd,
+    SelectLabelChanneld,
     SqueezeLabelChanneld,
 )
 from remaplabels.monai.load import LoadLabeld
@@ -29,7 +31,9 @@ __all__ = [
     "LoadLabeld",
     "OneHotLabelsd",
     "RGBToClassIndexd",
+    "RGBToIdsd",
     "RegionsToLabelsd",
     "RemapLabelsd",
+    "SelectLabelChanneld",
     "SqueezeLabelChanneld",
 ]

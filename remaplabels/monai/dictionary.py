@@ -16,7 +16,7 @@ from monai.transforms import Compose, MapTransform
 
 from remaplabels import samples
 from remaplabels.errors import LabelError
-from remaplabels.transforms import channels, colors, regions, values
+from remaplabels.transforms import channels, colors, packed_ids, regions, values
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.compose import Compose as Chain
 from remaplabels.transforms.compose import as_chain
@@ -100,6 +100,14 @@ class SqueezeLabelChanneld(_Twin):
 
 class AddLabelChanneld(_Twin):
     wraps = channels.AddLabelChannel
+
+
+class SelectLabelChanneld(_Twin):
+    wraps = packed_ids.SelectLabelChannel
+
+
+class RGBToIdsd(_Twin):
+    wraps = packed_ids.RGBToIds
 
 
 class RGBToClassIndexd(_Twin):

@@ -16,18 +16,21 @@ from monai.transforms import EnsureChannelFirst
 from monai.utils import ImageMetaKey, MetaKeys
 
 from remaplabels import containers
+from remaplabels.conventions.convention import Table, as_convention
 from remaplabels.dtypes import INT64, Array, DType
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.passes import Fused
 from remaplabels.engine.streaming import run_in_pieces
 from remaplabels.errors import LabelFileError
-from remaplabels.formats.reading import naming_the_file, open_labels
+from remaplabels.formats.by_name.winners import winners
+from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.reading import naming_the_file, open_labels, read_labels
 from remaplabels.formats.views import View
 from remaplabels.monai.dictionary import Chains, LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
 from remaplabels.text import printable
-from remaplabels.transforms.base import reads_colors, recover
+from remaplabels.transforms.base import check_names, reads_colors, recover
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.no_data import run_around_no_data
 from remaplabels.transforms.values import CastLabelDtype
@@ -47,6 +50,9 @@ class LoadLabeld(LabelTransformd):
         allow_missing_keys: Whether to pass over a key that a sample lacks.
         key: The array to read from ``.npz`` and HDF5 files, as in ``read_labels``.
         by: The field of each sample whose value picks its chain from the dict, such as ``"dataset"``.
+        by_name: A convention whose classes are found by name, as in ``read_labels``. A key's value is then a file
+            that names its values, or a folder or list with a file for each class.
+        overlap: With ``by_name``, who gets a pixel that several classes claim, as in ``read_labels``.
 
     Raises:
         LabelError: When it is called, if a file cannot be read or the chain rejects it. The message names the file.
@@ -60,8 +66,16 @@ class LoadLabeld(LabelTransformd):
         *,
         key: str | None = None,
         by: Hashable | None = None,
+        by_name: Table | None = None,
+        overlap: str | Sequence[str] = "error",
     ) -> None:
         self.array_key = key
+        self.by_name = None if by_name is None else as_convention(by_name)
+        self.overlap = overlap
+        if self.by_name is not None:
+            winners(overlap, self.by_name)  # a mistake in it should not wait for a worker
+        elif overlap != "error":
+            raise ValueError("overlap= is for classes that are found by name: pass by_name= too")
         super().__init__(keys, [] if transform is None else transform, allow_missing_keys, by=by)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
@@ -73,7 +87,7 @@ class LoadLabeld(LabelTransformd):
     def _load(self, paths: list[str], chain: Compose) -> torch.Tensor:
         stages = list(chain.stages)
         fused = stages.pop(0) if stages and isinstance(stages[0], Fused) else None
-        first, *others = (_ChannelFirstFile(path, self.array_key, fused) for path in paths)
+        first, *others = (_ChannelFirstFile(file, fused) for file in self._files(paths))
         if others:
             array = _stacked(first, others)
             result = _with_dtype(fused, array.shape, first.path).run(array, "first", first.path)
@@ -82,17 +96,28 @@ class LoadLabeld(LabelTransformd):
         label = containers.rewrap(result, like=first.without_pixels())
         return chain.apply_stages(stages, label, "first", first.path)
 
+    def _files(self, paths: list[str]) -> list[LabelFile]:
+        if self.by_name is not None:
+            given = paths[0] if len(paths) == 1 else paths  # which may be a folder
+            return [read_labels(given, key=self.array_key, by_name=self.by_name, overlap=self.overlap)]
+        files = []
+        for path in paths:
+            with naming_the_file(path):
+                files.append(open_labels(path, self.array_key))
+        return files
+
 
 class _ChannelFirstFile:
     """A label file, with its axes as MONAI would give them."""
 
-    def __init__(self, path: str, key: str | None, fused: Fused | None) -> None:
-        self.path = path
+    def __init__(self, file: LabelFile, fused: Fused | None) -> None:
+        self.path = path = file.filename
         with naming_the_file(path):
-            self.file = as_its_reader_sees(open_labels(path, key))
+            self.file = as_its_reader_sees(file)
         if fused is None:
             self.view = View(self.file, WITHOUT_CLASSES, by_color=False, as_rgba=False)
         else:
+            check_names(fused, file.named_values, file.palette, path)
             first = fused.steps[0]
             by_color = reads_colors(fused, self.file.palette, path)
             self.view = View(self.file, first.no_data_rule(), by_color, as_rgba=first.reads_shape)

@@ -91,7 +91,7 @@ def _as_nibabel(file: LabelFile) -> Presentation:
 
 def _apart_as_itk(file: LabelFile) -> Presentation:
     """MONAI gives a .hdr or .nhdr to ITK, which has its own rules for placing them, so ITK is asked."""
-    layered = file.layers > 1
+    layered = file.has_layer_axis
     space = file.space[1:] if layered else file.space
     affine = file.affine
     if has_itk:
@@ -126,7 +126,7 @@ def _as_nrrd(file: LabelFile) -> Presentation:
     if directions == (dims, dims) and "space origin" in file.header.fields and not file.channels:
         stand_in = NrrdImage(np.zeros([1] * dims), file.header.fields)
         return Presentation(list(range(dims)), NrrdReader().get_data(stand_in)[1])
-    if file.layers == 1:
+    if not file.has_layer_axis:
         return _as_stored(file)
     meta = _meta(file.shape[1:], file.affine, has_channels=True)
     meta[MetaKeys.ORIGINAL_CHANNEL_DIM] = 0
