@@ -10,16 +10,15 @@ from typing import Any
 from remaplabels.commands.cases import name_to_pair, own_table, plain_files, take_cases
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import Paths, Selection, as_list, select
-from remaplabels.commands.survey import survey, survey_cases
+from remaplabels.commands.survey import survey
 from remaplabels.formats.by_name.cases import Case
 from remaplabels.formats.sidecars import neighbours_of
 from remaplabels.inspection.counts import counts_of
 from remaplabels.inspection.dataset_checks import Dataset
-from remaplabels.inspection.description import class_pixels, describe, found_pixels
+from remaplabels.inspection.description import class_pixels, describe, found_pixels, summary_of_cases
 from remaplabels.inspection.diagnosis import diagnose
 from remaplabels.inspection.expectation import Expectation, GivenConvention, Terms, expect
 from remaplabels.inspection.findings import Finding
-from remaplabels.inspection.pieces import summary_of_cases
 from remaplabels.reporting.report import Draft, Report
 from remaplabels.reporting.subject import Subject
 from remaplabels.text import counted, listed
@@ -66,6 +65,8 @@ def audit(
     with Pool(workers, executor) as pool:
         records = survey(files, neighbours_of(files), expected, key, pool, with_grids=folder is not None)
         if cases:
+            from remaplabels.commands.merging import survey_cases  # most runs do not pay for these imports
+
             records += survey_cases(cases, expected, key, pool)
         data = Dataset(roots[0], records, expected)
         of_labels = diagnose(data)
@@ -76,7 +77,7 @@ def audit(
             report = _with_images(report, folder, labels, selection, data, pool)
 
     if any(finding.is_error or finding.remedy for finding in of_labels):
-        from remaplabels.commands.fix_lines import Check, add_fixes  # a clean run does not pay for its imports
+        from remaplabels.commands.fix_lines import Check, add_fixes
 
         case_of = {file.path: case.path for case in cases for file in case.files}
         add_fixes(report.findings, of_labels, data, Check(selection, terms, patterns, folder, key, case_of))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from remaplabels.catalog.legend import Legend
 from remaplabels.catalog.making import from_names
 from remaplabels.catalog.naming import BACKGROUND_NAMES, name_key
-from remaplabels.commands.patterns import ANNOTATION
+from remaplabels.commands.patterns import is_annotation
 from remaplabels.commands.selection import LeftOut, Selection, Why
 from remaplabels.formats.by_name.cases import SEGMENTATIONS, Case, group_into_cases
 from remaplabels.formats.names import split_name
@@ -29,9 +29,11 @@ def take_cases(selection: Selection, legend: Legend | None, *, is_told: bool = F
         below |= {item.path: item.below for item in selection.left_out if item.why is Why.IMAGES}
     cases, others, skipped = group_into_cases(below, legend, confirm=not is_told)
 
+    if not cases and not skipped:
+        return []
     cases = [_named_as_given(case, selection) for case in cases]
     folders = set(map(_folder_of_image, cases))
-    beside = [path for path in others if os.path.dirname(path) in folders and not _is_named_as_label(path)]
+    beside = [path for path in others if os.path.dirname(path) in folders and not is_annotation(os.path.basename(path))]
     if selection.patterns:
         beside = []
     pieces = {file.path: below[file.path] for case in cases for file in case.files}
@@ -88,7 +90,3 @@ def _folder_of_image(case: Case) -> str | None:
         return None
     folder = os.path.dirname(case.files[0].path)
     return os.path.dirname(folder) if os.path.basename(folder) == SEGMENTATIONS else folder
-
-
-def _is_named_as_label(path: str) -> bool:
-    return ANNOTATION.search(os.path.basename(path)) is not None

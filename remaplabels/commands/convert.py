@@ -19,11 +19,11 @@ from remaplabels.commands.targets import targets_of
 from remaplabels.conventions import as_convention
 from remaplabels.formats.sidecars import neighbours_of
 from remaplabels.formats.staging import remove_leftovers
+from remaplabels.inspection.description import summary_of_cases
 from remaplabels.inspection.diagnosis import errors_of_labels
 from remaplabels.inspection.expectation import GivenConvention
 from remaplabels.inspection.findings import ERROR, Finding
 from remaplabels.inspection.label_checks import class_files
-from remaplabels.inspection.pieces import summary_of_cases
 from remaplabels.inspection.recipe import recipe_for
 from remaplabels.inspection.record import Record
 from remaplabels.inspection.request import NAMES, Request

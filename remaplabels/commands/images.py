@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from remaplabels.commands.pairing import pair
-from remaplabels.commands.patterns import ANNOTATION, without_numbers
+from remaplabels.commands.patterns import is_annotation, without_numbers
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import UNREAD_FORMATS, LeftOut, Why, extension_of, is_within
 from remaplabels.commands.tree import list_tree
@@ -23,7 +22,6 @@ from remaplabels.inspection.inspect import FETCH_AGAIN, facts_of, failure_of, gr
 from remaplabels.inspection.record import Failure, Record
 from remaplabels.text import counted, printable
 
-NO_IMAGE = re.compile(f"{ANNOTATION.pattern}|depth", re.IGNORECASE)
 MISALIGNED = "A loader that zips two sorted lists would pair every later file wrongly."
 
 
@@ -65,7 +63,7 @@ def find_images(folder: str, labels: Mapping[str, str], label_files: Iterable[st
     holds_labels = any(is_within(parent, folder) for parent in {os.path.dirname(path) for path in own})
     candidates = files
     if holds_labels:  # and so it may hold other annotations of the same cases
-        candidates = {path: below for path, below in files.items() if not NO_IMAGE.search(below)}
+        candidates = {path: below for path, below in files.items() if not is_annotation(below) and "depth" not in below}
         if not candidates and not unread:  # the word is in a folder above them all
             candidates = files
     paired = pair(labels, candidates)

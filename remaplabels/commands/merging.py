@@ -1,14 +1,17 @@
-"""Converting from names: writing one label for each case."""
+"""Merging cases by name: to check them, or to write one label for each."""
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from remaplabels.commands.cases import place_of, plain_files, seen_from, take_cases
+from remaplabels.catalog.legend import Legend
+from remaplabels.commands.cases import own_table, place_of, plain_files, seen_from, take_cases
 from remaplabels.commands.outputs import Destination, Done, State, failed
+from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import Selection
 from remaplabels.conventions import Convention
 from remaplabels.explain.looks import looks_like_scan
@@ -22,7 +25,7 @@ from remaplabels.formats.writing import output_for
 from remaplabels.inspection import label_checks
 from remaplabels.inspection.expectation import Expectation, expect
 from remaplabels.inspection.inspect import failure_of
-from remaplabels.inspection.pieces import OverlapRule, merged_case
+from remaplabels.inspection.pieces import OverlapRule, inspect_case, merged_case
 from remaplabels.inspection.recipe import has_class_order
 from remaplabels.inspection.record import Failure, Record
 
@@ -38,6 +41,16 @@ class MergeTask(NamedTuple):
     name: str
     case: Case | None  # None for a single file, which must name its values
     target: str
+
+
+def survey_cases(cases: Sequence[Case], expected: Expectation, key: str | None, pool: Pool) -> list[Record]:
+    legend = expected.convention or own_table(cases)
+    examine = functools.partial(_examine_case, legend=legend, expected=expected, key=key, here=os.getcwd())
+    return pool.run("Merging", examine, cases, lambda case, why: Record(case.path, Failure("unreadable", why)))
+
+
+def _examine_case(case: Case, legend: Legend, expected: Expectation, key: str | None, here: str) -> Record:
+    return inspect_case(seen_from(here, case), legend, expected, key)
 
 
 def cases_by_name(selection: Selection, table: Convention, overlap: OverlapRule) -> tuple[list[Case], dict[str, str]]:

@@ -10,12 +10,10 @@ from collections.abc import Sequence
 
 NOT = "!"  # before a pattern, for files that are left out though another matches
 ONLY_AN_EXTENSION = re.compile(r"\*(\.\w+)*\*?")
-IMAGE_FOLDER = re.compile(r"(jpeg)?(images?|imgs?)(tr|ts|va)?|leftimg8bit|rgb|photos?", re.IGNORECASE)
-# Words in a path that mark an annotation of some kind, and so no image.
-ANNOTATION = re.compile(
-    r"label(?!l?ed)|mask|annot|instance|semantic|truth|trimap|colou?rmap|_colou?r|synthseg|manual\d"
-    r"|(?<![a-z])(seg(m|s|mentations?)?|segmentation[a-z]+|gts?|gt(fine|coarse)|targets?|ground)(?![a-z])",
-    re.IGNORECASE,
+IMAGE_FOLDER = r"(?i)(jpeg)?(images?|imgs?)(tr|ts|va)?|leftimg8bit|rgb|photos?"
+ANNOTATION = (
+    r"(?i)label(?!l?ed)|mask|annot|instance|semantic|truth|trimap|colou?rmap|_colou?r|synthseg|manual\d"
+    r"|(?<![a-z])(seg(m|s|mentations?)?|segmentation[a-z]+|gts?|gt(fine|coarse)|targets?|ground)(?![a-z])"
 )
 
 
@@ -65,12 +63,17 @@ def is_specific(pattern: str) -> bool:
     return not ONLY_AN_EXTENSION.fullmatch(pattern)
 
 
+def is_annotation(path: str) -> bool:
+    """Whether a word in it marks a label of some kind, and so no image."""
+    return re.search(ANNOTATION, path) is not None
+
+
 def lies_among_images(below: str) -> bool:
     """
     >>> lies_among_images("train/imagesTr/1.nii"), lies_among_images("images/1_mask.png")
     (True, False)
     """
-    return any(map(IMAGE_FOLDER.fullmatch, below.split(os.sep)[:-1])) and not ANNOTATION.search(below)
+    return any(re.fullmatch(IMAGE_FOLDER, folder) for folder in below.split(os.sep)[:-1]) and not is_annotation(below)
 
 
 def without_numbers(name: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 import threading
@@ -10,15 +11,19 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from remaplabels.engine.cpu.layouts import keep_freed_memory
+
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 T = TypeVar("T")
 R = TypeVar("R")
+OfBatch = Callable[[Sequence[T]], list[R]]
 
 MAX_BATCH = 64
 FEWEST_BATCHES = 64  # so that the workers end together
 SUSPECT_BATCHES = 4  # of those that a dead worker fails, the first few hold the culprit
+QUICK = 0.05  # seconds, within which a batch that is run here may be followed by a larger one
 HEAD_START = 0.5  # seconds of work done here, after which starting processes is likely to pay
 
 
@@ -54,13 +59,14 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
 
     def run(self, what: str, function: Callable[[T], R], items: Sequence[T], lost: Callable[[T, str], R]) -> list[R]:
         """``function`` of each item, in order. One that kills its worker gives ``lost`` of it, and the rest go on."""
-        results: list[Any] = []
-        with progress(what, len(items)) as advance:
-            deadline = time.monotonic() + HEAD_START
-            while len(results) < len(items) and self._stays_here(len(results), len(items), deadline):
-                results.append(function(items[len(results)]))
-                advance(1)
+        return self.run_in_batches(what, functools.partial(_each, function), items, lost)
 
+    def run_in_batches(
+        self, what: str, function: OfBatch[T, R], items: Sequence[T], lost: Callable[[T, str], R]
+    ) -> list[R]:
+        """The same, for a function that takes several items at once."""
+        with progress(what, len(items)) as advance:
+            results: list[Any] = self._start_here(function, items, advance)
             done = len(results)
             results += [None] * (len(items) - done)
             size = max(1, min(MAX_BATCH, (len(items) - done) // FEWEST_BATCHES))
@@ -75,6 +81,17 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
                 pending = failed[SUSPECT_BATCHES:]
         return results
 
+    def _start_here(self, function: OfBatch[T, R], items: Sequence[T], advance: Callable[[int], None]) -> list[R]:
+        """The results of the first items, or of all."""
+        results: list[R] = []
+        size, deadline = 1, time.monotonic() + HEAD_START
+        while len(results) < len(items) and self._stays_here(len(results), len(items), deadline):
+            start, batch = time.monotonic(), items[len(results) : len(results) + size]
+            results += _run_batch(function, batch)
+            advance(len(batch))
+            size = min(2 * size, MAX_BATCH) if time.monotonic() - start < QUICK else 1
+        return results
+
     def _stays_here(self, done: int, total: int, deadline: float) -> bool:
         if self._given is not None or self._own is not None:
             return False
@@ -84,7 +101,7 @@ class Pool(contextlib.AbstractContextManager["Pool"]):
 
     def _attempt(
         self,
-        function: Callable[[T], R],
+        function: OfBatch[T, R],
         items: Sequence[T],
         batches: Sequence[slice],
         results: list[Any],
@@ -131,7 +148,15 @@ def _is_daemon() -> bool:
     return multiprocessing is not None and bool(multiprocessing.current_process().daemon)
 
 
-def _run_batch(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def _run_batch(function: OfBatch[T, R], items: Sequence[T]) -> list[R]:
+    _keep_freed_memory_once()
+    return function(items)
+
+
+_keep_freed_memory_once = functools.cache(keep_freed_memory)
+
+
+def _each(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [function(item) for item in items]
 
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from remaplabels.commands.patterns import ANNOTATION, is_specific, picked, without_numbers
+from remaplabels.commands.patterns import is_annotation, is_specific, picked, without_numbers
 from remaplabels.commands.tree import Tree, list_tree
 from remaplabels.formats import labelme
-from remaplabels.formats.names import FORMATS, labels_among, split_name
+from remaplabels.formats.names import FORMATS, format_of, labels_among, split_name
 from remaplabels.inspection.findings import ERROR, Finding
 from remaplabels.text import counted, listed, printable
 
@@ -138,6 +138,8 @@ class _Folder:
     def __init__(self, root: str, tree: Tree, images: str | None) -> None:
         self.root, self.tree = root, tree
         self.readable = {below: labels_among(names) for below, names in tree.folders.items()}
+        for below, name in map(os.path.split, tree.no_files):
+            self.readable[below] = [other for other in self.readable[below] if other != name]
         self.among_images: set[str] = set()
         if images is not None and not (is_within(root, images) and not is_within(images, root)):
             self.among_images = {below for below in tree.folders if is_within(os.path.join(root, below), images)}
@@ -171,7 +173,7 @@ class _Folder:
         if below not in self.among_images:
             return list(names)
         by_name = set(picked(folder, names, [pattern for pattern in patterns if is_specific(pattern)]))
-        return [name for name in names if name in by_name or ANNOTATION.search(os.path.join(below, name))]
+        return [name for name in names if name in by_name or is_annotation(os.path.join(below, name))]
 
     def _account_for_the_rest(
         self, selection: Selection, labels: dict[str, list[str]], patterns: Sequence[str]
@@ -185,7 +187,7 @@ class _Folder:
                 if name in chosen:
                     continue
                 path = os.path.join(below, name)
-                owner = None if name in readable else _owner(name, owners)
+                owner = None if format_of(name) and path in self.tree.no_files else _owner(name, owners)
                 if name in readable:
                     why = Why.NAME if patterns and below not in self.among_images else Why.IMAGES
                 elif name == labelme.NAMES and chosen:
@@ -206,17 +208,22 @@ class _Folder:
     ) -> bool:
         """Of a file in no format that we read."""
         extension, stem = extension_of(name), name.partition(".")[0]
-        if os.path.join(below, name) in self.tree.dead_links and not extension:
+        is_dead = os.path.join(below, name) in self.tree.no_files
+        if is_dead and not extension:
             return below not in self.among_images  # it may have been a folder of them
         if extension in DOCUMENTS:
             return False
         if not self._labels(below, [name, *(stem + known for known in extensions)], patterns):
             return False
-        return extension in UNREAD_FORMATS or without_numbers(stem) in series
+        return (
+            (is_dead and format_of(name) is not None) or extension in UNREAD_FORMATS or without_numbers(stem) in series
+        )
 
     def _unreadable(self, below: str) -> Finding:
         path = os.path.join(self.root, below)
-        if below in self.tree.dead_links:
+        if below in self.tree.no_files and not os.path.islink(path):
+            return Finding(path, ERROR, "unreadable", "it is no ordinary file", "Remove it.")
+        if below in self.tree.no_files:
             detail = f"it is a link to {os.readlink(path)}, which is not there"
             return Finding(path, ERROR, "unreadable", detail, "Mount or fetch what it leads to, or remove it.")
         detail = f"it is named like the labels, and we do not read {extension_of(below) or 'extensionless'} files"

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from remaplabels.catalog.legend import Legend
-from remaplabels.commands.cases import own_table, seen_from
 from remaplabels.commands.pool import Pool
-from remaplabels.formats.by_name.cases import Case
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import open_labels
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.inspect import FETCH_AGAIN, failure_of, inspect_file
-from remaplabels.inspection.pieces import inspect_case
 from remaplabels.inspection.record import Failure, Record
+
+SMALL, HELD_AT_ONCE = 2**16, 2**19  # bytes of pixels, in one file and in all that are open
 
 
 class _Task(NamedTuple):
@@ -34,15 +32,9 @@ def survey(
     with_grids: bool = False,
 ) -> list[Record]:
     """``accompanied`` are the files that others are named after, which may be their sidecars."""
-    here = os.path.join(os.getcwd(), "")  # a cluster's workers have other working folders
-    examine = functools.partial(_examine, expected=expected, key=key, here=here, with_grid=with_grids)
-    return pool.run("Checking", examine, [_Task(path, path not in accompanied) for path in paths], _lost)
-
-
-def survey_cases(cases: Sequence[Case], expected: Expectation, key: str | None, pool: Pool) -> list[Record]:
-    legend = expected.convention or own_table(cases)
-    examine = functools.partial(_examine_case, legend=legend, expected=expected, key=key, here=os.getcwd())
-    return pool.run("Merging", examine, cases, lambda case, why: Record(case.path, Failure("unreadable", why)))
+    here = os.getcwd()  # a cluster's workers have other working folders
+    examine = functools.partial(_examine, expected, key, here, with_grids)
+    return pool.run_in_batches("Checking", examine, [_Task(path, path not in accompanied) for path in paths], _lost)
 
 
 def as_seen_by(file: LabelFile, expected: Expectation) -> LabelFile:
@@ -52,16 +44,49 @@ def as_seen_by(file: LabelFile, expected: Expectation) -> LabelFile:
     return file
 
 
-def _examine(task: _Task, expected: Expectation, key: str | None, here: str, with_grid: bool) -> Record:
+def _examine(
+    expected: Expectation, key: str | None, here: str, with_grid: bool, tasks: Sequence[_Task]
+) -> list[Record]:
+    """Small files go through each step together, which keeps its code in the cache and is a third faster."""
+    records = []
+    for group in _opened(tasks, key, here):
+        for _, file in group:
+            if isinstance(file, LabelFile) and file.nbytes <= SMALL:
+                _decode(file)
+        records += [_record_of(name, file, expected, with_grid) for name, file in group]
+    return records
+
+
+def _opened(tasks: Sequence[_Task], key: str | None, here: str) -> Iterator[list[tuple[str, LabelFile | Failure]]]:
+    group: list[tuple[str, LabelFile | Failure]] = []
+    held, is_here = 0, here == os.getcwd()
+    for task in tasks:
+        try:
+            file = open_labels(task.path if is_here else os.path.join(here, task.path), key, alone=task.alone)
+            group.append((task.path, file))
+            held += file.nbytes
+        except Exception as error:  # one bad file never ends a run
+            group.append((task.path, failure_of(error)))
+        if held >= HELD_AT_ONCE:
+            yield group
+            group, held = [], 0
+    yield group
+
+
+def _decode(file: LabelFile) -> None:
     try:
-        file = open_labels(os.path.join(here, task.path), key, alone=task.alone)
-        return inspect_file(task.path, as_seen_by(file, expected), expected, with_grid)
-    except Exception as error:  # one bad file never ends a run
-        return Record(task.path, failure_of(error))
+        _ = file.array
+    except Exception:  # which its inspection will meet again, and report
+        return
 
 
-def _examine_case(case: Case, legend: Legend, expected: Expectation, key: str | None, here: str) -> Record:
-    return inspect_case(seen_from(here, case), legend, expected, key)
+def _record_of(name: str, file: LabelFile | Failure, expected: Expectation, with_grid: bool) -> Record:
+    if isinstance(file, Failure):
+        return Record(name, file)
+    try:
+        return inspect_file(name, as_seen_by(file, expected), expected, with_grid)
+    except Exception as error:
+        return Record(name, failure_of(error))
 
 
 def _lost(task: _Task, why: str) -> Record:

@@ -15,7 +15,7 @@ class Tree:
 
     folders: dict[str, list[str]] = field(default_factory=dict)  # the sorted names of the files in each
     hidden: list[str] = field(default_factory=list)  # files that are hidden or litter, or lie in such a folder
-    dead_links: set[str] = field(default_factory=set)  # which are among the files too
+    no_files: set[str] = field(default_factory=set)  # dead links, pipes and the like, which are among the names too
     aliases: dict[str, str] = field(default_factory=dict)  # links to folders that are listed already, and their targets
     unlisted: list[OSError] = field(default_factory=list)  # folders that could not be read
 
@@ -41,11 +41,12 @@ def list_tree(root: str, seen: set[str]) -> Tree:
         for entry in entries:
             if entry.name[0] == "." or entry.name in LITTER:
                 tree.hidden += _files_in(entry, os.path.join(below, entry.name))
-            elif entry.is_symlink() and not os.path.exists(entry.path):
+            elif not entry.is_symlink() and entry.is_file():
                 names.append(entry.name)
-                tree.dead_links.add(os.path.join(below, entry.name))
-            elif not entry.is_dir():
+            elif not os.path.isdir(entry.path):
                 names.append(entry.name)
+                if not os.path.isfile(entry.path):
+                    tree.no_files.add(os.path.join(below, entry.name))
             elif entry.is_symlink():
                 waiting.append(os.path.join(below, entry.name))
             else:

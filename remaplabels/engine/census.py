@@ -15,6 +15,7 @@ from remaplabels.engine.blocks import Piece, memory_order
 from remaplabels.errors import LabelError
 
 MAX_DISTINCT = 2**25
+FEWEST_BOUNDARIES = 8
 MAX_FRACTIONS = 2**17  # distinct ones, past which the rest are only counted
 
 
@@ -29,12 +30,12 @@ class Census:
 
     @property
     def pixels(self) -> int:
-        return int(self.counts.sum()) + self.unlisted
+        return int(np.add.reduce(self.counts)) + self.unlisted
 
     @property
     def shows_steps(self) -> bool:
         """Whether it has enough boundaries, and is not mere noise, for the share of steps to mean something."""
-        return self.boundaries >= 8 and self.singles < self.pixels / 2
+        return self.boundaries >= FEWEST_BOUNDARIES and self.singles < self.pixels / 2
 
     @property
     def step_share(self) -> float:
@@ -48,21 +49,21 @@ def take_census(pieces: Iterable[Piece], channels: bool = False) -> Census:
     boundaries = singles = steps = waiting = unlisted = 0
     for _, piece in pieces:
         found, starts, lengths, row = _runs(piece, channels)
-        if len(found) > 1:
-            inside = starts % row != 0
-            boundaries += int(np.count_nonzero(inside))
-            single = ((lengths[1:-1] == 1) & inside[1:-1] & inside[2:]).nonzero()[0]
-            singles += len(single)
-            if len(single) and not channels:
-                here = found[single + 1]
-                steps += int(np.count_nonzero((found[single] < here) == (here < found[single + 2])))
+        inside = (starts % row).astype(bool)  # False where a run starts a row, and so has no neighbour before it
+        boundaries += int(np.count_nonzero(inside))
+        single = (lengths[1:-1] == 1) & inside[1:-1] & inside[2:]
+        count = int(np.count_nonzero(single))
+        singles += count
+        if count and not channels:
+            rises = found[:-1] < found[1:]
+            steps += int(np.count_nonzero(single & (rises[:-1] == rises[1:])))
         values.append(found)
         counts.append(lengths)
         waiting += len(found)
         if waiting > max(2**18, len(values[0])):  # tally ever less often, so that the cost stays n log n
-            distinct, totals, dropped = _capped(*tally(np.concatenate(values), np.concatenate(counts)))
+            distinct, totals, dropped = _capped(*tally(_joined(values), _joined(counts)))
             values, counts, waiting, unlisted = [distinct], [totals], 0, unlisted + dropped
-    distinct, totals, dropped = _capped(*tally(np.concatenate(values), np.concatenate(counts)))
+    distinct, totals, dropped = _capped(*tally(_joined(values), _joined(counts)))
     return Census(distinct, totals, boundaries, singles, steps, unlisted + dropped)
 
 
@@ -120,10 +121,15 @@ def first_position(pieces: Iterable[Piece], wanted: Array) -> tuple[int, ...]:
 def _runs(piece: Array, channels: bool) -> tuple[Array, Array, Array, int]:
     """The value, start and length of each run in memory order, and the length of a row."""
     space = piece.ndim - channels
-    order = memory_order(piece.strides[:space])
-    row = next((piece.shape[axis] for axis in reversed(order) if piece.shape[axis] > 1), 1)
-    flat = piece.transpose(order + [space] * channels).ravel()
-    flat = flat.astype(np.uint8 if flat.dtype.kind == "b" else flat.dtype.newbyteorder("="), copy=False)
+    if not piece.flags.c_contiguous:
+        piece = piece.transpose([*memory_order(piece.strides[:space]), *range(space, piece.ndim)])
+    long_axes = [length for length in piece.shape[:space] if length > 1]
+    row = long_axes[-1] if long_axes else 1
+    flat = piece.ravel()
+    if flat.dtype.kind == "b":
+        flat = flat.astype(np.uint8)
+    elif not flat.dtype.isnative:
+        flat = flat.astype(flat.dtype.newbyteorder("="))
     width = piece.shape[-1] if channels else 1
     starts, lengths = _starts_and_lengths(flat, width)
     return (flat.reshape(-1, width) if channels else flat)[starts], starts, lengths, row
@@ -139,6 +145,10 @@ def _starts_and_lengths(flat: Array, width: int) -> tuple[Array, Array]:
         edges //= width
         edges = edges[np.append(True, edges[1:] != edges[:-1])]
     return edges[:-1], edges[1:] - edges[:-1]
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _capped(values: Array, counts: Array) -> tuple[Array, Array, int]:

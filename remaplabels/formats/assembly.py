@@ -20,7 +20,9 @@ def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: Order =
     whole = None
     for start, piece in pieces:
         if piece.shape == shape:
-            whole = np.require(piece, dtype, ["WRITEABLE", "ENSUREARRAY"])
+            whole = np.asarray(piece, dtype)
+            if not whole.flags.writeable:
+                whole = whole.copy("A")
             continue
         if whole is None:
             whole = np.empty(shape, dtype, order)

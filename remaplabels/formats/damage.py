@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import struct
-from collections.abc import Iterator
 from types import TracebackType
 
 from zlib_ng import zlib_ng
@@ -26,23 +24,27 @@ class DamagedFileError(LabelFileError):
     """Another copy of the file may be sound."""
 
 
+class OtherFormatError(LabelFileError):
+    """It does not start as files of this format do."""
+
+
 def damaged(detail: str) -> LabelFileError:
     return DamagedFileError(f"it is damaged or truncated: {printable(detail)}")
 
 
-@contextlib.contextmanager
-def blaming_the_file() -> Iterator[None]:
+class blaming_the_file:  # a class, as a generator's context costs as much as reading a small header
     """Each library has its own ways to fail on a damaged file. An exception of our own code passes as it is."""
-    try:
-        yield
-    except (LabelFileError, MemoryError):
-        raise
-    except Exception as error:
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if not isinstance(error, Exception) or isinstance(error, LabelFileError | MemoryError):
+            return
         if isinstance(error, OSError) and error.strerror and error.errno:
             raise LabelFileError(error.strerror) from error
-        if _raised_by_us(error.__traceback__) and not isinstance(error, ABOUT_BYTES):
-            raise
-        raise damaged(" ".join(str(error).split())[-DETAIL_LENGTH:] or type(error).__name__) from error
+        if isinstance(error, ABOUT_BYTES) or not _raised_by_us(traceback):
+            raise damaged(" ".join(str(error).split())[-DETAIL_LENGTH:] or type(error).__name__) from error
 
 
 def _raised_by_us(traceback: TracebackType | None) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -26,6 +27,11 @@ from remaplabels.text import printable
 
 UPRIGHT = 1  # as an EXIF orientation
 NOWHERE = Place()
+
+
+@functools.lru_cache(maxsize=64)
+def _native(dtype: DType) -> DType:
+    return np.dtype(np.dtype(dtype).newbyteorder("=").str)  # int64 has two spellings, and tifffile minds
 
 
 @dataclass(eq=False, repr=False)
@@ -72,7 +78,7 @@ class LabelFile:
 
     def __post_init__(self) -> None:
         self.shape = tuple(map(int, self.shape))
-        self.dtype = np.dtype(np.dtype(self.dtype).newbyteorder("=").str)  # int64 has two spellings, and tifffile minds
+        self.dtype = _native(self.dtype)
         if self.dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
             raise LabelFileError(f"it holds {self.dtype} of shape {self.shape}, which are not labels")
         is_large_file = self.nbytes > ALWAYS_FINE and self.grid_of is None

@@ -54,8 +54,9 @@ def split_name(name: str) -> tuple[str, str]:
     >>> split_name("case.1.NII.gz"), split_name("notes.txt")
     (('case.1', '.nii.gz'), ('notes.txt', ''))
     """
-    lower = name.lower()
-    extension = ".nii.gz" if lower.endswith(".nii.gz") else lower[lower.rfind(".") :]
+    extension = name[name.rfind(".") :].lower()
+    if extension == ".gz":
+        extension = name[-len(".nii.gz") :].lower()
     if extension in FORMATS:
         return name[: -len(extension)], extension
     return name, ""

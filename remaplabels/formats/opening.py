@@ -12,9 +12,9 @@ from typing import Protocol, cast
 
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.contents import Contents
-from remaplabels.formats.damage import blaming_the_file
+from remaplabels.formats.damage import OtherFormatError, blaming_the_file
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.names import BY_NAME, FORMATS, PICTURES, PNG_SIGNATURE, Format, format_of
+from remaplabels.formats.names import BY_NAME, FORMATS, PICTURES, Format, format_of
 from remaplabels.formats.output import Output
 from remaplabels.formats.sidecars import with_sidecars
 from remaplabels.text import install_hint, printable
@@ -36,21 +36,26 @@ class FormatModule(Protocol):
 def open_labels(path: StrPath, key: str | None = None, *, alone: bool = False) -> LabelFile:
     """Read only the header. Errors do not name the file.
 
-    ``alone`` says that no other file is named after it, which saves looking for each kind of sidecar.
+    ``alone`` says that its folder was listed, and no other file there is named after it. That saves looking for it,
+    and for each kind of sidecar.
     """
     path = os.fspath(path)
     format = known_format(path)
-    module = module_of(format)
-    if not os.path.isfile(path):
+    if not alone and not os.path.isfile(path):
         raise LabelFileError("there is no such file")
     with blaming_the_file():
-        if format.module in ("png", "pictures"):  # by content, as a JPEG that was renamed .png is still lossy
-            with open(path, "rb", buffering=0) as stream:
-                module = module_of(BY_NAME["PNG" if stream.read(len(PNG_SIGNATURE)) == PNG_SIGNATURE else "JPEG"])
-        file = module.read(path, key)
+        file = _read_picture(path, key) if format.module in ("png", "pictures") else module_of(format).read(path, key)
         if file.format in PICTURES and not alone:
             return with_sidecars(file)
         return file
+
+
+def _read_picture(path: str, key: str | None) -> LabelFile:
+    """By its content, as a JPEG that was renamed .png is still lossy."""
+    try:
+        return module_of(BY_NAME["PNG"]).read(path, key)
+    except OtherFormatError:
+        return module_of(BY_NAME["JPEG"]).read(path, key)
 
 
 @contextlib.contextmanager

@@ -77,8 +77,9 @@ class PixelView:
             self.dtype = widened(self.dtype, int(self.stand_in.min()), int(self.stand_in.max()))
 
     def pieces(self) -> Iterator[Piece]:
-        for start, pixels, _ in self.marked_pieces():
-            yield start, pixels
+        if not self.may_have_no_data and self.shape == self.file.shape:
+            return self.file.pieces()
+        return ((start, pixels) for start, pixels, _ in self.marked_pieces())
 
     def marked_pieces(self) -> Iterator[MarkedPiece]:
         if not self.may_have_no_data:

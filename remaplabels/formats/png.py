@@ -17,7 +17,7 @@ from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import exif
 from remaplabels.formats.contents import Contents, Weight
-from remaplabels.formats.damage import damaged
+from remaplabels.formats.damage import OtherFormatError, damaged
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.names import PNG_SIGNATURE
 from remaplabels.formats.notes import may_describe_values
@@ -75,20 +75,28 @@ class Png(NamedTuple):
     layout: Layout
     chunks: list[Chunk]
     has_trailer: bool  # bytes after its end
+    bare: bytes | None  # the whole file, if it has no chunks but its header, its pixels and its end
 
     def find(self, kind: bytes) -> bytes | None:
-        return next((chunk.data for chunk in self.chunks if chunk.kind == kind), None)
+        for chunk in self.chunks:
+            if chunk.kind == kind:
+                return chunk.data
+        return None
 
     def decode(self, at_once: bool) -> Iterator[Piece]:
         """libpng is given the bare samples. It would turn a palette into colours, and transparency into a channel."""
+        array = imagecodecs.png_decode(self.bare or self._as_bare())
+        depth = self.layout.depth
+        if depth < 8:
+            array //= 255 // (2**depth - 1)  # libpng stretches them to a byte
+        yield (0,) * array.ndim, array
+
+    def _as_bare(self) -> bytes:
         layout = self.layout
         if layout.color_type == INDEXED:
             layout = layout._replace(color_type=GREY)
         pixels = Chunk(b"IDAT", b"".join(chunk.data for chunk in self.chunks if chunk.kind == b"IDAT"))
-        array = imagecodecs.png_decode(_joined([layout.chunk(), pixels, Chunk(b"IEND", b"")]))
-        if layout.depth < 8:
-            array //= 255 // (2**layout.depth - 1)  # libpng stretches them to a byte
-        yield (0,) * array.ndim, array
+        return _joined([layout.chunk(), pixels, Chunk(b"IEND", b"")])
 
 
 def parse(data: bytes) -> Png:
@@ -109,17 +117,24 @@ def parse(data: bytes) -> Png:
     layout = Layout(*struct.unpack(">IIBBBBB", chunks[0].data))
     if layout.color_type not in SAMPLES or layout.depth not in DEPTHS:
         raise damaged("its header has no valid colour type or depth")
-    return Png(layout, chunks, has_trailer=position < len(data))
+    is_bare = {chunk.kind for chunk in chunks[1:-1]} == {b"IDAT"} and not chunks[-1].data
+    return Png(layout, chunks, position < len(data), data if is_bare else None)
 
 
 def read(path: str, key: str | None) -> LabelFile:
     with open(path, "rb", buffering=0) as file:
         data = file.read()
+    if not data.startswith(PNG_SIGNATURE):
+        raise OtherFormatError("it is no PNG")
     png = parse(data)
     width, height, depth, color_type = png.layout[:4]
     samples = SAMPLES[color_type]
     if width * height * samples * depth > 8 * DEFLATE_RATIO * len(data):
         raise LabelFileError(f"it declares {width} x {height} pixels, more than it can hold")
+    shape = (height, width, samples) if samples > 1 else (height, width)
+    dtype = UINT16 if depth == 16 else UINT8
+    if png.bare and color_type != INDEXED:
+        return LabelFile(path, "PNG", shape, dtype, png.decode, channels=samples > 1, header=png)
     for chunk in png.chunks:
         if chunk.kind == b"acTL":
             raise LabelFileError("it is an animation, not one mask")
@@ -130,8 +145,8 @@ def read(path: str, key: str | None) -> LabelFile:
     return LabelFile(
         path,
         "PNG",
-        (height, width, samples) if samples > 1 else (height, width),
-        UINT16 if depth == 16 else UINT8,
+        shape,
+        dtype,
         png.decode,
         channels=samples > 1,
         palette=_palette(png),

@@ -38,10 +38,13 @@ class Dataset:
     @cached_property
     def pixels(self) -> Counter[Pixel | None]:
         """Of each class index, or of each value where nothing is expected. None counts the rejected ones."""
-        totals: Counter[Pixel | None] = Counter()
+        alike: dict[tuple[Pixel | None, ...], list[tuple[int, ...]]] = {}
         for record in self.labels:
-            for result, count in zip(record.judgement.results, record.counts, strict=False):
-                totals[result] += count
+            alike.setdefault(record.judgement.results, []).append(record.counts)
+        totals: Counter[Pixel | None] = Counter()
+        for results, counts in alike.items():
+            for result, column in zip(results, zip(*counts, strict=False), strict=False):
+                totals[result] += sum(column)
         return totals
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from remaplabels.catalog.legend import Legend
 from remaplabels.explain.evidence import fitting
@@ -11,9 +11,10 @@ from remaplabels.explain.faults import MOST_VALUES
 from remaplabels.inspection.dataset_checks import Dataset
 from remaplabels.inspection.record import Record
 from remaplabels.no_data import Pixel
-from remaplabels.text import listed
+from remaplabels.text import counted, listed
 
 MOST_KINDS, MOST_NUMBERS, MOST_COLORS, MOST_FITS = 4, 24, 8, 10  # that are listed
+MOST_PAIRS, MOST_ABSENT = 20, 8
 
 
 def class_pixels(data: Dataset) -> dict[str, int]:
@@ -74,3 +75,29 @@ def _kind_of(record: Record) -> str:
 def _in_order(keys: Iterable[Pixel | None]) -> list[Pixel]:
     """Numbers, and then colours."""
     return sorted((key for key in keys if key is not None), key=lambda key: (isinstance(key, tuple), key))
+
+
+def summary_of_cases(records: Iterable[Record]) -> Iterator[str]:
+    """Lines on the overlaps of a whole dataset, and on the classes that its cases have no file for."""
+    pixels: Counter[tuple[str, str]] = Counter()
+    cases_with: Counter[tuple[str, str]] = Counter()
+    cases_without: dict[str, list[str]] = {}
+    for record in records:
+        if record.case is None:
+            continue
+        for first, second, count in record.case.overlaps:
+            pixels[first, second] += count
+            cases_with[first, second] += 1
+        for name in record.case.absent:
+            cases_without.setdefault(name, []).append(record.name)
+
+    for (first, second), count in pixels.most_common(MOST_PAIRS):
+        cases = counted(cases_with[first, second], "case")
+        yield f"{first!r} and {second!r} overlap on {counted(count, 'pixel')} in {cases}."
+    if len(pixels) > MOST_PAIRS:
+        yield f"So do {counted(len(pixels) - MOST_PAIRS, 'more pair')}."
+    rarely_absent_first = sorted(cases_without.items(), key=lambda entry: len(entry[1]))
+    for name, names in rarely_absent_first[:MOST_ABSENT]:
+        yield f"{name!r} has no file or segment, and so no pixel, in {counted(len(names), 'case')}: {listed(names, 3)}."
+    if len(cases_without) > MOST_ABSENT:
+        yield f"Some cases also lack {listed([name for name, _ in rarely_absent_first[MOST_ABSENT:]], MOST_PAIRS)}."

@@ -24,8 +24,14 @@ def diagnose(data: Dataset) -> list[Finding]:
 
 def findings_of_labels(records: Sequence[Record], expected: Expectation) -> Iterable[Finding]:
     """All that are found, with each label's causes before their symptoms."""
+    faultless = set()  # most labels differ from an earlier one only in their counts
     for record, cause in zip(records, _causes(records, expected), strict=True):
-        yield from label_checks.findings_of(record, expected, cause)
+        facts = record.failure, record.judgement, record.layers, record.file, record.case, cause
+        if facts not in faultless:
+            findings = label_checks.findings_of(record, expected, cause)
+            if not findings:
+                faultless.add(facts)
+            yield from findings
     yield from itertools.chain.from_iterable(compare(records, expected) for compare in comparisons.COMPARISONS)
 
 

@@ -16,6 +16,7 @@ from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, take_census
 from remaplabels.errors import LabelError, LabelShapeError
+from remaplabels.explain.editions import edition_named_by
 from remaplabels.explain.faults import spatial_dims
 from remaplabels.formats.damage import DamagedFileError
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
@@ -55,6 +56,8 @@ def inspect_file(name: str, file: LabelFile, expected: Expectation, with_grid: b
     if facts.names and expected.convention is not None:
         disagreements = compare_names(facts.names, expected.convention, palette)
         facts = facts._replace(contradiction=next((found for found in disagreements if found.contradicts), None))
+    if expected.convention is not None and expected.convention.family == "brats":
+        facts = facts._replace(edition=edition_named_by(name))
     record = _inspect(name, census, traits, pixels, expected, facts, grid)
     if file.layers > 1:
         return record._replace(layers=Layers("segments", 0, file.layers))

@@ -11,7 +11,6 @@ from remaplabels.catalog.registry import find_legend
 from remaplabels.dtypes import is_whole
 from remaplabels.explain import causes, looks
 from remaplabels.explain.causes import Cause, Remedy
-from remaplabels.explain.editions import edition_named_by
 from remaplabels.explain.faults import shown, unit_for
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.findings import ERROR, WARNING, Finding
@@ -191,12 +190,12 @@ def _with_pixels(finding: Finding, record: Record) -> Finding:
 
 def _named_edition(case: Case) -> Finding | None:
     """Two editions of BraTS that both have a 4 may mean other tissues by it, which only a name can tell."""
-    convention, labels = case.expected.convention, case.record.labels
-    if convention is None or convention.family != "brats" or 4 not in convention.by_value or 4 not in (labels or ()):
+    convention, record = case.expected.convention, case.record
+    edition = record.file.edition if record.file else None
+    if edition is None or convention is None or 4 not in convention.by_value or 4 not in (record.labels or ()):
         return None
-    edition = edition_named_by(case.record.name)
-    theirs = None if edition is None else find_legend(edition).by_value.get(4)
-    if edition is None or theirs is None or theirs.name == convention.by_value[4].name:
+    theirs = find_legend(edition).by_value.get(4)
+    if theirs is None or theirs.name == convention.by_value[4].name:
         return None
     detail = f"its name is one of {edition}, where 4 is {theirs.name}, not {convention.by_value[4].name}"
     advice = f"Unless it was converted and kept its name, use {case.expected.say.convention.format(edition)}."

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 from remaplabels.catalog.legend import Legend
 from remaplabels.errors import LabelError, LabelFileError, LabelShapeError
@@ -13,9 +12,7 @@ from remaplabels.formats.labelfile import LabelFile
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.inspect import failure_of, grid_of, inspect_file
 from remaplabels.inspection.record import CaseFacts, Failure, Record
-from remaplabels.text import counted, listed
 
-MOST_PAIRS, MOST_ABSENT = 20, 8  # that a summary lists
 OverlapRule = str | Sequence[str]
 
 
@@ -44,29 +41,3 @@ def _failure_of(error: Exception) -> Failure:
         return failure_of(error)
     detail, *advice = map(str.strip, str(error).splitlines())
     return Failure("geometry" if isinstance(error, LabelShapeError) else "names", detail, "\n".join(advice))
-
-
-def summary_of_cases(records: Iterable[Record]) -> Iterator[str]:
-    """Lines on the overlaps of a whole dataset, and on the classes that its cases have no file for."""
-    pixels: Counter[tuple[str, str]] = Counter()
-    cases_with: Counter[tuple[str, str]] = Counter()
-    cases_without: dict[str, list[str]] = {}
-    for record in records:
-        if record.case is None:
-            continue
-        for first, second, count in record.case.overlaps:
-            pixels[first, second] += count
-            cases_with[first, second] += 1
-        for name in record.case.absent:
-            cases_without.setdefault(name, []).append(record.name)
-
-    for (first, second), count in pixels.most_common(MOST_PAIRS):
-        cases = counted(cases_with[first, second], "case")
-        yield f"{first!r} and {second!r} overlap on {counted(count, 'pixel')} in {cases}."
-    if len(pixels) > MOST_PAIRS:
-        yield f"So do {counted(len(pixels) - MOST_PAIRS, 'more pair')}."
-    rarely_absent_first = sorted(cases_without.items(), key=lambda entry: len(entry[1]))
-    for name, names in rarely_absent_first[:MOST_ABSENT]:
-        yield f"{name!r} has no file or segment, and so no pixel, in {counted(len(names), 'case')}: {listed(names, 3)}."
-    if len(cases_without) > MOST_ABSENT:
-        yield f"Some cases also lack {listed([name for name, _ in rarely_absent_first[MOST_ABSENT:]], MOST_PAIRS)}."

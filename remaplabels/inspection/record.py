@@ -94,6 +94,7 @@ class FileFacts(NamedTuple):
     names: tuple[NamedValue, ...] = ()
     contradiction: Disagreement | None = None  # between those and the convention's
     colors: tuple[tuple[int, bytes], ...] = ()  # of the palette entries in use
+    edition: str | None = None  # of BraTS, that its name tells, if one of those is expected
 
 
 class CaseFacts(NamedTuple):

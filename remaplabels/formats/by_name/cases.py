@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 # Label Studio's. The user has no hyphen; the name of the brush's tag and the class, which follow, both may.
 BRUSH = re.compile(r"(?P<case>task-\d+-annotation-\d+)-by-[^-]*-(?P<tag_and_class>[^-]+-.+)-\d+")
+TASK = "task-"  # which is quicker to look for
 SEGMENTATIONS = "segmentations"  # TotalSegmentator's folder in a case
 PREVIEW = re.compile(r"preview(_\w+)?\.png")  # and its picture of the result
 ROLE = re.compile(rf"(.*[\W_])?({LABEL_WORD.pattern}|images?|img|ct|mri?|scan|volume|pred(iction)?s?)", re.IGNORECASE)
@@ -77,8 +78,9 @@ def group_into_cases(paths: Iterable[str], legend: Legend | None = None, *, conf
 
     folders: dict[str, list[str]] = {}
     for path in _not_in(tasks, masks):
-        folders.setdefault(os.path.dirname(path), []).append(path)
-    candidates = [_candidate(folder, files, finder) for folder, files in folders.items() if len(files) <= MOST_FILES]
+        folders.setdefault(path.rpartition(os.sep)[0], []).append(path)
+    few = [files for files in folders.values() if len(files) <= MOST_FILES]
+    candidates = [_candidate(os.path.dirname(files[0]), files, finder) for files in few]
     repeats = Counter(file.name for case in candidates for file in case.files)
     cases = [case for case in candidates if _are_classes(case, finder, repeats, is_told=not confirm)]
     if confirm and cases and not _look_binary(cases):
@@ -122,6 +124,8 @@ def _masks_in(folder: str) -> list[str]:
 
 
 def _is_no_mask(path: str) -> bool:
+    if not (path.endswith(labelme.PICTURES_BESIDE) or "preview" in path):
+        return False
     folder, name = os.path.split(path)
     if name in labelme.PICTURES_BESIDE:
         return os.path.isfile(os.path.join(folder, labelme.NAMES))
@@ -137,7 +141,7 @@ def _case(where: str, paths: Sequence[str]) -> Case:
 
 
 def _brush_cases(paths: Iterable[str], finder: NameFinder | None) -> list[Case]:
-    matches = {path: match for path in paths if (match := BRUSH.fullmatch(_stem(path)))}
+    matches = {path: match for path in paths if TASK in path and (match := BRUSH.fullmatch(_stem(path)))}
     words = _words_in_tag({match["tag_and_class"] for match in matches.values()}, finder)
     files: dict[str, list[ClassFile]] = {}
     for path, match in matches.items():
