@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import commands, files, gpu, hosts, latency, scale, spaces, transforms, workers
+from benchmarks import commands, files, gpu, hosts, latency, merging, scale, spaces, transforms, workers
 from benchmarks.publish import publish
 
 SECTIONS = {
@@ -17,6 +17,8 @@ SECTIONS = {
     "overhead": hosts.overhead,
     "latency": latency.run,
     "commands": commands.run,
+    "merging": merging.run,
+    "merging-memory": merging.memory,
     "scale": scale.run,
     "gpu": gpu.run,
 }

@@ -61,21 +61,21 @@ def run():
                 copies(root / "b", (SHAPES["512x512"]() % 21).astype(np.uint8), 2000),
                 "voc",
                 CHECK_PNG,
-                None,
+                2,
             ),
             (
                 "10,000 masks of 64x64",
                 copies(root / "c", SHAPES["64x64"]().astype(np.uint8), 10000),
                 "voc",
                 CHECK_PNG,
-                None,
+                1,
             ),
             (
                 "10 volumes of 512x512x600",
                 copies(root / "d", SHAPES["512x512x600"]() % 14, 10),
                 "btcv",
                 CHECK_NIFTI,
-                None,
+                10,
             ),
         ):
             mine = seconds(*ours, "check", folder, "--convention", convention, "--workers", 1)
@@ -86,4 +86,4 @@ def run():
         )
         theirs = seconds("-c", CONVERT, brats, root / "theirs")
         assert np.array_equal(*(nibabel.load(root / who / "7_seg.nii.gz").dataobj for who in ("ours", "theirs")))
-        yield Result("convert, 1,251 BraTS volumes", "", mine, "a nibabel loop", theirs)
+        yield Result("convert, 1,251 BraTS volumes", "", mine, "a nibabel loop", theirs, needs=2.5)

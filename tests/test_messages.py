@@ -4,8 +4,10 @@ import io
 import pickle
 
 import cv2
+import nibabel
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import remaplabels as rl
@@ -72,7 +74,7 @@ CASES = {
     "CT": (TWO, np.repeat(np.arange(-1024, 300), 9), "image or scan"),
     "photo": (PALETTE, town(0)[0], "image or scan"),
     "grey palette": (rl.AssertLabelRange(21), stripes(0, 38, 75, 220), "read as greyscale"),
-    "raw ids": (rl.AssertLabelRange(19), stripes(7, 23, 26, 33), "fit cityscapes or gta5 or kitti_semantic"),
+    "raw ids": (rl.AssertLabelRange(19), stripes(7, 23, 26, 33), "fit cityscapes or kitti_semantic or gta5"),
     "sparse codes": (
         rl.AssertLabelRange(8),
         stripes(0, 205, 850, dtype="int16").reshape(2, 8, -1),
@@ -112,6 +114,20 @@ def test_counts_stay_exact_in_a_float_image():
     image = np.random.default_rng(0).permutation(2**20).astype(np.float32).reshape(1024, -1) + 0.5
     with pytest.raises(rl.LabelFractionError, match=r"(?s)\(1 pixel, .* 1,048,576 pixels in all.*image or scan"):
         TWO(image)
+
+
+@pytest.mark.parametrize(("dtype", "label"), [("bfloat16", 1203), ("float16", 2049), ("float32", 2**24 + 1)])
+def test_an_id_that_a_float_rounded(dtype, label):
+    step = rl.AssertNoNewLabels(lambda mask: mask.to(getattr(torch, dtype)).long())
+    with pytest.raises(rl.UnknownLabelError, match=f"It is {label} rounded to the precision of {dtype}"):
+        step(torch.tensor([[0, label]]))
+
+
+def test_a_reader_that_has_no_tolerance_names_the_command_that_has(tmp_path):
+    image = nibabel.Nifti1Image(stripes(0, 1, 2, 4, dtype=float), np.eye(4), dtype="uint8")
+    nibabel.save(image, tmp_path / "a.nii")
+    with pytest.raises(rl.LabelFractionError, match=r"remaplabels convert --tolerance 0\.0"):
+        rl.read_labels(tmp_path / "a.nii")
 
 
 def test_no_dataset_is_guessed_from_values_that_fit_many():

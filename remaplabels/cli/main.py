@@ -125,7 +125,11 @@ def _pairs(text: str) -> dict[str, int | str]:
 
 
 def _missing(text: str) -> Any:
-    return _pairs(text) if ":" in text else _word_or_number(text)
+    """An item with no class is the default for the rest."""
+    if ":" not in text:
+        return _word_or_number(text)
+    items = [item if ":" in item else f"*:{item}" for item in text.split(",") if item.strip()]
+    return _pairs(",".join(items))
 
 
 def _overlap(text: str) -> str | list[str]:

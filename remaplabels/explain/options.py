@@ -71,6 +71,8 @@ IN_A_CONVENTION = replace(
     nearest='use to_train(unmapped="nearest")',
 )
 
+IN_A_READER = replace(IN_A_TRANSFORM, tolerance="write it again with remaplabels convert --tolerance {}")
+
 # After the transforms have run, advice has to name the step that takes each option.
 IN_A_DATASET = replace(
     IN_A_TRANSFORM,

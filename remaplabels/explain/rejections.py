@@ -13,9 +13,9 @@ from remaplabels.engine.census import take_census
 from remaplabels.engine.cpu.runner import CpuPass
 from remaplabels.engine.passes import Pass
 from remaplabels.engine.plan import Plan
-from remaplabels.errors import placed
+from remaplabels.errors import LabelError, placed
 from remaplabels.explain.faults import Fault, snapped, spatial_dims, trace, unit_for
-from remaplabels.explain.options import IN_A_CONVENTION, IN_A_TRANSFORM
+from remaplabels.explain.options import IN_A_CONVENTION, IN_A_READER, IN_A_TRANSFORM
 
 
 def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | None) -> Array:
@@ -50,6 +50,14 @@ def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | Non
     say = IN_A_CONVENTION if plans[fault.part].rule.convention else IN_A_TRANSFORM
     error = fault.as_error(position, unit_for(shape), fault.cause_alone(name).advice(say))
     raise placed(error, name, rejecting.parts[fault.part].caption)
+
+
+def fractions_in_a_file(array: Array, name: str) -> LabelError:
+    """The error of a reader, which takes no options of its own."""
+    fault = trace([Plan.identity(array.dtype, (2,), None)], take_census(pieces(array)), spatial_dims(array.shape))
+    assert isinstance(fault, Fault)
+    advice = fault.cause_alone(name).advice(IN_A_READER)
+    return placed(fault.as_error(fault.position(pieces(array)), unit_for(array.shape), advice), name, "read_labels")
 
 
 def _fused(plans: Sequence[Plan]) -> Plan:

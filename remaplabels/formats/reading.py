@@ -6,16 +6,14 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from remaplabels.dtypes import smallest
-from remaplabels.errors import LabelFileError
+from remaplabels.dtypes import Array, smallest
+from remaplabels.errors import LabelFileError, LabelFractionError
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.opening import StrPath, known_format, naming_the_file, open_labels
+from remaplabels.formats.opening import StrPath, naming_the_file, open_labels
 from remaplabels.transforms.values import CastLabelDtype
 
 if TYPE_CHECKING:
     from remaplabels.catalog.legend import Legend
-
-__all__ = ["StrPath", "known_format", "naming_the_file", "open_labels", "read_labels"]
 
 
 def read_labels(
@@ -58,10 +56,21 @@ def read_labels(
         file = open_labels(path, key)
         array = file.array
     if file.scaled:
-        array = CastLabelDtype(array.dtype).apply(array, name=str(path))
+        array = _unscaled(array, str(path))
         file.dtype = smallest(int(array.min()), int(array.max()))
         file.array = array.astype(file.dtype)
     return file
+
+
+def _unscaled(array: Array, name: str) -> Array:
+    """The whole numbers behind a file's scaling. No step is at hand to take a tolerance, so advice names a command."""
+    try:
+        whole: Array = CastLabelDtype(array.dtype).apply(array, name=name)
+    except LabelFractionError:
+        from remaplabels.explain.rejections import fractions_in_a_file
+
+        raise fractions_in_a_file(array, name) from None
+    return whole
 
 
 def _read_by_name(

@@ -24,7 +24,8 @@ from remaplabels.engine.streaming import run_in_pieces
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.by_name.winners import winners
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.reading import naming_the_file, open_labels, read_labels
+from remaplabels.formats.opening import naming_the_file, open_labels
+from remaplabels.formats.reading import read_labels
 from remaplabels.formats.views import View
 from remaplabels.monai.dictionary import Chains, LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of

@@ -100,7 +100,7 @@ class DecodeLabels(LabelTransform):
         return replace(plan, dtype=widened(plan.dtype, self.no_data, self.no_data))
 
     def _look_up(self, plan: Plan) -> Plan:
-        fix = 'Check the dataset and its edition. To train without such pixels, pass unmapped="ignore".'
+        fix = 'Check the dataset and its edition. To train without such pixels, use to_train(unmapped="ignore").'
         verdict = f"is not declared by {printable(self.convention)}"
         rule = Rule(UnknownLabelError, verdict, fix, self.num_classes, self.convention)
         axis, shape = self.channel_axis, plan.source_shape

@@ -17,6 +17,8 @@ from remaplabels.explain.causes import NEAREST
 from remaplabels.explain.faults import shown, unit_for
 from remaplabels.text import counted, listed
 
+FLOAT_BITS = {"float32": 24, "float16": 11, "bfloat16": 8}  # that each keeps of a whole number
+
 
 class AssertNoNewLabels:
     """Wrap a resize or warp, and raise if its output holds a label that its input did not.
@@ -74,7 +76,7 @@ class AssertNoNewLabels:
                 f"label {shown(lead[0])} was not in the step's input "
                 f"({counted(count, unit)}, first at {first_position(pieces(label), lead)})\n"
                 f"The input held {listed([shown(v) for v in known[:8]], total=len(known))}. "
-                f"{NEAREST}. If the new value is padding, pass allow={shown(lead[0])}."
+                f"{_advice(lead[0], known)}"
             )
             raise placed(UnknownLabelError(message), name, f"step: {self!r}")
 
@@ -86,3 +88,12 @@ class AssertNoNewLabels:
 
     def __repr__(self) -> str:
         return f"AssertNoNewLabels({repr(self.step)[:120]})"
+
+
+def _advice(new: Array, known: Array) -> str:
+    for dtype, bits in FLOAT_BITS.items():
+        mantissas, exponents = np.frexp(known.astype(np.float64))
+        rounded = np.ldexp(np.rint(np.ldexp(mantissas, bits)), exponents - bits)
+        for original in known[(rounded == new) & (known == np.rint(known))]:
+            return f"It is {shown(original)} rounded to the precision of {dtype}: keep the label in integers."
+    return f"{NEAREST}. If the new value is padding, pass allow={shown(new)}."
