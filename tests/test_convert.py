@@ -131,6 +131,15 @@ def test_a_mapping_that_would_join_two_classes_writes_nothing():
     assert read("dst/b.png")[0, ::8].tolist() == [0, 3, 3] and read("swapped/b.png")[0, ::8].tolist() == [0, 4, 3]
 
 
+def test_missing_takes_a_default_and_its_advice_is_spelt_for_the_command(capsys):
+    rl.write_labels("src/a.npy", bands(0, 1, 2))
+    assert convert("src dst --from lits --to btcv") == 1
+    out = capsys.readouterr().out
+    assert "--missing background:ignore" in out and "missing=" not in out
+    assert convert("src dst --from lits --to btcv --missing liver:spleen,ignore") == 0
+    assert read("dst/a.npy")[0, ::8].tolist() == [255, 1, 6]
+
+
 def test_a_class_order_is_followed_or_refused():
     rl.write_labels("src/a.npy", bands(0, 1, 2, 4))
     assert convert("src dst --from brats2021 --to brats2023:nnunet") == 0

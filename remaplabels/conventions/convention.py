@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from remaplabels.catalog import exports, making
 from remaplabels.catalog.files import read_legend, resolve_legend
 from remaplabels.catalog.legend import BACKGROUND, Legend, as_names
 from remaplabels.catalog.registry import find_legend
@@ -47,13 +48,63 @@ class Convention(Legend):
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], *, name: str | None = None) -> Convention:
-        """Read our JSON, a ``dataset.json``, a ``class_dict.csv``, or an ITK-SNAP, FreeSurfer or Slicer table.
+        """Read our JSON, a ``dataset.json``, a CSV, or the table that an annotation tool exports.
 
         Args:
             path: The table's file.
             name: What to call the convention, in place of the name that the file has or gives.
         """
         return as_convention(read_legend(path, name))
+
+    @classmethod
+    def from_names(cls, names: Iterable[str], *, name: str = making.DEFAULT_NAME) -> Convention:
+        """Make a convention in which each class is stored as its position in a list.
+
+        >>> Convention.from_names(["background", "shed"]).label2id
+        {'background': 0, 'shed': 1}
+
+        Args:
+            names: The classes, from value 0 on. One that is called ``ignore`` is not trained on.
+            name: What messages call the convention.
+        """
+        return as_convention(making.from_names(names, name))
+
+    @classmethod
+    def from_colors(cls, colors: Mapping[str, Sequence[int] | str], *, name: str = making.DEFAULT_NAME) -> Convention:
+        """Make a convention for masks in colour.
+
+        >>> Convention.from_colors({"background": (0, 0, 0), "shed": "#fa3253"}).id2label
+        {0: 'background', 1: 'shed'}
+
+        Args:
+            colors: The RGB colour of each class, in class order, as three numbers or ``"#rrggbb"``. No background is
+                implied. A class that is called ``ignore`` is not trained on.
+            name: What messages call the convention.
+        """
+        return as_convention(making.from_colors(colors, name))
+
+    @property
+    def id2label(self) -> dict[int, str]:
+        """The name of each class index, for a Hugging Face model's config."""
+        return exports.id2label(self)
+
+    @property
+    def label2id(self) -> dict[str, int]:
+        """The class index of each name, for a Hugging Face model's config."""
+        return exports.label2id(self)
+
+    def to_nnunet(self, values: Mapping[str, int] | None = None) -> dict[str, Any]:
+        """Give the entries of an nnU-Net v2 ``dataset.json`` that describe labels. Write them without sorting the keys.
+
+        They are for masks of class indices, whose ignored pixels hold ``labels["ignore"]``.
+
+        Args:
+            values: The stored value that a region paints, by its name, where it could be several.
+
+        Raises:
+            ConventionError: If class 0 is no background, two classes have one name, or a region could paint several.
+        """
+        return exports.to_nnunet(self, values)
 
     def to_file(self, path: str | os.PathLike[str]) -> None:
         """Write the table to ``path`` as JSON, which ``from_file`` reads."""

@@ -5,17 +5,19 @@ from __future__ import annotations
 from remaplabels.catalog.legend import Label, Legend, slug
 from remaplabels.conventions.chains import ReadingOptions, code_of, decoding, encoding
 from remaplabels.conventions.meanings import Index, Meaning, Reading, Role, read_together
-from remaplabels.conventions.missing import Choices, Missing, advice, labels_named, spelt
+from remaplabels.conventions.missing import Choices, Missing, advice, labels_named
 from remaplabels.text import listed, printable
 from remaplabels.transforms.compose import Compose
 
 MOST_NAMED = 5  # classes in a message
 
 
-def chain_between(source: Legend, target: Legend, missing: Missing, reading: ReadingOptions) -> Compose:
+def chain_between(
+    source: Legend, target: Legend, missing: Missing, reading: ReadingOptions, in_a_command: bool = False
+) -> Compose:
     """See ``Convention.to``."""
     source_reading, target_reading = read_together(source, target)
-    crossing = _Crossing(source_reading, target_reading, Choices(missing, target_reading))
+    crossing = _Crossing(source_reading, target_reading, Choices(missing, target_reading, in_a_command))
     targets, refused = {}, {}
     for entry in source_reading.entries:
         outcome = crossing.outcome(entry)
@@ -76,7 +78,7 @@ class _Crossing:
         default = self.choices.for_unknown() if candidates else self.choices.for_unrelated()
         if default is not None:
             return default
-        fix = advice(entry.name, candidates or self.open_classes, self.choices, for_commands=True)
+        fix = advice(entry.name, candidates or self.open_classes, self.choices)
         return f". {fix}"
 
     def _of_ignored(self, entry: Meaning) -> Label | str:
@@ -98,15 +100,15 @@ class _Crossing:
         if default and self.background and default.train_id == self.background.train_id:
             return default
         if not hidden:
-            return f". {advice(entry.name, [], self.choices, for_commands=True)}"
+            return f". {advice(entry.name, [], self.choices)}"
         text = (
             f", which may hold what {self._target_name} labels as "
             f"{listed(hidden, MOST_NAMED)}. {self._how_to_ignore(entry)}"
         )
         if self.background is not None:
-            as_background = spelt(entry.name, self.background.name, for_commands=True)
+            as_background = self.choices.spelt(entry.name, self.background.name)
             text += f" If your images show none of those, or you will not train or score on them: {as_background}."
-        return f"{text} To train on both datasets, use LabelSpace."
+        return f"{text} To train on both datasets, make a LabelSpace in Python."
 
     def _hidden_classes(self) -> list[str]:
         """The classes of the target that the source leaves, wholly or partly, in its background."""
@@ -119,8 +121,8 @@ class _Crossing:
     def _how_to_ignore(self, entry: Meaning) -> str:
         to = self.choices.way_to_ignore()
         if to is None:
-            return f"Files of {self._target_name} cannot leave a pixel unknown: name a class for it in missing=."
-        return f"To leave it unknown: {spelt(entry.name, to, for_commands=True)}."
+            return f"Files of {self._target_name} cannot leave a pixel unknown: name a class for it in {self.choices.option}."
+        return f"To leave it unknown: {self.choices.spelt(entry.name, to)}."
 
     @property
     def _target_name(self) -> str:

@@ -21,7 +21,9 @@ Missing = Destination | Mapping[str, Destination] | None
 class Choices:
     """What ``missing`` says, in the labels of the target."""
 
-    def __init__(self, missing: Missing, target: Reading) -> None:
+    def __init__(self, missing: Missing, target: Reading, in_a_command: bool = False) -> None:
+        self.in_a_command = in_a_command  # and not in Python, which decides how advice is spelt
+        self.option = "--missing" if in_a_command else "missing="
         self.target = target
         self.legend = target.legend
         self.background = next((x.labels[0] for x in target.entries if x.role is Role.BACKGROUND), None)
@@ -31,7 +33,15 @@ class Choices:
         self.default = None if default is None else self._destination(default)
         if default == self.legend.default_ignore and self.default and self.default.train_id is not None:
             name = self.default.name
-            raise ConventionError(f"{self._taken()} If that is what the rest should become, pass missing={name!r}.")
+            raise ConventionError(
+                f"{self._taken()} If that is what the rest should become, pass {self.spelt(None, name)}."
+            )
+
+    def spelt(self, name: str | None, to: Destination) -> str:
+        """How a user sends one class somewhere or, with no name, the rest."""
+        if not self.in_a_command:
+            return f"missing={to!r}" if name is None else f"missing={{{name!r}: {to!r}}}"
+        return f"--missing {shlex.quote(printable(to if name is None else f'{name}:{to}'))}"
 
     def for_unrelated(self) -> Label | None:
         """The default, for a class that the target does not label."""
@@ -66,7 +76,7 @@ class Choices:
         if label is None:
             return Label(str(to), value)
         if to == IGNORE and label.train_id is not None:
-            spare = f"Pass a value that it does not use, such as missing={SPARE_VALUE}, and tell the loss."
+            spare = f"Pass a value that it does not use, such as {self.spelt(None, SPARE_VALUE)}, and tell the loss."
             raise ConventionError(f"{self._taken()} {spare}")
         return Label(label.name, value, label.train_id)
 
@@ -94,28 +104,20 @@ def labels_named(name: str, reading: Reading) -> Sequence[Label]:
     raise ConventionError(f"{legend.name} has no class {name!r}. {suggest(name, (x.name for x in legend.labels))}")
 
 
-def spelt(name: str, to: Destination, *, for_commands: bool) -> str:
-    """How a user sends one class somewhere."""
-    in_python = f"missing={{{name!r}: {to!r}}}"
-    if not for_commands:
-        return in_python
-    return f"{in_python}, or --missing {shlex.quote(printable(f'{name}:{to}'))}"
-
-
-def advice(name: str, candidates: Sequence[str], choices: Choices, *, for_commands: bool) -> str:
+def advice(name: str, candidates: Sequence[str], choices: Choices) -> str:
     """For a class with no one counterpart. Where it may be several things, there is no line to paste."""
-    target = printable(choices.legend.name)
+    target, option = printable(choices.legend.name), choices.option
     if len(candidates) == 1:
-        return f"It may be {target}'s {candidates[0]!r}, or it may not. If all of yours is, say so with missing=."
+        return f"It may be {target}'s {candidates[0]!r}, or it may not. If all of yours is, say so with {option}."
     if candidates:
         return (
             f"In {target} it may be any of {listed(candidates)}, and values cannot tell which. "
-            "If all of yours is one of them, say which with missing=."
+            f"If all of yours is one of them, say which with {option}."
         )
     to = choices.way_to_ignore() if choices.background is None else choices.background.name
     if to is None:
-        return f"Say which of {target}'s classes it becomes, with missing=."
-    return f"Say where it goes, as in {spelt(name, to, for_commands=for_commands)}."
+        return f"Say which of {target}'s classes it becomes, with {option}."
+    return f"Say where it goes, as in {choices.spelt(name, to)}."
 
 
 def _label_stored_as(legend: Legend, value: int) -> Label | None:

@@ -192,7 +192,7 @@ class LabelSpace:
                 continue
             names = {x.name: None for own_index in own_classes for x in found.legend.members(own_index)}
             candidates = sorted(names, key=lambda candidate: slug(candidate) == BACKGROUND)
-            refused[index] = f"Class {index} is {name!r}. {advice(name, candidates, choices, for_commands=False)}"
+            refused[index] = f"Class {index} is {name!r}. {advice(name, candidates, choices)}"
         ignore = None
         if void := found.legend.written_for(None):
             ignore = self._ignore(ignore_index)

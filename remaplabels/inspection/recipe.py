@@ -145,12 +145,15 @@ def _table_lookup(
     source: Convention, target: Convention | None, request: Request, unmapped: str | int | None
 ) -> Lookup:
     def chain(channel_axis: int | None) -> Compose:
-        reading: dict[str, Any] = {"tolerance": _tolerance(request), "order": request.order, "alpha": request.alpha}
+        reading: Any = {"tolerance": _tolerance(request), "order": request.order, "alpha": request.alpha}
+        reading["channel_axis"] = channel_axis
         if unmapped is not None:
             reading["unmapped"] = unmapped
         if target is None:
-            return source.to_train(ignore_index=request.ignore_index, channel_axis=channel_axis, **reading)
-        stored = source.to(target, missing=request.missing, channel_axis=channel_axis, **reading)
+            return source.to_train(ignore_index=request.ignore_index, **reading)
+        from remaplabels.conventions.crossing import chain_between  # which loads the vocabulary
+
+        stored = chain_between(source, target, request.missing, reading, in_a_command=True)
         if has_class_order(target):
             return Compose([stored, target.to_train(ignore_index=request.ignore_index)])
         return stored
