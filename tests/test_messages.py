@@ -124,7 +124,8 @@ def test_an_id_that_a_float_rounded(dtype, label):
 
 
 def test_a_reader_that_has_no_tolerance_names_the_command_that_has(tmp_path):
-    image = nibabel.Nifti1Image(stripes(0, 1, 2, 4, dtype=float), np.eye(4), dtype="uint8")
+    image = nibabel.Nifti1Image(stripes(0, 100, 200), np.eye(4))
+    image.header.set_slope_inter(0.0099, 0)
     nibabel.save(image, tmp_path / "a.nii")
     with pytest.raises(rl.LabelFractionError, match=r"remaplabels convert --tolerance 0\.0"):
         rl.read_labels(tmp_path / "a.nii")

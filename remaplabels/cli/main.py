@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 import remaplabels
 from remaplabels.text import install_hint, printable
 
+RARELY = 100_000  # new objects between two collections
 CONVERT_OPTIONS = (
     *("from_", "to", "missing", "unmapped", "tolerance", "threshold", "alpha", "order", "ignore_index", "num_classes"),
     *("channel", "rgb_ids", "overlap", "link", "dry_run", "overwrite"),
@@ -21,6 +23,8 @@ CONVERT_OPTIONS = (
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if argv is None:  # the process is ours, and its records hold no cycles for the collector to find
+        gc.set_threshold(RARELY)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal's encoding lacks
     try:

@@ -70,7 +70,9 @@ def audit(
             records += survey_cases(cases, expected, key, pool)
         data = Dataset(roots[0], records, expected)
         of_labels = diagnose(data)
-        report = _report([*selection.findings, *of_labels], data, selection, cases)
+        report = _report(
+            sorted([*selection.findings, *of_labels], key=lambda finding: finding.file), data, selection, cases
+        )
         if folder is not None:
             labels = {path: selection.files[path] for path in files}
             labels |= {case.path: name_to_pair(case, selection) for case in cases}

@@ -41,10 +41,11 @@ def open_labels(path: StrPath, key: str | None = None, *, alone: bool = False) -
     """
     path = os.fspath(path)
     format = known_format(path)
+    module = module_of(format)
     if not alone and not os.path.isfile(path):
         raise LabelFileError("there is no such file")
     with blaming_the_file():
-        file = _read_picture(path, key) if format.module in ("png", "pictures") else module_of(format).read(path, key)
+        file = _read_picture(path, key) if format.module in ("png", "pictures") else module.read(path, key)
         if file.format in PICTURES and not alone:
             return with_sidecars(file)
         return file
