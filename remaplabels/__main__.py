@@ -3,4 +3,4 @@ import sys
 from remaplabels.cli.main import main
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:] or ["demo"]))
+    sys.exit(main() if sys.argv[1:] else main(["demo"]))

@@ -135,6 +135,8 @@ def _finite(plane: Array) -> Array:
 
 
 def _in_colors(mask: Array, colors: list[str]) -> Array:
+    if mask.ndim == 3 and (mask[..., :3] == mask[..., :1]).all():
+        mask = mask[..., 0]  # white would not show over a photo
     values, ranks = np.unique(mask, return_inverse=True)
     if mask.ndim == 3 or len(values) > MOST_CLASSES:
         return _as_photo(mask)
