@@ -125,6 +125,45 @@ def test_check_prints_that_command_and_numbers_are_never_trusted(tool):
         assert not os.path.exists(f"out/{output}") or (load(f"out/{output}") == truth(case)).all()
 
 
+@pytest.mark.parametrize("path", ["d/case{0}_{1}.png", "d/{1}/{0}.png"])
+def test_class_files_in_other_layouts_are_not_read_by_number(path):
+    for case in range(2):
+        for value in 1, 2:
+            save(path.format(case, NAMES[value]), (truth(case) == value).astype(np.uint8))
+    for report in rl.audit("d", "t.csv"), rl.convert("d", "out", from_="t.csv", to="train"):
+        assert [(f.file, f.kind) for f in report.findings if f.severity == "error"] == [
+            (path.format(case, "spleen"), "class_files") for case in range(2)
+        ]
+
+
+def test_whole_masks_that_are_named_with_words():
+    for case, name in enumerate(["cat", "dog", "horse"]):
+        save(f"masks/{name}.png", truth(case) % 2)
+        save(f"images/{name}.jpg", scan(32, 32, 3))
+        save(f"organ/p{case}/liver.png", truth(case) % 2)
+    save("voc/train/0001.png", truth(0) % 2)
+    assert rl.audit("masks", num_classes=2).findings == rl.audit("voc", "voc").findings == []
+    assert not any(finding.fix for finding in rl.audit("masks", "voc", images="images").findings)
+    assert rl.convert("organ", "out", from_="t.csv", to="train").ok
+
+
+def test_files_whose_numbers_mean_other_classes_give_no_counts_and_their_names_give_the_table():
+    for case in range(3):
+        labelme(case)
+    report = rl.audit("d", "t.csv")
+    assert "d/1_json/label.png" not in report.counts
+    with pytest.raises(ValueError, match="would be wrong"):
+        report.class_weights()
+    rl.audit("d").write_table("classes.csv")
+    assert sorted(rl.Convention.from_file("classes.csv").class_names) == sorted(NAMES)
+
+
+def test_sides_that_are_swapped_in_other_words():
+    nrrd.write("a.seg.nrrd", np.ones((2, 2, 2), np.uint8), {"Segment0_Name": "lung_left", "Segment0_LabelValue": "1"})
+    table = rl.Convention.from_names(["background", "right lung", "left lung"])
+    assert "'lung_left', which is 2" in str(rl.audit("a.seg.nrrd", table))
+
+
 def test_one_number_with_two_names():
     for case, name in enumerate(["pea", "pea", "apple"]):
         save(f"d/{case}_json/label.png", truth(0) % 2)
@@ -173,6 +212,7 @@ def test_cases_pair_with_a_flat_folder_of_images(tool, image, shape):
         tool(case)
         save(image.format(case), scan(*shape))
     assert rl.audit("d", "t.csv", images="i").ok
+    assert rl.convert("d", "out", from_="names", to="t.csv").ok and rl.audit("out", "t.csv", images="i").ok
 
 
 def test_a_name_that_the_table_lacks_and_a_piece_on_another_grid():

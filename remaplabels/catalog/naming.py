@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import enum
+import functools
+import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from remaplabels.catalog.legend import Label, Legend, slug
@@ -18,6 +20,8 @@ PLACEHOLDER = re.compile(
 )
 BACKGROUND_NAMES = {"background", "bg", "clear_label", "none"}
 UNKNOWN_NAMES = {"unknown", "unclassified", "unlabeled", "unlabelled", "void", "ignore", "ignored", "nodata", "no_data"}
+SPLIT = "train"  # in a path, which is also a class of street scenes
+FOREGROUNDS = 1, 255  # of a file for one class
 CATCH_ALL_NAMES = {"foreground", "dropped"}  # of a table's label that stands for whatever was drawn
 
 # For each stored value or colour, the names that it answers to, its own first. It is plain data, which a step can save.
@@ -122,6 +126,10 @@ def _disagreement(named: NamedValue, declared: DeclaredNames, values_of: dict[st
         return None
 
     belongs_at = next((values_of[key][0] for key in keys if key in values_of), None)
+    if belongs_at is None and not any(_words_of(name) == _words_of(named.name) for name in names):
+        belongs_at = next(
+            (values[0] for key, values in values_of.items() if _words_of(key) == _words_of(named.name)), None
+        )
     if belongs_at is not None:
         verdict = Verdict.MOVED
     elif is_placeholder(named.name) or named.name.isdecimal():
@@ -143,8 +151,34 @@ def _takes_any_name(name: str, values_of: dict[str, list[int]]) -> bool:
 
 def _is_wording_of(first: str, second: str) -> bool:
     """Whether one has all the words of the other, as "Kidney, left" has those of "left_kidney" and of "kidney"."""
-    one, other = (set(re.findall(r"[^\W_]+", name_key(name))) for name in (first, second))
+    one, other = _words_of(first), _words_of(second)
     return one <= other or other <= one
+
+
+@functools.lru_cache(maxsize=4096)
+def _words_of(name: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W_]+", name_key(name)))
+
+
+def names_in_path(path: str) -> list[str]:
+    """What a file may be called after: each ending of its name, the longest first, and then its folder.
+
+    >>> names_in_path("shed/case1_left_lung.nii.gz")
+    ['case1_left_lung', 'left_lung', 'lung', 'shed']
+    """
+    folder, name = os.path.split(path)
+    words = name_key(name.partition(".")[0]).split("_")
+    return [*("_".join(words[start:]) for start in range(len(words))), name_key(os.path.basename(folder))]
+
+
+def named_by_path(path: str, values: Sequence[object], is_class: Callable[[str], bool]) -> NamedValue | None:
+    """A binary file that is called after a class says that its foreground is that class."""
+    if len(values) != 2 or values[0] != 0 or values[1] not in FOREGROUNDS:
+        return None
+    name = next((name for name in names_in_path(path) if name != SPLIT and is_class(name)), None)
+    if name is None or means_nothing(name) or is_placeholder(name) or name.isdecimal():
+        return None
+    return NamedValue(FOREGROUNDS[FOREGROUNDS.index(values[1])], name)
 
 
 class NameFinder:

@@ -15,7 +15,7 @@ from remaplabels.formats.by_name.cases import Case
 from remaplabels.formats.sidecars import neighbours_of
 from remaplabels.inspection.counts import counts_of
 from remaplabels.inspection.dataset_checks import Dataset
-from remaplabels.inspection.description import class_pixels, describe, found_pixels, summary_of_cases
+from remaplabels.inspection.description import class_pixels, describe, found_names, found_pixels, summary_of_cases
 from remaplabels.inspection.diagnosis import diagnose
 from remaplabels.inspection.expectation import Expectation, GivenConvention, Terms, expect
 from remaplabels.inspection.findings import Finding
@@ -59,7 +59,7 @@ def audit(
     expected, roots, patterns = expect(*terms), as_list(paths), as_list(pattern)
     folder = None if images is None else os.fspath(images)
     selection = select(roots, patterns, expected.convention.patterns if expected.convention else (), folder)
-    cases = take_cases(selection, expected.convention)
+    cases = take_cases(selection, expected.convention, num_classes=num_classes, images=folder)
     selection.require_labels(patterns)
     files = plain_files(selection, cases)
     with Pool(workers, executor) as pool:
@@ -89,7 +89,7 @@ def audit(
 def _report(findings: list[Finding], data: Dataset, selection: Selection, cases: Sequence[Case]) -> Report:
     expected, checked = data.expected, len(selection.files)
     lines = [_opening(checked, expected) + selection.note]
-    counts = counts_of(data)
+    counts = counts_of(data, findings)
     if cases:
         names = listed(own_table(cases).class_names[1:])
         lines.append(f"They hold {counted(len(cases), 'case')} with a file for each class: {names}.")
@@ -97,7 +97,7 @@ def _report(findings: list[Finding], data: Dataset, selection: Selection, cases:
     described, fits = ([], []) if expected.strict else describe(data)
     draft: Draft | None = None
     if not expected.strict:
-        draft = own_table(cases).class_names if cases else found_pixels(data)
+        draft = own_table(cases).class_names if cases else found_names(data) or found_pixels(data)
     fit_names = [legend.name for legend in fits]
     return Report(checked, findings, lines + described, selection.reasons, class_pixels(data), fit_names, counts, draft)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 
 from remaplabels.catalog.legend import Legend
@@ -14,13 +13,18 @@ from remaplabels.commands.selection import LeftOut, Selection, Why
 from remaplabels.formats.by_name.cases import SEGMENTATIONS, Case, group_into_cases
 from remaplabels.formats.names import split_name
 
-TASK = re.compile(r"-annotation-\d+$")  # what Label Studio adds to the task that names an image
 
-
-def take_cases(selection: Selection, legend: Legend | None, *, is_told: bool = False) -> list[Case]:
+def take_cases(
+    selection: Selection,
+    legend: Legend | None,
+    *,
+    is_told: bool = False,
+    num_classes: int | None = None,
+    images: str | None = None,
+) -> list[Case]:
     """Find the cases, and leave out the pictures and scans that tools put beside them.
 
-    ``is_told`` says that the user asked for labels by name.
+    ``is_told`` says that the user asked for labels by name. If not, ``num_classes`` and ``images`` help to tell.
     """
     if legend is not None and legend.binary and not is_told:
         return []
@@ -29,6 +33,8 @@ def take_cases(selection: Selection, legend: Legend | None, *, is_told: bool = F
         below |= {item.path: item.below for item in selection.left_out if item.why is Why.IMAGES}
     cases, others, skipped = group_into_cases(below, legend, confirm=not is_told)
 
+    if not is_told:
+        cases = _surely_classes(cases, num_classes, images)
     if not cases and not skipped:
         return []
     cases = [_named_as_given(case, selection) for case in cases]
@@ -58,9 +64,7 @@ def place_of(case: Case, selection: Selection) -> str:
 def name_to_pair(case: Case, selection: Selection) -> str:
     """As if it were one file."""
     place = place_of(case, selection)
-    if case.files[0].is_brush:
-        return TASK.sub("", place) + case.extension
-    if os.path.basename(place) != SEGMENTATIONS:
+    if not case.files[0].is_brush and os.path.basename(place) != SEGMENTATIONS:
         place = os.path.join(place, SEGMENTATIONS)
     return place + case.extension
 
@@ -77,6 +81,26 @@ def seen_from(here: str, case: Case) -> Case:
     if here == os.getcwd():
         return case  # whose messages name the files as the user did
     return case._replace(files=tuple(file._replace(path=os.path.join(here, file.path)) for file in case.files))
+
+
+def _surely_classes(cases: list[Case], num_classes: int | None, images: str | None) -> list[Case]:
+    """Whole masks may be named with words too. Those that are alone are judged by their names one by one."""
+    if all(len(case.files) == 1 and not case.files[0].is_brush for case in cases):
+        return []
+    if num_classes == 2:  # which binary masks fit as they are, unless a tool is known to have written them
+        cases = [case for case in cases if case.files[0].is_brush or os.path.basename(case.path) == SEGMENTATIONS]
+    if images is not None:
+        pieces = {os.path.abspath(file.path) for case in cases for file in case.files}
+        found = (os.path.join(folder, name) for folder, _, names in os.walk(images) for name in names)
+        stems = {
+            _stem(path) for path in found if os.path.abspath(path) not in pieces and not is_annotation(_stem(path))
+        }
+        cases = [case for case in cases if not stems.issuperset(_stem(file.path) for file in case.files)]
+    return cases
+
+
+def _stem(path: str) -> str:
+    return split_name(os.path.basename(path))[0]
 
 
 def _named_as_given(case: Case, selection: Selection) -> Case:

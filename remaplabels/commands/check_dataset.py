@@ -72,13 +72,14 @@ def check_dataset(
     data = Dataset(THE_DATASET, records, expected)
     findings = [finding for sample in seen for finding in sample.stale]
     findings += _out_of_order([file_pair for sample in seen for file_pair in sample.pairs])
-    classes, counts = class_pixels(data), counts_of(data)
+    of_labels = diagnose(data)
+    classes, counts = class_pixels(data), counts_of(data, of_labels)
     if len(targets) > len(data.labels):
         findings += empty_channels(THE_DATASET, targets, expected)
-        findings += [finding for finding in diagnose(data) if finding.file != THE_DATASET]
+        findings += [finding for finding in of_labels if finding.file != THE_DATASET]
         classes, counts = channel_pixels(targets, expected), channel_counts(targets, expected)
     else:
-        findings += diagnose(data)
+        findings += of_labels
     findings += [finding for sample in seen for finding in sample.sizes]
     findings += varying([field for sample in seen for field in sample.fields])
 

@@ -18,6 +18,7 @@ ROLE = re.compile(
     r"(labels?|masks?|seg(m|s|mentations?)?|gt|truth|lab|target|ann(o|ot|otations?)?|images?|imgs?|imaging|volume)"
     r"(tr|ts|va)?(?=\d|$)|(l|m|sat|rgb|colou?r|leftimg8bit|gt(fine|coarse)|label(train)?ids|manual\d|training|test)$"
 )
+ANNOTATION = re.compile(r"-annotation-\d+$")  # what Label Studio adds to the task that names an image
 
 
 class _Name(NamedTuple):
@@ -65,7 +66,7 @@ def _name(path: str, below: str) -> _Name:
     stem, extension = split_name(name)
     if not extension:
         stem = os.path.splitext(name)[0]
-    words = _words(stem)
+    words = _words(ANNOTATION.sub("", stem))
     return _Name(path, folder, stem, words, _less_roles(words))
 
 

@@ -13,11 +13,14 @@ from remaplabels.catalog.legend import slug, suggest
 from remaplabels.dtypes import Array
 from remaplabels.inspection.dataset_checks import Dataset
 from remaplabels.inspection.description import found_values
+from remaplabels.inspection.findings import Finding
 from remaplabels.no_data import Pixel
 from remaplabels.text import counted, listed
 
 Weighting = Literal["median_frequency", "inverse_frequency", "enet"]
 WEIGHTINGS: tuple[Weighting, ...] = "median_frequency", "inverse_frequency", "enet"
+# The kinds of error whose labels may hold valid numbers that mean other classes.
+OTHER_MEANINGS = {"names", "segment_names", "class_files", "layers", "edition", "applied_twice", "starts_at_one"}
 ENET_OFFSET = 1.02
 MOST_CLASSES = 2**16
 MOST_CELLS = 10**8  # labels times classes, in a table of counts
@@ -113,7 +116,7 @@ class Counts:
         return int(given)
 
 
-def counts_of(data: Dataset) -> Counts:
+def counts_of(data: Dataset, findings: Sequence[Finding]) -> Counts:
     """Where nothing was expected, each value that was found is a class."""
     expected = data.expected
     classes: Sequence[Pixel] = [value for value in found_values(data) if value != expected.ignore]
@@ -121,12 +124,14 @@ def counts_of(data: Dataset) -> Counts:
         classes = range(expected.num_classes)
     if len(classes) > MOST_CLASSES:
         return Counts(uncounted=[record.name for record in data.records])
+    misread = {finding.file for finding in findings if finding.is_error and finding.kind in OTHER_MEANINGS}
     rows, uncounted = [], []
     for record in data.records:
         results = record.judgement.results
-        if record.labels is not None:
+        is_counted = record.labels is not None and record.name not in misread
+        if is_counted:
             rows.append(Row(record.name, _less_ignore(results, expected.ignore, classes), record.counts))
-        if record.labels is None or None in results:
+        if not is_counted or None in results:
             uncounted.append(record.name)
     return Counts(classes, expected.class_names or [str(key) for key in classes], rows, uncounted)
 

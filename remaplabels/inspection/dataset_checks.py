@@ -58,7 +58,9 @@ class Dataset:
     @cached_property
     def is_whole(self) -> bool:
         """Whether the class of every pixel is known, so that what is absent here is absent."""
-        return None not in self.pixels and all(record.labels is not None for record in self.records)
+        return None not in self.pixels and all(
+            record.labels is not None and not record.layers for record in self.records
+        )
 
     @cached_property
     def dims(self) -> int:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from remaplabels.catalog.legend import Legend
+from remaplabels.catalog.naming import means_nothing, name_key
 from remaplabels.explain.evidence import fitting
 from remaplabels.explain.faults import MOST_VALUES
 from remaplabels.inspection.dataset_checks import Dataset
@@ -62,6 +63,15 @@ def found_pixels(data: Dataset) -> dict[Pixel, int] | None:
     if not all(record.labels is not None for record in data.records if not record.judgement.scan):
         return None
     return {value: data.pixels[value] for value in found_values(data)}
+
+
+def found_names(data: Dataset) -> list[str]:
+    """Where every file names its values, and so its numbers may be its own, the background and then those names."""
+    if not all(record.file and record.file.names for record in data.labels):
+        return []
+    named = sorted(named for record in data.labels if record.file for named in record.file.names)
+    names = {name_key(name): name for _, name, _ in named if not means_nothing(name)}
+    return ["background", *names.values()] if names else []
 
 
 def _kind_of(record: Record) -> str:

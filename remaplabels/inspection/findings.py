@@ -18,7 +18,7 @@ KINDS = {
     "joined": "classes that the mapping would join",
     "stale_cache": "a stale cache",
     "scan": "an image or scan among the labels",
-    "names": "names that the table lacks or contradicts",
+    "names": "labels that do not fit their names",
     "overlap": "classes that overlap",
     "class_files": "one file for each class",
     "edition": "labels of another edition",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remaplabels.catalog.naming import compare_names
+from remaplabels.catalog.naming import Disagreement, compare_names, named_by_path
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
@@ -53,9 +53,8 @@ def inspect_file(name: str, file: LabelFile, expected: Expectation, with_grid: b
     pixels = _Pixels(view.space, view.pieces, lambda: file.array, not file.streams)
     grid = grid_of(file) if with_grid else None
     facts = facts_of(file, view, colors)
-    if facts.names and expected.convention is not None:
-        disagreements = compare_names(facts.names, expected.convention, palette)
-        facts = facts._replace(contradiction=next((found for found in disagreements if found.contradicts), None))
+    if facts.names or len(census.values) == 2:
+        facts = facts._replace(contradiction=_contradiction(file, census, expected))
     if expected.convention is not None and expected.convention.family == "brats":
         facts = facts._replace(edition=edition_named_by(name))
     record = _inspect(name, census, traits, pixels, expected, facts, grid)
@@ -109,6 +108,18 @@ def grid_of(file: LabelFile) -> Grid:
     while len(shape) > 2 and shape[-1] == 1:
         shape = shape[:-1]
     return Grid(shape, file.shape[-1] if file.channels else 1, file.dtype.name, file.place.affine, file.crs)
+
+
+def _contradiction(file: LabelFile, census: Census, expected: Expectation) -> Disagreement | None:
+    """Between a convention and the names that a file gives its values or, failing those, its own name."""
+    if expected.convention is None or expected.finder is None:
+        return None
+    named = file.named_values
+    if not named and not expected.convention.binary and file.grid_of is None:
+        named = list(filter(None, [named_by_path(file.filename, census.values.tolist(), expected.finder.__contains__)]))
+    if not named:
+        return None
+    return next((found for found in compare_names(named, expected.convention, file.palette) if found.contradicts), None)
 
 
 @functools.lru_cache(maxsize=64)  # a dtype's name takes as long as a small census

@@ -66,7 +66,8 @@ def _overlaps(case: Case) -> Finding | None:
         f"Say who wins with {option} first, last or a list of names, the winner first.\n"
         f"If the classes truly overlap, {option} channels gives each a channel of its own."
     )
-    return case.finding(ERROR, "overlap", listed(pairs, MOST_PAIRS), advice)
+    severity = WARNING if case.expected.convention is None else ERROR
+    return case.finding(severity, "overlap", listed(pairs, MOST_PAIRS), advice)
 
 
 def class_files(name: str, files: int, expected: Expectation, severity: str) -> Finding:
@@ -89,6 +90,10 @@ def _contradiction(case: Case) -> Finding | None:
     if file is None or file.contradiction is None or convention is None:
         return None
     found = file.contradiction
+    if not file.names:
+        detail = f"it is binary and named after {found.named.name!r}, which is {found.belongs_at} in {convention.name}"
+        advice = f"Give each case a folder in which each file has its class's name, and {case.expected.say.by_name}."
+        return case.finding(ERROR, "class_files", detail, advice)
     detail = f"it calls {found.named.value} {found.named.name!r}"
     if found.belongs_at is not None:
         detail += f", which is {found.belongs_at} in {convention.name}"
