@@ -114,6 +114,68 @@ def test_the_guard_passes_what_torch_accepts(call):
     assert torch.equal(guarded, call())
 
 
+def test_a_batch_that_is_all_ignored_is_named():
+    for reduction, outcome in ("mean", "the loss is NaN"), ("sum", "nothing is learnt"):
+        with pytest.warns(UserWarning, match=f"every pixel .* ignored .* {outcome}"), rl.guard():
+            F.cross_entropy(logits(3), target() + 255, ignore_index=255, reduction=reduction)
+
+
+@pytest.mark.skipif(not hasattr(F, "linear_cross_entropy"), reason="needs a newer torch")
+def test_linear_cross_entropy():
+    features, loss = torch.rand(4, 8), torch.nn.LinearCrossEntropyLoss(8, 3, ignore_index=255)
+    with rl.guard():
+        guarded = loss(features, torch.tensor([0, 1, 2, 255]))
+        with pytest.raises(rl.LabelRangeError, match=r"label 5 is outside 0\.\.2 .* sample 3"):
+            loss(features, torch.tensor([0, 1, 2, 5]))
+        with pytest.raises(rl.LabelRangeError, match=r"label 3 is outside 0\.\.2 .* sample 5"):
+            F.linear_cross_entropy(torch.rand(8, 2), torch.rand(3, 6, 7, 2), target(3))
+    assert torch.equal(guarded, loss(features, torch.tensor([0, 1, 2, 255])))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: torch.func.grad(lambda x: F.cross_entropy(x, target(7)))(logits(3)),
+        lambda: torch.func.grad(F.cross_entropy)(logits(3), target(7)),
+        lambda: torch.vmap(torch.func.grad(lambda x, y: F.cross_entropy(x[None], y[None])))(logits(3), target(7)),
+        lambda: F.one_hot(target(7), torch.tensor(3)),
+        lambda: F.cross_entropy(logits(3).movedim(1, -1).reshape(-1, 3), target(7).view(-1)),
+        lambda: F.binary_cross_entropy_with_logits(logits(1).view(-1), target(7).float().view(-1)),
+    ],
+)
+def test_the_sample_is_found_under_torch_func_and_after_flattening(call):
+    with pytest.raises(rl.LabelRangeError, match=r"label 7 .* in sample 5 of"), rl.guard():
+        call()
+
+
+def test_a_row_of_one_mask_is_not_called_a_sample():
+    with pytest.raises(rl.LabelRangeError) as caught, rl.guard():
+        F.one_hot(target(7)[5], 3)
+    assert "sample" not in str(caught.value)
+
+
+def test_white_may_be_padding_where_there_are_more_than_two_classes():
+    with pytest.raises(rl.LabelRangeError, match=r"padding.*OneHotLabels\(3, ignore_index=255"), rl.guard():
+        F.one_hot(target(255), 3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_binary_cross_entropy_may_be_masked_by_its_weight_or_afterwards():
+    labels, scores = target(1, 255, shape=ONE, dtype=torch.float32), logits(1).requires_grad_()
+    with rl.guard():
+        F.binary_cross_entropy_with_logits(scores, labels, weight=(labels != 255).float())
+        losses = F.binary_cross_entropy_with_logits(scores, labels, reduction="none")
+        losses *= labels != 255
+        losses.mean().backward()
+        assert scores.grad.any()
+        with pytest.raises(rl.LabelRangeError, match=r"label 255 .* sample 5"):
+            F.binary_cross_entropy_with_logits(scores, labels, reduction="none").mean().backward()
+        with pytest.raises(rl.LabelRangeError, match=r"label 255 .* sample 5"):
+            F.binary_cross_entropy_with_logits(scores, labels, weight=torch.ones(1))
+        with pytest.warns(UserWarning, match="label 255"):
+            F.binary_cross_entropy_with_logits(logits(1), labels, reduction="none")
+
+
 def test_the_guard_changes_no_gradient():
     def gradients():
         torch.manual_seed(0)

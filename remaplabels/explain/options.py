@@ -86,12 +86,31 @@ IN_A_DATASET = replace(
 
 IN_A_LOSS = replace(IN_A_DATASET, ignore="pass ignore_index={} to the loss", num_classes="the model needs {}")
 
-IN_A_LOSS_WITHOUT_IGNORE = replace(
+_IN_A_LOSS_WITHOUT_IGNORE = replace(
     IN_A_LOSS,
-    ignore="mask them out of this loss, which cannot ignore them: OneHotLabels with ignore_index={} and "
-    "valid_channel=True gives the mask",
+    ignore="mask them out of this loss, which cannot ignore them: target != {} gives the mask",
     otherwise="Remap it to a class with RemapLabels, or give the model more classes.",
 )
+
+
+def in_a_loss_of_indices(classes: int, *, offers_ignore: bool) -> Options:
+    if offers_ignore:
+        return IN_A_LOSS
+    one_hot = f"OneHotLabels({classes}, ignore_index={{}}, valid_channel=True)"
+    return replace(
+        _IN_A_LOSS_WITHOUT_IGNORE,
+        ignore=f"mask them out of this loss, which cannot ignore them: {one_hot} gives the mask as its last channel",
+    )
+
+
+def in_a_loss_of_channels(*, offers_ignore: bool) -> Options:
+    return replace(
+        IN_A_LOSS if offers_ignore else _IN_A_LOSS_WITHOUT_IGNORE,
+        num_classes="this loss needs a channel for each, in the model and from OneHotLabels({})",
+        otherwise="This loss takes 0 or 1 in each channel. If these are classes, give each a channel with "
+        "OneHotLabels or LabelsToRegions. If all are one foreground, use BinarizeLabels(1).",
+    )
+
 
 IN_CHECK = Options(
     remap="use convert --map={}",
