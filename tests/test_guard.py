@@ -174,6 +174,8 @@ def test_binary_cross_entropy_may_be_masked_by_its_weight_or_afterwards():
             F.binary_cross_entropy_with_logits(scores, labels, weight=torch.ones(1))
         with pytest.warns(UserWarning, match="label 255"):
             F.binary_cross_entropy_with_logits(logits(1), labels, reduction="none")
+        with pytest.warns(UserWarning, match="binary255"):
+            F.binary_cross_entropy_with_logits(scores, labels.clamp(max=1) * 255, reduction="none")
 
 
 def test_the_guard_changes_no_gradient():

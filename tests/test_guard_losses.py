@@ -152,7 +152,7 @@ def test_a_right_target_gives_the_same_loss_and_gradient(case):
 @each(CASES)
 @pytest.mark.parametrize("value", [7, -3, 255, float("nan"), float("inf")])
 def test_a_wrong_value_is_named_with_its_sample(case, value):
-    with pytest.raises(rl.LabelError, match=rf"^\w+ {value} is .*\(2 \w+, .* in sample 3 of the batch"), rl.guard():
+    with pytest.raises(rl.LabelError, match=rf"^\w+ {value} is .*\(2 pixels, .* in sample 3 of the batch"), rl.guard():
         case.run(spoilt(case.target, value))
 
 
@@ -194,7 +194,7 @@ def test_ignore_index_is_advised_just_where_it_works(case):
         return
     assert_unchanged(lambda: case.run(padded, ignore_index=255))
     assert not case.run(padded, ignore_index=255)[1][3, -1, -1, -2:].any()
-    with pytest.raises(rl.LabelRangeError, match="label 7 .* not ignore_index=255"), rl.guard():
+    with pytest.raises(rl.LabelRangeError, match=r"label 7 .* not ignore_index=255"), rl.guard():
         case.run(spoilt(case.target, 7), ignore_index=255)
     with pytest.warns(UserWarning, match="every pixel of the batch is ignored"), rl.guard():
         case.make(ignore_index=255)(predictions(case.channels), torch.full_like(padded, 255))
@@ -301,6 +301,11 @@ def test_a_compiled_loss_runs_under_the_guard():
     assert_unchanged(lambda: loss(predictions(1), spoilt(binary(), 255)))
     with pytest.raises(rl.LabelRangeError), rl.guard(), torch.compiler.set_stance("force_eager"):
         loss(predictions(1), spoilt(binary(), 7))
+
+
+@pytest.mark.filterwarnings("ignore:.*is deprecated")
+def test_a_loss_can_be_scripted_under_the_guard():
+    assert_unchanged(lambda: torch.jit.script(ml.TverskyLoss(sigmoid=True))(predictions(1), binary()))
 
 
 def test_a_package_that_is_imported_under_the_guard_is_seen():

@@ -39,12 +39,13 @@ class IfLearnt:
     bad: torch.Tensor
     explain: Callable[[], LabelError]
     warning: str  # for when there will be no gradient
+    likely: bool  # whether to warn without waiting for it
 
     def settle(self, run: Callable[[], Any]) -> Any:
         losses = run()
         if losses.requires_grad:
             losses.register_hook(self._check_gradient)
-        else:
+        if self.likely or not losses.requires_grad:
             wording.warn(self.warning)
         return losses
 

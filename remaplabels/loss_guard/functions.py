@@ -141,7 +141,8 @@ def _binary_cross_entropy_with_logits(
         "  The loss is right only if you mask those pixels out before you reduce it. If they are the foreground "
         'of a black and white mask, use get_convention("binary255").to_train().'
     )
-    return IfLearnt(bad, lambda: wanted.out_of_range(target), warning)
+    has_foreground = bool(((values > 0) & ~bad).any())
+    return IfLearnt(bad, lambda: wanted.out_of_range(target), warning, likely=not has_foreground)
 
 
 def _one_hot(

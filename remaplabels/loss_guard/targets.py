@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -42,6 +43,7 @@ class Wanted:
     ignore: int | None = None
     offers_ignore: bool = False  # whether advice may name its ignore_index
     batched: bool = True  # whether the first axis counts samples
+    has_channels: ClassVar[bool] = False
 
     def check(self, target: torch.Tensor) -> Doubt | None:
         """Raise for what is surely wrong, and return what only running the loss can tell."""
@@ -70,7 +72,7 @@ class Wanted:
         raise NotImplementedError
 
     def _error(self, complaint: Complaint, target: torch.Tensor) -> LabelError:
-        return complaint.about(target, self.call, self.batched)
+        return complaint.about(target, self.call, self.batched, channels=self.has_channels)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +120,7 @@ class Channels(Wanted):
     offers_soft_label: bool = False
     loss: torch.nn.Module | None = None  # which is warned of fractions only once
     one_hot_ignore: int | None = None  # MONAI's: the channel that marks ignored pixels, or else all zeros do
+    has_channels: ClassVar[bool] = True
 
     def out_of_range(self, target: torch.Tensor) -> LabelError:
         def allowed(found: Array) -> Array:
@@ -172,7 +175,7 @@ def _not_whole(slack: float, advice: wording.Advice) -> Complaint:
 
 def _class_axis(target: torch.Tensor) -> int:
     """Counted from the end, as ``vmap`` puts axes of its own before the target's."""
-    return 1 - target.ndim
+    return 1 - int(target.ndim)
 
 
 def _are_probabilities_of_classes(target: torch.Tensor, values: torch.Tensor) -> bool:

@@ -10,6 +10,7 @@ import functools
 import inspect
 import sys
 import threading
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -79,7 +80,6 @@ def _set_forward(loss_class: Any, forward: Forward) -> None:
 def _checked(loss_class: type, forward: Forward) -> Forward:
     names = list(inspect.signature(forward).parameters)[1:]
 
-    @functools.wraps(forward)
     def checked_forward(loss: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_compiling() or not checks_are_due():
             return forward(loss, *args, **kwargs)
@@ -98,4 +98,14 @@ def _checked(loss_class: type, forward: Forward) -> Forward:
         finally:
             _thread.in_checked_loss = False
 
-    return checked_forward
+    return _in_place_of(forward, checked_forward)
+
+
+def _in_place_of(forward: Forward, replacement: Forward) -> Forward:
+    """TorchScript reads the source of what a function wraps, but looks its names up in the wrapper's globals."""
+
+    def relay(*args: Any, **kwargs: Any) -> Any:
+        return replacement(*args, **kwargs)
+
+    moved = types.FunctionType(relay.__code__, forward.__globals__, closure=relay.__closure__)
+    return functools.update_wrapper(moved, forward)

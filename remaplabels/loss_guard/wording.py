@@ -40,12 +40,14 @@ class Complaint:
     noun: str = "label"
     error: type[LabelError] = LabelRangeError
 
-    def about(self, tensor: torch.Tensor, call: str, batched: bool) -> LabelError:
-        """``batched`` says whether the first axis counts samples."""
+    def about(self, tensor: torch.Tensor, call: str, batched: bool, *, channels: bool = False) -> LabelError:
+        """``batched`` says whether the first axis counts samples, and ``channels`` whether the next is not space."""
         whole = tensors.before_flattening(tensor)
         array = containers.as_numpy(tensors.values_of(whole))
         batched = array.ndim > 0 and (batched or array.ndim > tensor.ndim)
         space = array.shape[1:] if batched else array.shape
+        if channels and len(space) > 2:
+            space = space[1:]
 
         census = take_census(pieces(array))
         fault = fault_of(census, ~self.allowed(census.values), census.values, self.error, self.verdict, None)
