@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import os
 import re
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from collections import UserDict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from remaplabels.containers import is_a, is_lone_label
@@ -20,6 +21,7 @@ ADAPTERS = """
   MONAI: remaplabels.monai.LabelTransformd("label", transform)
   albumentations, Raster Vision: remaplabels.albumentations.MaskOnly(transform)
   TorchIO: remaplabels.torchio.LabelMapTransform(transform)
+  a plain dict: remaplabels.OnKeys("mask", transform)
   torchvision: mark the label as torchvision.tv_tensors.Mask(label)"""
 
 
@@ -52,6 +54,30 @@ def is_mask(value: object) -> bool:
     return is_a(value, "torchvision.tv_tensors", "Mask")
 
 
+def is_label(value: object) -> bool:
+    """Whether it is one label. What its host marks as an image is not, and a TorchIO image needs its adapter."""
+    if is_a(value, "torchvision.tv_tensors", "TVTensor"):
+        return is_mask(value)
+    return is_lone_label(value) and not is_a(value, "torchio", "Image")
+
+
+def require_keys(keys: Iterable[Hashable], present: Collection[Hashable]) -> None:
+    """A misspelt key would leave its label as it is."""
+    for key in keys:
+        if key not in present:
+            raise KeyError(
+                f"this sample has no {key!r}, only {listed([repr(name) for name in present], 20)}. "
+                "If some samples lack it, pass allow_missing_keys=True."
+            )
+
+
+def copied(sample: Mapping[Any, Any]) -> Any:
+    """A shallow copy whose fields can be set, of the same type where that is known to be safe."""
+    if type(sample) is not dict and (isinstance(sample, dict | UserDict) or is_a(sample, "xarray", "Dataset")):
+        return copy.copy(sample)
+    return dict(sample)
+
+
 def map_masks(function: Callable[[Any], Any], sample: Any) -> Any:
     """A copy of a torchvision sample with ``function`` applied to each Mask. It must hold one."""
     if isinstance(sample, str | os.PathLike):
@@ -63,8 +89,8 @@ def map_masks(function: Callable[[Any], Any], sample: Any) -> Any:
 
     def visit(node: Any) -> Any:
         if isinstance(node, Mapping):
-            changed: Any = copy.copy(node) if isinstance(node, dict) else {}
-            changed.update((key, visit(value)) for key, value in node.items())
+            changed = copied(node)
+            changed.update({key: visit(value) for key, value in node.items()})
             return changed
         if isinstance(node, list | tuple):
             return getattr(node, "_make", type(node))(map(visit, node))

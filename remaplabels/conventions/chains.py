@@ -28,7 +28,7 @@ class ReadingOptions(TypedDict, total=False):
     """What every chain that reads stored labels takes. ``Convention`` explains each."""
 
     tolerance: float
-    channel_axis: int | None
+    channel_axis: int | Literal["none"] | None
     order: Literal["rgb", "bgr"]
     alpha: Literal["error", "ignore"]
 

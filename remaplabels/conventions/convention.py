@@ -41,7 +41,8 @@ class Convention(Legend):
     The chains that read stored labels take these reading options:
 
     - ``tolerance``: how far a float may lie from a whole number.
-    - ``channel_axis``: where a colour mask keeps its channels, if its shape does not tell.
+    - ``channel_axis``: where a colour mask keeps its channels, if its shape does not tell. Pass ``"none"`` for
+      a batch or a volume whose three masks or slices would be taken for channels.
     - ``order``: ``"bgr"`` for colour masks that OpenCV has read.
     - ``alpha``: ``"ignore"`` to accept a mask with transparent pixels.
     """
@@ -218,12 +219,12 @@ class Convention(Legend):
         return Compose([decode, split])
 
     def from_regions(
-        self, *, axis: int = 0, threshold: float | None = None, values: Mapping[str, int] | None = None
+        self, *, axis: int | None = None, threshold: float | None = None, values: Mapping[str, int] | None = None
     ) -> Compose:
         """Make the chain from channels in the order of ``region_names`` to stored labels.
 
         Args:
-            axis: Where the channels are.
+            axis: Where the channels are, if not first.
             threshold: The score from which a channel counts as on. Without it, they must be 0 and 1.
             values: The label that a region paints, by its name, where it could be several.
         """

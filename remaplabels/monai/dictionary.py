@@ -8,22 +8,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from monai.config import KeysCollection
 from monai.transforms import Compose, MapTransform
 
-from remaplabels import samples
 from remaplabels.errors import LabelError
 from remaplabels.transforms import channels, colors, packed_ids, regions, values
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.compose import Compose as Chain
-from remaplabels.transforms.compose import as_chain
+from remaplabels.transforms.keyed import Chains, as_chains, chain_for
 from remaplabels.transforms.watch import AssertNoNewLabels
-
-Step = Callable[[Any], Any]
-Chains = Step | Sequence[Step] | Mapping[Any, Step | Sequence[Step]]
 
 
 class LabelTransformd(MapTransform):
@@ -40,19 +36,12 @@ class LabelTransformd(MapTransform):
         self, keys: KeysCollection, transform: Chains, allow_missing_keys: bool = False, *, by: Hashable | None = None
     ) -> None:
         super().__init__(keys, allow_missing_keys)
-        samples.check_choices(transform, by)
+        self.transform = as_chains(transform, by)
         self.by = by
-        self.transform: Chain | dict[Any, Chain]
-        if isinstance(transform, Mapping):
-            self.transform = {name: as_chain(steps) for name, steps in transform.items()}
-        else:
-            self.transform = as_chain(transform)
 
     def chain_for(self, sample: Mapping[Hashable, Any]) -> Chain:
         """The chain that this sample is given."""
-        if isinstance(self.transform, dict):
-            return samples.chosen(self.transform, sample, self.by)
-        return self.transform
+        return chain_for(self.transform, sample, self.by)
 
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         sample = dict(data)

@@ -27,12 +27,13 @@ from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import naming_the_file, open_labels
 from remaplabels.formats.reading import read_labels
 from remaplabels.formats.views import View
-from remaplabels.monai.dictionary import Chains, LabelTransformd
+from remaplabels.monai.dictionary import LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
 from remaplabels.text import printable
 from remaplabels.transforms.base import check_names, reads_colors, recover
 from remaplabels.transforms.compose import Compose
+from remaplabels.transforms.keyed import Chains
 from remaplabels.transforms.no_data import run_around_no_data
 from remaplabels.transforms.values import CastLabelDtype
 

@@ -35,7 +35,7 @@ class LabelCallable:
     def __call__(self, *inputs: Any, **named: Any) -> Any:
         if len(inputs) == 1 and not named:
             label = inputs[0]
-            if type(label) is np.ndarray or samples.is_mask(label) or _is_unmarked_label(label):
+            if type(label) is np.ndarray or samples.is_label(label):
                 return self.apply(label)
         return samples.map_masks(self.apply, named or (inputs[0] if len(inputs) == 1 else inputs))
 
@@ -43,10 +43,6 @@ class LabelCallable:
         if name == "available_keys":  # the first thing that albumentations asks of a step
             raise TypeError("in albumentations, wrap this step: remaplabels.albumentations.MaskOnly(transform)")
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-
-def _is_unmarked_label(value: object) -> bool:
-    return containers.is_lone_label(value) and not containers.is_a(value, "torchvision.tv_tensors", "TVTensor")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,13 +9,13 @@ from remaplabels.dtypes import bounds
 from remaplabels.engine import axes
 from remaplabels.engine.plan import Merge, Plan
 from remaplabels.errors import LabelShapeError
-from remaplabels.transforms.arguments import choice, optional_whole, whole
+from remaplabels.transforms.arguments import choice, optional_whole
 from remaplabels.transforms.base import LabelTransform
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SqueezeLabelChannel(LabelTransform):
-    """Remove one axis: of length 1 (first, second or last), or a last axis of 3 or 4 whose channels must agree.
+    """Remove one axis: of length 1, or of channels that must agree, which are 3 or 4 last, or 3 first or second.
 
     A label with neither passes. A fourth channel is alpha, and must be opaque unless ``alpha="ignore"``.
 
@@ -33,31 +33,32 @@ class SqueezeLabelChannel(LabelTransform):
         return {"axis": optional_whole(self.axis, "axis"), "alpha": choice(self.alpha, "alpha", "error", "ignore")}
 
     def extend(self, plan: Plan) -> Plan:
-        return squeezed(plan, self.axis, self.alpha)
+        axis = axes.grey_axis(plan.source_shape, plan.channels, self.axis, argument="axis")
+        return squeezed(plan, axis, self.alpha)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AddLabelChannel(LabelTransform):
-    """Add an axis of length 1, as MONAI's losses want.
+    """Add an axis of length 1, as MONAI's losses want. By default it goes first, or second in a ``LabelModule``.
 
     >>> AddLabelChannel()([[0, 1]]).shape
     (1, 1, 2)
     """
 
-    axis: int = 0
+    axis: int | None = None
     keeps_values: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
-        return {"axis": whole(self.axis, "axis")}
+        return {"axis": optional_whole(self.axis, "axis")}
 
     def extend(self, plan: Plan) -> Plan:
-        return plan.with_axis(axes.axis_in(self.axis, len(plan.axes) + 1))
+        axis = axes.leading_axis(plan.source_shape, plan.channels, self.axis)
+        return plan.with_axis(axes.axis_in(axis, len(plan.axes) + 1))
 
 
 def squeezed(plan: Plan, axis: int | None, alpha: str, *, for_host: bool = False) -> Plan:
-    """Read equal channels as one. ``for_host`` leaves the axis in place where the host needs it."""
+    """Read the equal channels of ``axis``, if any, as one. ``for_host`` leaves the axis where the host needs it."""
     shape = plan.source_shape
-    axis = axes.grey_axis(shape, plan.channels, axis)
     if axis is None:
         return plan
     keep = for_host and axes.stays_in_host(axis, plan.channels)

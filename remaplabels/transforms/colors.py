@@ -86,7 +86,7 @@ class ClassIndexToRGB(LabelTransform):
     def extend(self, plan: Plan) -> Plan:
         rule = Rule(UnknownLabelError, "has no colour in the palette", "Give the palette as {index: colour}, with it.")
         mapping = {index: packed(as_rgb(color)) for index, color in self.palette.items()}
-        axis = axes.new_color_axis(plan.channels, self.channel_axis)
+        axis = axes.new_color_axis(plan.source_shape, plan.channels, self.channel_axis)
         return spread(plan.remap(mapping, "error", smallest(0, 2**24), rule), Split(COLOR_SHIFTS, 255), axis, UINT8)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import squeezed
 from remaplabels.transforms.colors import RGBToClassIndex, as_rgb, packed
 from remaplabels.transforms.values import target_range
+
+NO_CHANNELS = "none"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +45,7 @@ class DecodeLabels(LabelTransform):
     no_data: int | None = field(default=None, repr=False)
     names: Mapping[Any, Sequence[str]] = field(default_factory=dict, repr=False)
     unmapped: str | int = "error"
-    channel_axis: int | None = None
+    channel_axis: int | Literal["none"] | None = None
     order: str = "rgb"
     alpha: str = "error"
     reads_shape: ClassVar[bool] = True
@@ -54,10 +56,17 @@ class DecodeLabels(LabelTransform):
             "values": whole_mapping(self.values),
             "names": {whole(value, "a key"): list(names) for value, names in self.names.items()},
             "unmapped": choice(self.unmapped, "unmapped", "error", *nearest, number=True),
-            "channel_axis": optional_whole(self.channel_axis, "channel_axis"),
+            "channel_axis": self._checked_axis(),
             "order": choice(self.order, "order", "rgb", *["bgr"] * (self.stored != "red")),
             "alpha": choice(self.alpha, "alpha", "error", "ignore"),
         }
+
+    def _checked_axis(self) -> int | str | None:
+        if self.channel_axis != NO_CHANNELS:
+            return optional_whole(self.channel_axis, "channel_axis")
+        if self.stored == "rgb":
+            raise ValueError(f'{self.convention} stores colours, so channel_axis cannot be "none"')
+        return self.channel_axis
 
     def wants_colors(self, palette: Array) -> bool:
         brightness = palette[:2, :3].sum(axis=1, dtype=np.int64).tolist()
@@ -103,22 +112,34 @@ class DecodeLabels(LabelTransform):
         fix = 'Check the dataset and its edition. To train without such pixels, use to_train(unmapped="ignore").'
         verdict = f"is not declared by {printable(self.convention)}"
         rule = Rule(UnknownLabelError, verdict, fix, self.num_classes, self.convention)
-        axis, shape = self.channel_axis, plan.source_shape
-        colored = axes.is_in_color(shape, plan.channels, axis)
-        if self.stored == "rgb" or (self.stored == "index_or_rgb" and colored):
-            return self._from_colors(plan, rule)
-        if self.stored == "grey":
+        axis = self._channel_axis(plan)
+        if self.stored == "rgb" or (self.stored == "index_or_rgb" and axis is not None):
+            return self._from_colors(plan, axis, rule)
+        if self.stored == "red" and axis is not None:
+            plan = plan.merged(Merge(axis, 1))
+        else:
             plan = squeezed(plan, axis, self.alpha, for_host=True)
-        elif self.stored == "red" and len(shape) > 2:
-            axis = axes.color_axis(shape, plan.channels, axis)
-            if axis is not None:
-                plan = plan.merged(Merge(axis, 1))
         dtype = smallest(*target_range(self.values, self.unmapped))
         return replace(plan, bits=self.bits).remap(self.values, self.unmapped, dtype, rule)
 
-    def _from_colors(self, plan: Plan, rule: Rule) -> Plan:
-        options: Any = {"channel_axis": self.channel_axis, "order": self.order, "alpha": self.alpha}
-        plan = RGBToClassIndex(self.colors, unknown=self.unmapped, **options).extend(plan)
+    def _channel_axis(self, plan: Plan) -> int | None:
+        """Where the label has channels that this convention reads as one value."""
+        shape, channels, given = plan.source_shape, plan.channels, self.channel_axis
+        if isinstance(given, str):
+            return None
+        if self.stored == "rgb":
+            return given
+        if self.stored == "red":
+            return axes.color_axis(shape, channels, given) if len(shape) > 2 and channels != "none" else None
+        if self.stored == "index" and not self.binary:
+            return None
+        return axes.grey_axis(shape, channels, given, single=self.stored == "grey")
+
+    def _from_colors(self, plan: Plan, axis: int | None, rule: Rule) -> Plan:
+        reading = RGBToClassIndex(
+            self.colors, unknown=self.unmapped, channel_axis=axis, order=self.order, alpha=self.alpha
+        )
+        plan = reading.extend(plan)
         plan = replace(plan, rule=replace(rule, colors=plan.rule.colors))
         if self.bits is None:
             return plan

@@ -54,7 +54,7 @@ class OneHotLabels(_ToChannels):
         ignored = {} if self.ignore_index is None else {self.ignore_index: count}
         plan = plan.look_up(plan.table.with_mapping(ignored), INT64)
         split = Split(tuple(range(count)), valid=count if self.valid_channel else None)
-        return spread(plan, split, self.axis or 0, as_dtype(self.dtype))
+        return spread(plan, split, self.axis, as_dtype(self.dtype))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,7 +90,7 @@ class LabelsToRegions(_ToChannels):
         if self.ignore_index is not None:
             codes[self.ignore_index] = ignored
         split = Split(tuple(range(len(groups))), 1, ignored if self.valid_channel else None, members)
-        return spread(plan.remap(codes, 0, INT64), split, self.axis or 0, as_dtype(self.dtype))
+        return spread(plan.remap(codes, 0, INT64), split, self.axis, as_dtype(self.dtype))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,7 +108,7 @@ class RegionsToLabels(LabelTransform):
     _: KW_ONLY
     values: Any = None
     background: int = 0
-    axis: int = 0
+    axis: int | None = None
     threshold: float | None = None
     reads_shape: ClassVar[bool] = True
 
@@ -134,12 +134,13 @@ class RegionsToLabels(LabelTransform):
             "regions": regions,
             "values": values,
             "background": whole(self.background, "background"),
-            "axis": whole(self.axis, "axis"),
+            "axis": optional_whole(self.axis, "axis"),
             "threshold": None if self.threshold is None else float(self.threshold),
         }
 
     def extend(self, plan: Plan) -> Plan:
-        axis, order = axes.axis_in(self.axis, len(plan.axes)), _paint_order(self.regions)
+        axis = axes.axis_in(axes.leading_axis(plan.source_shape, plan.channels, self.axis), len(plan.axes))
+        order = _paint_order(self.regions)
         if plan.source_shape[axis] != len(order):
             raise LabelShapeError(
                 f"axis {axis} of shape {plan.source_shape} does not hold the {len(order)} regions\n"
@@ -163,10 +164,11 @@ class RegionsToLabels(LabelTransform):
         return plan.look_up(table, dtype, Rule(fix="Regions must be 0 or 1. For float scores, pass threshold=0.5."))
 
 
-def spread(plan: Plan, split: Split, axis: int, dtype: DType) -> Plan:
-    """Write the channels on a new ``axis``; in a channel-first host, in place of the single channel."""
+def spread(plan: Plan, split: Split, axis: int | None, dtype: DType) -> Plan:
+    """Write the channels on a new ``axis``; in a channel-first host or a batch, in place of the single channel."""
+    axis = axes.leading_axis(plan.source_shape, plan.channels, axis)
     if axes.replaces_host_axis(plan.source_shape, plan.channels, axis):
-        plan = plan.without_axis(0)
+        plan = plan.without_axis(axis)
     return replace(plan.with_axis(axes.axis_in(axis, len(plan.axes) + 1), split), dtype=dtype)
 
 
