@@ -242,6 +242,7 @@ def test_correct_losses_that_look_wrong_pass_in_silence():
         lambda: ml.DiceLoss(to_onehot_y=True)(predictions(3), indices(3)[:, None] * 1.00002),
         lambda: ml.DiceLoss(to_onehot_y=True)(predictions(1), binary().bool()),
         lambda: ml.MaskedDiceLoss(to_onehot_y=True)(predictions(3), padded, mask=padded != 255),
+        lambda: ml.DiceLoss(other_act=lambda x: x.softmax(1)[:, 1:])(predictions(2), binary()),
         lambda: patched(predictions(3), padded),
         lambda: DiceOfBlackAndWhite()(predictions(1), binary() * 255),
         lambda: sl.DiceLoss("binary")(predictions(1), indices(2).to(torch.uint8)),

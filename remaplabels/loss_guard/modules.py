@@ -100,6 +100,8 @@ def _monai(call: LossCall, settings: Module | None = None) -> Wanted:
         samples, _, *space = call.prediction.shape
         return replace(call.indices("pass to_onehot_y=False"), shape=[samples, 1, *space], truncates=True)
     wanted = call.channels("pass to_onehot_y=True")
+    if getattr(settings, "other_act", None) is not None:
+        wanted = replace(wanted, shape=None)  # the user's function may pick channels
     if call.classes == 1:
         return wanted
     return replace(wanted, ignore=None, offers_ignore=False, one_hot_ignore=call.ignore)
