@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import commands, files, gpu, hosts, latency, merging, scale, spaces, transforms, workers
+from benchmarks import commands, files, gpu, guard, hosts, latency, merging, scale, spaces, transforms, workers
 from benchmarks.publish import publish
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
     "hosts": hosts.run,
     "overhead": hosts.overhead,
     "latency": latency.run,
+    "guard": guard.run,
     "commands": commands.run,
     "merging": merging.run,
     "merging-memory": merging.memory,
