@@ -34,6 +34,7 @@ from .transforms.packed_ids import SelectLabelChannel as SelectLabelChannel
 from .transforms.regions import LabelsToRegions as LabelsToRegions
 from .transforms.regions import OneHotLabels as OneHotLabels
 from .transforms.regions import RegionsToLabels as RegionsToLabels
+from .transforms.serial import register_transform as register_transform
 from .transforms.values import AssertLabelRange as AssertLabelRange
 from .transforms.values import BinarizeLabels as BinarizeLabels
 from .transforms.values import CastLabelDtype as CastLabelDtype

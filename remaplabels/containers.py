@@ -21,6 +21,24 @@ def is_tensor(value: object) -> bool:
     return is_a(value, "torch", "Tensor")
 
 
+def is_plain_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and type(value) is torch.Tensor
+
+
+def is_meta_tensor(value: object) -> bool:
+    return is_a(value, "monai.data.meta_tensor", "MetaTensor")
+
+
+def is_masked(value: object) -> bool:
+    return is_a(value, "numpy.ma", "MaskedArray")
+
+
+def is_compiling() -> bool:
+    """Whether ``torch.compile`` is tracing this call."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
 def is_picture(value: object) -> bool:
     return is_a(value, "PIL.Image", "Image")
 
@@ -54,18 +72,19 @@ def in_color(indices: Array, palette: Array) -> Array:
     return palette.take(indices, axis=0)
 
 
-def unwrap(label: Any, *, colors: bool = False) -> Any:
-    """A NumPy array, or else a tensor that is on another device, or a Dask array."""
-    if is_tensor(label):
-        torch = sys.modules["torch"]
-        with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
-            if label.requires_grad:
-                label = label.detach()
-            if label.dtype == torch.bfloat16:
-                label = label.float()
-            return torch.Tensor.numpy(label) if label.is_cpu else label.as_subclass(torch.Tensor)
-    if is_a(label, "dask.array", "Array"):
-        return label
+def unwrap_tensor(label: Any) -> Any:
+    """A NumPy array, or else a plain tensor that is on another device."""
+    torch = sys.modules["torch"]
+    with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
+        if label.requires_grad:
+            label = label.detach()
+        if label.dtype == torch.bfloat16:
+            label = label.float()
+        return torch.Tensor.numpy(label) if label.is_cpu else label.as_subclass(torch.Tensor)
+
+
+def unwrap(label: Any, *, colors: bool = False) -> Array:
+    """The pixels of anything but a tensor. ``colors`` asks for a palette's colours in place of its indices."""
     if is_picture(label):
         if label.mode == "LA" or (colors and label.mode in ("P", "PA")):
             label = label.convert("RGBA")
@@ -75,34 +94,32 @@ def unwrap(label: Any, *, colors: bool = False) -> Any:
 
 
 def as_numpy(label: Any) -> Array:
-    array = unwrap(label)
+    array = unwrap_tensor(label) if is_tensor(label) else unwrap(label)
     return np.asarray(array.cpu().numpy() if is_tensor(array) else array)
 
 
-def rewrap(result: Any, like: Any) -> Any:
-    if is_tensor(like):
-        return _rewrap_tensor(result, like)
-    if is_a(like, "numpy.ma", "MaskedArray"):
-        if result.shape != like.shape:
-            raise LabelShapeError("a masked array cannot gain or lose an axis: call .filled(ignore_value) first")
-        return np.ma.MaskedArray(result, like.mask.copy())
+def rewrap(result: Array, like: object) -> Any:
+    """A scalar for a scalar, and otherwise the array."""
     if isinstance(like, np.generic):
         return result[()]
     return result.item() if isinstance(like, int | float) and result.ndim == 0 else result
 
 
-def _rewrap_tensor(result: Any, like: Any) -> Any:
+def rewrap_tensor(result: Any, like: Any) -> Any:
     torch = sys.modules["torch"]
     if isinstance(result, np.ndarray):
         result = torch.from_numpy(result)
     if type(like) is torch.Tensor:
         return result
-    if is_a(like, "monai.data.meta_tensor", "MetaTensor"):
+    if is_meta_tensor(like):
         wrapped = result.as_subclass(type(like))
         wrapped.copy_meta_from(like)
         with torch._C.DisableTorchFunctionSubclass():
             lost_axis = result.ndim < like.ndim
+            gained_first_axis = result.shape[1:] == like.shape
         if lost_axis and "original_channel_dim" in wrapped.meta:
             wrapped.meta["original_channel_dim"] = math.nan  # or EnsureChannelFirst would move an axis of space
+        if gained_first_axis and "original_channel_dim" in wrapped.meta:
+            wrapped.meta["original_channel_dim"] = 0  # or it would add another
         return wrapped
     return result.as_subclass(type(like)) if is_a(like, "torchvision.tv_tensors", "Mask") else result

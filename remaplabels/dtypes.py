@@ -15,6 +15,7 @@ BOOL = np.dtype("bool")
 UINT8, UINT16, UINT32, UINT64 = map(np.dtype, ("uint8", "uint16", "uint32", "uint64"))
 INT16, INT32, INT64 = map(np.dtype, ("int16", "int32", "int64"))
 FLOAT32, FLOAT64 = map(np.dtype, ("float32", "float64"))
+BFLOAT16_LIMIT = 2**8  # the first whole number that another is rounded to
 
 
 def as_dtype(spec: object) -> DType:
@@ -33,12 +34,12 @@ def as_dtype(spec: object) -> DType:
 
 @functools.cache
 def bounds(dtype: DType) -> tuple[int, int]:
-    """The range in which ``dtype`` holds every whole number."""
+    """The range in which ``dtype`` holds every whole number, and tells each from all others."""
     if dtype.kind == "b":
         return 0, 1
     if dtype.kind == "f":
-        limit = 2 ** min(np.finfo(dtype).nmant + 1, 53)
-        return -limit, limit
+        limit = 2 ** min(np.finfo(dtype).nmant + 1, 53)  # which the number after it is rounded to
+        return 1 - limit, limit - 1
     return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 
 

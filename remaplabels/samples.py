@@ -9,7 +9,7 @@ from collections import UserDict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from remaplabels.containers import is_a, is_lone_label
+from remaplabels.containers import is_a, is_lone_label, is_plain_tensor
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
 
@@ -56,6 +56,8 @@ def is_mask(value: object) -> bool:
 
 def is_label(value: object) -> bool:
     """Whether it is one label. What its host marks as an image is not, and a TorchIO image needs its adapter."""
+    if is_plain_tensor(value):
+        return True
     if is_a(value, "torchvision.tv_tensors", "TVTensor"):
         return is_mask(value)
     return is_lone_label(value) and not is_a(value, "torchio", "Image")

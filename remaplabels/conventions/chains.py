@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     LabelDtype: TypeAlias = DTypeLike | torch.dtype
 
 Unmapped = Literal["error", "ignore", "nearest"] | int
+IGNORED_IN_REGIONS = (
+    "It would be 0 in every region, and so be trained as background. To mask it out of the loss, use "
+    "to_regions(valid_channel=True), or ignore_channel=True as nnU-Net does. "
+    'If it is to be background, pass ignored="background".'
+)
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -79,6 +84,21 @@ def numbering(
     if legend.ignore_index is not None or unmapped == IGNORE or ignore in numbers:
         cast(ignore)  # an ignore value that the dtype cannot hold is a mistake in the arguments
     return Compose([decode, cast])
+
+
+def decoding_for_regions(legend: Legend, ignore: int | None, reading: ReadingOptions) -> list[LabelTransform]:
+    """The steps to the values that regions are made of. Ignored labels become ``ignore``, or without it an error."""
+    if ignore is not None:
+        return [
+            decoding(
+                legend, lambda label: ignore if label.train_id is None else code_of(label), no_data=ignore, **reading
+            )
+        ]
+    steps: list[LabelTransform] = [decoding(legend, code_of, **reading)]
+    refused = {code_of(label): IGNORED_IN_REGIONS for label in legend.labels if label.train_id is None}
+    if refused:
+        steps.append(RefuseLabels(f"is ignored by {printable(legend.name)}", refused))
+    return steps
 
 
 def encoding(legend: Legend, targets: Mapping[int, Label], refused: Mapping[int, str]) -> list[LabelTransform]:

@@ -15,10 +15,10 @@ from remaplabels.catalog import exports, making
 from remaplabels.catalog.files import read_legend, resolve_legend
 from remaplabels.catalog.legend import BACKGROUND, Legend, as_names
 from remaplabels.catalog.registry import find_legend
-from remaplabels.conventions.chains import ReadingOptions, Unmapped, code_of, decoding, encoding, numbering
+from remaplabels.conventions.chains import ReadingOptions, Unmapped, code_of, decoding_for_regions, encoding, numbering
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
-from remaplabels.transforms.arguments import classes_and_ignore
+from remaplabels.transforms.arguments import choice, classes_and_ignore
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.regions import LabelsToRegions, RegionsToLabels
 from remaplabels.transforms.values import AssertLabelRange
@@ -195,28 +195,36 @@ class Convention(Legend):
         *,
         axis: int | None = None,
         valid_channel: bool = False,
+        ignore_channel: bool = False,
+        ignored: Literal["error", "background"] = "error",
         **reading: Unpack[ReadingOptions],
     ) -> Compose:
-        """Make the chain from stored labels to a channel for each of ``region_names``. Ignored pixels are 0 in all.
+        """Make the chain from stored labels to a channel for each of ``region_names``.
+
+        An ignored pixel is 0 in every region, as background is. So it is an error, as is a file's no-data, until
+        ``valid_channel``, ``ignore_channel`` or ``ignored`` says what to do with it.
 
         Args:
             dtype: The dtype of the result.
             axis: Where the channels go, if not first.
             valid_channel: Whether to add a last channel that is 0 at ignored pixels and 1 elsewhere.
+            ignore_channel: Whether to add its inverse, as nnU-Net's losses take it.
+            ignored: Pass ``"background"`` to train on ignored pixels as background, with no added channel.
             reading: The reading options.
         """
-        ignore = max(self.by_value, default=0) + 1
-        decode = decoding(
-            self,
-            lambda label: ignore if label.train_id is None else code_of(label),
-            no_data=ignore if valid_channel else None,
-            **reading,
-        )
-        ignored = ignore if self.ignore_index is not None or valid_channel else None
+        is_background = choice(ignored, "ignored", "error", "background") == "background"
+        ignore = None
+        if valid_channel or ignore_channel or is_background:
+            ignore = max(self.by_value, default=0) + 1
         split = LabelsToRegions(
-            self._regions(), ignore_index=ignored, axis=axis, dtype=dtype, valid_channel=valid_channel
+            self._regions(),
+            ignore_index=ignore,
+            axis=axis,
+            dtype=dtype,
+            valid_channel=valid_channel,
+            ignore_channel=ignore_channel,
         )
-        return Compose([decode, split])
+        return Compose([*decoding_for_regions(self, ignore, reading), split])
 
     def from_regions(
         self, *, axis: int | None = None, threshold: float | None = None, values: Mapping[str, int] | None = None

@@ -118,6 +118,12 @@ def first_position(pieces: Iterable[Piece], wanted: Array) -> tuple[int, ...]:
     return min(firsts)
 
 
+def first_position_outside(pixels: Array, hidden: Array, wanted: Array) -> tuple[int, ...]:
+    """The same, among the pixels of a whole label that are not ``hidden``."""
+    found = matches(pixels, wanted) & ~hidden
+    return tuple(map(int, np.unravel_index(found.argmax(), found.shape)))
+
+
 def _runs(piece: Array, channels: bool) -> tuple[Array, Array, Array, int]:
     """The value, start and length of each run in memory order, and the length of a row."""
     space = piece.ndim - channels

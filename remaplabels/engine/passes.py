@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import weakref
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType
@@ -22,6 +24,12 @@ class Step(Protocol):
     def tolerance(self) -> float: ...
     @property
     def reads_shape(self) -> bool: ...
+    @property
+    def only_relabels(self) -> bool: ...
+    @property
+    def keeps_values(self) -> bool: ...
+    def is_class(self, result: float) -> bool: ...
+    def check_names(self, named: Sequence[Any], palette: Array | None) -> None: ...
     def extend(self, plan: Plan) -> Plan: ...
     def wants_colors(self, palette: Array) -> bool: ...
     def no_data_rule(self) -> NoDataRule: ...
@@ -55,6 +63,8 @@ Recover = Callable[[Pass, Array, str | None, Shape | None], Array]
 class Fused:
     """Consecutive steps of a chain. ``numbers`` say where each stands in it."""
 
+    _by_handle: ClassVar[weakref.WeakValueDictionary[str, Fused]] = weakref.WeakValueDictionary()
+
     def __init__(self, steps: Sequence[Step], numbers: Sequence[str], recover: Recover) -> None:
         self.steps = steps
         self.numbers = numbers
@@ -62,6 +72,12 @@ class Fused:
         self._reads_shape = any(step.reads_shape for step in steps)
         self._by_shape: dict[tuple[DType, Shape, Channels], list[Pass]] = {}
         self._by_likeness: dict[tuple[DType, Shape | int, Channels], list[Pass]] = {}
+        self.handle = os.urandom(8).hex()  # its name in a compiled graph, which torch may cache across processes
+        self._by_handle[self.handle] = self
+
+    @classmethod
+    def with_handle(cls, handle: str) -> Fused:
+        return cls._by_handle[handle]
 
     def __reduce__(self) -> tuple[object, ...]:
         return Fused, (self.steps, self.numbers, self.recover)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remaplabels.dtypes import FLOAT32, FLOAT64, INT64, UINT8, Array
+from remaplabels.dtypes import FLOAT32, FLOAT64, INT64, UINT8, Array, bounds
 from remaplabels.engine.blocks import blocks
 from remaplabels.engine.plan import Plan, Split
 from remaplabels.engine.table import REJECT
@@ -51,10 +51,18 @@ def whole_numbers(pixels: Array, plan: Plan) -> tuple[Array, Array]:
         samples = samples.astype(FLOAT64)
         nearest = np.rint(samples)
         close = np.abs(samples - nearest) <= plan.tolerance
-        fits = np.abs(nearest) < 2.0**63
+        fits = np.abs(nearest) < plan.float_limit
         vanishes = (nearest == 0) & (samples != 0)
         whole = close & fits & ~vanishes
         return np.where(whole, nearest, 0).astype(INT64), whole
+
+
+def too_large(values: Array) -> Array:
+    """Where a float could be an id, but lies where its dtype no longer holds every whole number."""
+    if values.dtype.kind != "f":
+        return np.zeros(values.shape, bool)
+    sizes = np.abs(values.astype(FLOAT64))
+    return np.asarray((sizes >= bounds(values.dtype)[1] + 1) & (sizes < 2.0**63))
 
 
 def keys_of(numbers: Array, plan: Plan) -> Keys:

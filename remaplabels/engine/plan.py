@@ -57,6 +57,7 @@ class Split:
     mask: int | None = None
     valid: int | None = None
     members: Array | None = None  # booleans
+    last_marks_ignored: bool = False  # whether the last of ``fields`` is on at ignored pixels, and is no class
 
     @property
     def channels(self) -> int:
@@ -127,6 +128,11 @@ class Plan:
         if self.source.kind == "b" or self.threshold is not None:
             return np.dtype("uint8")
         return INT64 if self.source.kind == "f" else self.source.newbyteorder("=")
+
+    @property
+    def float_limit(self) -> float:
+        """A float of this size or more is no label, as the source's dtype may have rounded another to it."""
+        return float(bounds(self.source)[1] + 1)
 
     @property
     def can_fail(self) -> bool:

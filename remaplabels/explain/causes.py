@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
+from remaplabels.dtypes import DType, bounds
 from remaplabels.explain.options import Options
 from remaplabels.text import listed
 
@@ -110,6 +111,29 @@ class NotFinite(Cause):
 
     def advice(self, say: Options) -> str:
         return "NaN, infinity and numbers past 64 bits often mark no-data: replace them with your ignore value first."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rounded(Cause):
+    dtype: str
+    limit: int  # the first whole number that another is rounded to
+    kind = "narrow_dtype"
+    forgivable = False
+
+    @classmethod
+    def by(cls, dtype: DType) -> Rounded:
+        return cls(dtype.name, bounds(dtype)[1] + 1)
+
+    @property
+    def verdict(self) -> str:
+        return f"is too large for {self.dtype} to hold exactly"
+
+    def advice(self, say: Options) -> str:
+        return (
+            f"From {self.limit:,} on, {self.dtype} rounds neighbouring ids to one number, and no cast undoes that. "
+            "Keep the label in integers from its source on: in MONAI, load it with LoadLabeld.\n"
+            "If the value marks no-data, replace it with your ignore value first."
+        )
 
 
 class Garbage(Cause):

@@ -14,10 +14,10 @@ from remaplabels.catalog.registry import all_legends
 from remaplabels.dtypes import Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, first_position, matches, tally
-from remaplabels.engine.plain import keys_of, whole_numbers
+from remaplabels.engine.plain import keys_of, too_large, whole_numbers
 from remaplabels.engine.plan import Plan, Rule
 from remaplabels.engine.table import REJECT
-from remaplabels.errors import LabelError, LabelFractionError, LabelShapeError
+from remaplabels.errors import LabelDtypeError, LabelError, LabelFractionError, LabelShapeError
 from remaplabels.explain import causes, looks, pixel_causes
 from remaplabels.explain.causes import Cause
 from remaplabels.explain.evidence import Evidence, LabelValues
@@ -110,12 +110,17 @@ def unit_for(shape: Sequence[int]) -> str:
 def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
     """What each of the census's values becomes through the plans of one pass, or the first fault."""
     first = parts[0]
-    numbers, whole = whole_numbers(census.values.reshape(len(census.values), -1), first)
-    bad = np.asarray(~whole.all(axis=1))
+    pixels = census.values.reshape(len(census.values), -1)
+    numbers, whole = whole_numbers(pixels, first)
+    bad = np.asarray(~(whole | too_large(pixels[:, : whole.shape[1]])).all(axis=1))
     if bad.any():
         cause = pixel_causes.of_fraction(census, census.values[bad])
         fault = fault_of(census, bad, census.values, LabelFractionError, "is not a whole number", cause)
         return replace(fault, noun="value", unlisted=census.unlisted)
+    bad = np.asarray(~whole.all(axis=1))
+    if bad.any():
+        rounded = causes.Rounded.by(pixels.dtype)
+        return replace(fault_of(census, bad, census.values, LabelDtypeError, rounded.verdict, rounded), noun="value")
 
     keys, sound, opaque = keys_of(numbers, first)
     if not sound.all():

@@ -12,8 +12,9 @@ from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from monai.config import KeysCollection
-from monai.transforms import Compose, MapTransform
+from monai.transforms import MapTransform
 
+from remaplabels.engine.plan import TOLERANCE
 from remaplabels.errors import LabelError
 from remaplabels.transforms import channels, colors, packed_ids, regions, values
 from remaplabels.transforms.base import LabelTransform
@@ -51,11 +52,8 @@ class LabelTransformd(MapTransform):
         return sample
 
     def __repr__(self) -> str:
-        # MONAI's Compose hides an error behind "applying transform <repr>", the last line that a user reads.
-        error = sys.exc_info()[1]
-        cause = f"\n{type(error).__name__}: {error}" if isinstance(error, LabelError) else ""
         by = "" if self.by is None else f", by={self.by!r}"
-        return f"{type(self).__name__}({list(self.keys)}, {self.transform!r}{by}){cause}"
+        return f"{type(self).__name__}({list(self.keys)}, {self.transform!r}{by}){_current_error()}"
 
 
 class _Twin(LabelTransformd):
@@ -119,13 +117,19 @@ class RegionsToLabelsd(_Twin):
     wraps = regions.RegionsToLabels
 
 
-class AssertNoNewLabelsd(Compose):
-    """``AssertNoNewLabels`` around a MONAI step. Being a Compose, it passes on seeds and inverses."""
+class AssertNoNewLabelsd(AssertNoNewLabels):
+    """``AssertNoNewLabels`` around a MONAI step, with the labels' ``keys`` first as in every dictionary step."""
 
-    def __init__(self, keys: Any, step: Any, *, allow: int | Iterable[int] = ()) -> None:
-        super().__init__([step])
-        self.check = AssertNoNewLabels(step, keys=keys, allow=allow)
+    def __init__(
+        self, keys: KeysCollection, step: Any, *, allow: int | Iterable[int] = (), tolerance: float = TOLERANCE
+    ) -> None:
+        super().__init__(step, keys=keys, allow=allow, tolerance=tolerance)
 
-    def __call__(self, data: Any, *args: Any, **kwargs: Any) -> Any:
-        run = super().__call__
-        return self.check.watch(data, lambda: run(data, *args, **kwargs))
+    def __repr__(self) -> str:
+        return f"{self._caption()}{_current_error()}"
+
+
+def _current_error() -> str:
+    """MONAI's Compose hides an error behind "applying transform <repr>", the last line that a user reads."""
+    error = sys.exc_info()[1]
+    return f"\n{type(error).__name__}: {error}" if isinstance(error, LabelError) else ""

@@ -31,10 +31,10 @@ from remaplabels.monai.dictionary import LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
 from remaplabels.text import printable
-from remaplabels.transforms.base import check_names, reads_colors, recover
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.keyed import Chains
 from remaplabels.transforms.no_data import run_around_no_data
+from remaplabels.transforms.running import check_names, reads_colors, recover
 from remaplabels.transforms.values import CastLabelDtype
 
 
@@ -95,7 +95,7 @@ class LoadLabeld(LabelTransformd):
             result = _with_dtype(fused, array.shape, first.path).run(array, "first", first.path)
         else:
             result = first.through(_with_dtype(fused, first.shape, first.path))
-        label = containers.rewrap(result, like=first.without_pixels())
+        label = containers.rewrap_tensor(result, like=first.without_pixels())
         return chain.apply_stages(stages, label, "first", first.path)
 
     def _files(self, paths: list[str]) -> list[LabelFile]:

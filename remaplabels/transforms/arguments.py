@@ -18,6 +18,12 @@ def whole(value: Any, what: str) -> int:
     return number
 
 
+def checked_tolerance(tolerance: float) -> float:
+    if not 0 <= tolerance < 0.5:
+        raise ValueError(f"tolerance must be at least 0 and below 0.5, not {tolerance}")
+    return tolerance
+
+
 def optional_whole(value: Any, what: str) -> int | None:
     return None if value is None else whole(value, what)
 

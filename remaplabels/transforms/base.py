@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from remaplabels import containers, samples
+from remaplabels import samples
 from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array
-from remaplabels.engine.axes import Channels, Shape
-from remaplabels.engine.dask_arrays import run_lazily
-from remaplabels.engine.passes import Fused, Pass
+from remaplabels.engine.axes import Channels
+from remaplabels.engine.passes import Fused
 from remaplabels.engine.plan import TOLERANCE, Plan
-from remaplabels.errors import LabelError, placed
 from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule
-from remaplabels.transforms.no_data import run_around_no_data
+from remaplabels.transforms import callers
+from remaplabels.transforms.arguments import checked_tolerance
+from remaplabels.transforms.running import recover, run_fused
 
 if TYPE_CHECKING:
     from remaplabels.catalog.named_values import NamedValue
@@ -35,8 +35,10 @@ class LabelCallable:
     def __call__(self, *inputs: Any, **named: Any) -> Any:
         if len(inputs) == 1 and not named:
             label = inputs[0]
+            if type(label) is np.ndarray and label.ndim < 3:
+                return self.apply(label)  # too few axes for a host's channels to matter
             if type(label) is np.ndarray or samples.is_label(label):
-                return self.apply(label)
+                return self.apply(label, channels=callers.host_channels())
         return samples.map_masks(self.apply, named or (inputs[0] if len(inputs) == 1 else inputs))
 
     def __getattr__(self, name: str) -> Any:
@@ -58,10 +60,10 @@ class LabelTransform(LabelCallable):
     keeps_values: ClassVar[bool] = False  # whether a file's names for its values are still true after it
 
     def __post_init__(self) -> None:
-        if not 0 <= self.tolerance < 0.5:
-            raise ValueError(f"tolerance must be at least 0 and below 0.5, not {self.tolerance}")
+        checked_tolerance(self.tolerance)
         for name, value in self.check_arguments().items():
             object.__setattr__(self, name, value)
+        self._fused  # noqa: B018  (torch.compile can read it, but not make it)
 
     def check_arguments(self) -> dict[str, Any]:
         """Raise for a mistake, and return arguments in their plain form, which JSON can hold."""
@@ -79,6 +81,10 @@ class LabelTransform(LabelCallable):
         """As a chain's first step, what it makes of the pixels that a file marks as no-data."""
         return WITHOUT_CLASSES
 
+    def is_class(self, result: float) -> bool:
+        """Whether this result of the step is known to be a class, and so cannot mark missing pixels."""
+        return False
+
     def check_names(self, named: Sequence[NamedValue], palette: Array | None) -> None:
         """Raise if what a file calls its values contradicts what this step takes them for."""
 
@@ -93,6 +99,10 @@ class LabelTransform(LabelCallable):
         """Only the arguments, so that a hash of the pickle is the same before and after a call."""
         return {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
 
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        vars(self).update(arguments)
+        self._fused  # noqa: B018
+
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.__getstate__() == other.__getstate__()
 
@@ -103,66 +113,6 @@ class LabelTransform(LabelCallable):
         given = [f for f in dataclasses.fields(self) if f.repr and getattr(self, f.name) != f.default]
         shown = [f"{f.name}={_brief(getattr(self, f.name))}" for f in sorted(given, key=lambda f: bool(f.kw_only))]
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | None) -> Array:
-    """What explains a fault is imported only once there is one."""
-    from remaplabels.explain import rejections
-
-    return rejections.recover(rejecting, array, name, origin)
-
-
-def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) -> Any:
-    if type(label) is np.ndarray:
-        return fused.run(label, channels, name)
-    name = name or containers.file_name(label)
-    if containers.is_a(label, "remaplabels.formats.labelfile", "LabelFile"):
-        check_names(fused, label.named_values, label.palette, name)
-    by_color = reads_colors(fused, containers.palette_of(label), name)
-    if containers.marks_no_data(label):
-        return _run_on_marked_file(fused, label, by_color, channels, name)
-    array = containers.unwrap(label, colors=by_color)
-    if isinstance(array, np.ndarray):
-        return containers.rewrap(fused.run(array, channels, name), label)
-    if containers.is_tensor(array):
-        from remaplabels.engine.gpu.runner import run_on_device
-
-        return containers.rewrap(run_on_device(fused, array, channels, name), label)
-    return run_lazily(fused, array, channels)
-
-
-def _run_on_marked_file(fused: Fused, file: Any, by_color: bool, channels: Channels, name: str | None) -> Array:
-    filled, missing, found = file.without_no_data(fused.steps[0].no_data_rule(), by_color)
-    if found is None:
-        return fused.run(containers.unwrap(file, colors=by_color), channels, name)
-    only_relabels = all(isinstance(step, LabelTransform) and step.only_relabels for step in fused.steps)
-    if only_relabels and file.validity is not None and not file.channels:
-        return np.ma.MaskedArray(fused.run(file.array, channels, name), missing)
-    return run_around_no_data(fused, filled, missing, found, channels, name)
-
-
-def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:
-    """Whether the first step is to be given a palette's colours in place of its indices."""
-    if palette is None:
-        return False
-    first = fused.steps[0]
-    try:
-        return first.wants_colors(palette)
-    except LabelError as error:
-        raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
-
-
-def check_names(fused: Fused, named: Sequence[NamedValue], palette: Array | None, name: str | None) -> None:
-    """Show a file's names to each step that is given its stored values."""
-    for step, number in zip(fused.steps, fused.numbers, strict=True):
-        if not named or not isinstance(step, LabelTransform):
-            return
-        try:
-            step.check_names(named, palette)
-        except LabelError as error:
-            raise placed(error, name, f"{number}{step!r}") from None
-        if not step.keeps_values:
-            return
 
 
 def _brief(value: Any) -> str:

@@ -53,6 +53,9 @@ class RGBToClassIndex(LabelTransform):
     def wants_colors(self, palette: Array) -> bool:
         return True
 
+    def is_class(self, result: float) -> bool:
+        return result in self.palette.values()
+
     def extend(self, plan: Plan) -> Plan:
         axis = required_color_axis(plan, self.channel_axis)
         step = 1 if self.order == "rgb" else -1

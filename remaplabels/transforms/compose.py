@@ -11,7 +11,8 @@ from remaplabels.dtypes import DType
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.passes import Fused
 from remaplabels.engine.plan import Plan
-from remaplabels.transforms.base import LabelCallable, LabelTransform, recover, run_fused
+from remaplabels.transforms.base import LabelCallable, LabelTransform
+from remaplabels.transforms.running import recover, run_fused
 
 
 class Compose(LabelCallable):
@@ -34,10 +35,13 @@ class Compose(LabelCallable):
         for fuses, group in itertools.groupby(numbered, lambda pair: isinstance(pair[0], LabelTransform)):
             members, numbers = zip(*group, strict=True)
             self.stages += [Fused(members, numbers, recover)] if fuses else members
+        all_fused = len(self.stages) == 1 and isinstance(self.stages[0], Fused)
+        self._only_stage = self.stages[0] if all_fused else None
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
-        if len(self.stages) > 1:
-            name = name or containers.file_name(label)  # a plain callable may drop it
+        if self._only_stage is not None:
+            return run_fused(self._only_stage, label, channels, name)
+        name = name or containers.file_name(label)  # a plain callable may drop it
         return self.apply_stages(self.stages, label, channels, name)
 
     @staticmethod

@@ -102,6 +102,9 @@ class DecodeLabels(LabelTransform):
         stand_in_color = colors[0] if colors else None
         return NoDataRule({*values, *colors}, min(values, key=abs, default=0), self.no_data, stand_in_color)
 
+    def is_class(self, result: float) -> bool:
+        return result != self.no_data and result in (*self.values.values(), *self.colors.values(), self.unmapped)
+
     def extend(self, plan: Plan) -> Plan:
         plan = self._look_up(plan)
         if self.no_data is None:

@@ -23,7 +23,10 @@ def run_around_no_data(
         if rule is WITHOUT_CLASSES:
             advice = "Start with a convention's to_train(), or give the chain read_labels(path).filled(ignore_index)."
         else:
-            advice = "This chain has no ignore value to send it to. Use to_train(ignore_index=255), and tell the loss."
+            advice = (
+                "This chain has no ignore value to send it to. Use to_train(ignore_index=255), and tell the loss. "
+                "For regions, use to_regions(valid_channel=True)."
+            )
         error = UnknownLabelError(f"{found.headline(unit_for(missing.shape))}\n{advice}")
         raise placed(error, name, f"{fused.numbers[0]}{step!r}")
     first, rest = fused.first_and_rest

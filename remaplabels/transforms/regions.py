@@ -26,9 +26,12 @@ class _ToChannels(LabelTransform):
     axis: int | None = None
     dtype: Any = "uint8"
     valid_channel: bool = False
+    ignore_channel: bool = False
     reads_shape: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
+        if self.valid_channel and self.ignore_channel:
+            raise ValueError("valid_channel and ignore_channel are each other's inverse: pass one of them")
         return {"axis": optional_whole(self.axis, "axis"), "dtype": as_dtype(self.dtype).name}
 
 
@@ -37,6 +40,7 @@ class OneHotLabels(_ToChannels):
     """One channel of 0 and 1 for each class, first or on ``axis``. Ignored pixels are 0 in every channel.
 
     ``valid_channel=True`` adds a last channel that is 0 at ignored pixels and 1 elsewhere.
+    ``ignore_channel=True`` adds its inverse, as nnU-Net's losses take it.
 
     >>> OneHotLabels(2, ignore_index=255, valid_channel=True)([0, 1, 255]).tolist()
     [[1, 0, 0], [0, 1, 0], [1, 1, 0]]
@@ -53,7 +57,10 @@ class OneHotLabels(_ToChannels):
         plan = AssertLabelRange(count, ignore_index=self.ignore_index).extend(plan)
         ignored = {} if self.ignore_index is None else {self.ignore_index: count}
         plan = plan.look_up(plan.table.with_mapping(ignored), INT64)
-        split = Split(tuple(range(count)), valid=count if self.valid_channel else None)
+        fields = range(count + 1 if self.ignore_channel else count)
+        split = Split(
+            tuple(fields), valid=count if self.valid_channel else None, last_marks_ignored=self.ignore_channel
+        )
         return spread(plan, split, self.axis, as_dtype(self.dtype))
 
 
@@ -77,6 +84,8 @@ class LabelsToRegions(_ToChannels):
 
     def extend(self, plan: Plan) -> Plan:
         groups = list(self.regions.values())
+        if self.ignore_channel:
+            groups.append([] if self.ignore_index is None else [self.ignore_index])
         channels_of: dict[int, list[int]] = {}
         for channel, group in enumerate(groups):
             for label in group:
@@ -88,8 +97,9 @@ class LabelsToRegions(_ToChannels):
             codes, members = _by_membership(channels_of, len(groups))
             ignored = members.shape[1] - 1
         if self.ignore_index is not None:
-            codes[self.ignore_index] = ignored
-        split = Split(tuple(range(len(groups))), 1, ignored if self.valid_channel else None, members)
+            codes.setdefault(self.ignore_index, ignored)
+        valid = ignored if self.valid_channel else None
+        split = Split(tuple(range(len(groups))), 1, valid, members, last_marks_ignored=self.ignore_channel)
         return spread(plan.remap(codes, 0, INT64), split, self.axis, as_dtype(self.dtype))
 
 
@@ -137,6 +147,9 @@ class RegionsToLabels(LabelTransform):
             "axis": optional_whole(self.axis, "axis"),
             "threshold": None if self.threshold is None else float(self.threshold),
         }
+
+    def is_class(self, result: float) -> bool:
+        return result in (self.background, *self.values.values())
 
     def extend(self, plan: Plan) -> Plan:
         axis = axes.axis_in(axes.leading_axis(plan.source_shape, plan.channels, self.axis), len(plan.axes))

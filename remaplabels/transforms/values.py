@@ -37,6 +37,9 @@ class RemapLabels(LabelTransform):
         smallest(*target_range(mapping, unmapped))
         return {"mapping": mapping, "unmapped": unmapped}
 
+    def is_class(self, result: float) -> bool:
+        return result == self.unmapped == 0  # background
+
     def extend(self, plan: Plan) -> Plan:
         dtype = widened(plan.dtype, *target_range(self.mapping, self.unmapped))
         fix = 'Add it to the mapping, or say where the rest go: unmapped="keep" or unmapped=255.'
@@ -117,6 +120,9 @@ class BinarizeLabels(LabelTransform):
         if isinstance(self.threshold, str) or not math.isfinite(self.threshold):
             raise ValueError(f"threshold must be a finite number, not {self.threshold!r}")
         return {"threshold": (int if self.threshold == int(self.threshold) else float)(self.threshold)}
+
+    def is_class(self, result: float) -> bool:
+        return result in (0, 1)
 
     def extend(self, plan: Plan) -> Plan:
         first = math.ceil(self.threshold)

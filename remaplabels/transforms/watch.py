@@ -2,83 +2,140 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+import copy
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from remaplabels import containers, samples
-from remaplabels.dtypes import Array
+from remaplabels.dtypes import Array, bounds, holds
 from remaplabels.engine.blocks import pieces
-from remaplabels.engine.census import first_position, take_census
-from remaplabels.engine.plan import TOLERANCE
-from remaplabels.errors import UnknownLabelError, placed
-from remaplabels.explain.causes import NEAREST
+from remaplabels.engine.census import Census, first_position, first_position_outside, take_census
+from remaplabels.engine.plain import too_large, whole_numbers
+from remaplabels.engine.plan import TOLERANCE, Plan
+from remaplabels.errors import LabelDtypeError, LabelError, UnknownLabelError, placed
+from remaplabels.explain.causes import NEAREST, Rounded
 from remaplabels.explain.faults import shown, unit_for
+from remaplabels.explain.options import IN_A_TRANSFORM
 from remaplabels.text import counted, listed
+from remaplabels.transforms import callers
+from remaplabels.transforms.arguments import checked_tolerance, whole
 
 FLOAT_BITS = {"float32": 24, "float16": 11, "bfloat16": 8}  # that each keeps of a whole number
+SET_BY_MONAI = "allow_missing_keys", "lazy"  # attributes of a step
+
+
+class _Label(NamedTuple):
+    array: Array
+    file: str | None
 
 
 class AssertNoNewLabels:
     """Wrap a resize or warp, and raise if its output holds a label that its input did not.
 
-    It is called like ``step``: with a label, a sample, or albumentations' keywords. In a sample, the labels are
-    under ``keys``, or else are the masks and the fields named like labels. ``allow`` lists values for padding.
+    It is called like ``step``: with a label, a sample, or albumentations' keywords. To MONAI it is the step that it
+    wraps, so seeds, caching, inverses and lazy resampling are as they would be without it.
 
     >>> AssertNoNewLabels(lambda mask: mask[::2])(np.array([0, 0, 2, 2])).tolist()
     [0, 2]
+
+    Args:
+        step: The step to watch.
+        keys: Where a sample has its labels. By default they are the masks, or else the fields named like labels.
+        allow: The values that the step may pad with. One that the label's dtype cannot hold is an error.
+        tolerance: How far a float may lie from a whole number.
     """
 
     def __init__(
-        self, step: Callable[..., Any], *, keys: str | Collection[Any] | None = None, allow: int | Iterable[int] = ()
+        self,
+        step: Callable[..., Any],
+        *,
+        keys: str | Collection[Any] | None = None,
+        allow: int | Iterable[int] = (),
+        tolerance: float = TOLERANCE,
     ) -> None:
         if not callable(step):
             raise TypeError(f"step must be callable, not {step!r}")
         self.step = step
-        self.keys = [keys] if isinstance(keys, str) else keys
-        self.allow = list(allow) if isinstance(allow, Iterable) else [allow]
+        self.label_keys = [keys] if isinstance(keys, str | int) else keys
+        self.allow = [whole(value, "allow") for value in (allow if isinstance(allow, Iterable) else [allow])]
+        self.tolerance = checked_tolerance(tolerance)
 
     def __call__(self, *inputs: Any, **named: Any) -> Any:
-        sample = (inputs[0] if len(inputs) == 1 else inputs) if inputs else named
-        return self.watch(sample, lambda: self.step(*inputs, **named))
-
-    def watch(self, sample: Any, run: Callable[[], Any]) -> Any:
-        """Compare the labels of ``sample`` with those that ``run`` returns."""
-        before = self._labels(sample)
-        known = [take_census(pieces(containers.as_numpy(label))).values for label in before]
-        result = run()
-        for label in self._labels(result):
-            self._compare(containers.as_numpy(label), np.concatenate(known), containers.file_name(before[0]))
+        overrides = callers.lazy_overrides()
+        sample = inputs[0] if len(inputs) == 1 else inputs or named
+        known: set[float] = set()
+        before = self._labels(sample, overrides)
+        for label in before:
+            known.update(self._read(_census(label.array).values))
+        result = self.step(*inputs, **named)
+        for label in self._labels(result, overrides):
+            try:
+                self._compare(label.array, known)
+            except LabelError as error:
+                raise placed(error, label.file or before[0].file, f"step: {self._caption()}") from None
         return result
 
-    def _labels(self, sample: Any) -> list[Any]:
+    def _labels(self, sample: Any, overrides: Mapping[Any, Any]) -> list[_Label]:
         if containers.is_lone_label(sample):
-            return [sample]
+            return [_resampled(sample, overrides)]
         labels = []
         for crop in samples.crops(sample):
-            paths = samples.label_paths(crop, self.keys)
-            labels += [value for path, value in samples.fields(crop) if path in paths]
-        if not labels:
+            paths = samples.label_paths(crop, self.label_keys)
+            for path, value in samples.fields(crop):
+                if path in paths:
+                    labels.append(_resampled(value, overrides.get(path[-1])))
+        if not labels and not getattr(self.step, "allow_missing_keys", False):
             raise TypeError(f"found no label in the {type(sample).__name__}: name it, as in keys='label'")
         return labels
 
-    def _compare(self, label: Array, known: Array, name: str | None) -> None:
-        census = take_census(pieces(label))
-        values = census.values
-        if values.dtype.kind == "f":
-            values = np.where(np.abs(values - np.rint(values)) <= TOLERANCE, np.rint(values), values)
-        new = ~(np.isin(census.values, known) | np.isin(values, known) | np.isin(values, self.allow))
-        if new.any():
-            lead = census.values[new][[census.counts[new].argmax()]]
-            count, unit = int(census.counts[new].max()), unit_for(label.shape)
-            message = (
-                f"label {shown(lead[0])} was not in the step's input "
-                f"({counted(count, unit)}, first at {first_position(pieces(label), lead)})\n"
-                f"The input held {listed([shown(v) for v in known[:8]], total=len(known))}. "
-                f"{_advice(lead[0], known)}"
-            )
-            raise placed(UnknownLabelError(message), name, f"step: {self!r}")
+    def _read(self, values: Array) -> list[float]:
+        """Each value as the label that any transform would read, or as it is where that is none."""
+        plan = Plan.identity(values.dtype, values.shape, None, self.tolerance)
+        numbers, are_whole = whole_numbers(values[:, np.newaxis], plan)
+        return np.where(are_whole[:, 0], numbers[:, 0].astype(object), values.astype(object)).tolist()  # type: ignore[no-any-return]
+
+    def _compare(self, label: Array, known: set[float]) -> None:
+        for value in self.allow:
+            if not holds(label.dtype, value, value):
+                low, high = bounds(label.dtype)
+                raise LabelDtypeError(
+                    f"allow={value} does not fit {label.dtype}, {low}..{high}, so its padding becomes another label\n"
+                    f"Pad with a value that fits and remap it afterwards, or first cast to a dtype that holds {value}."
+                )
+        census = _census(label)
+        accepted = known.union(self.allow)
+        new = np.array([value not in accepted for value in self._read(census.values)], bool)
+        rounded = too_large(census.values)
+        if not (new.any() or rounded.any()):
+            return
+
+        at_fault = new if new.any() else rounded
+        index = np.flatnonzero(at_fault)[census.counts[at_fault].argmax()]
+        lead, count = census.values[[index]], counted(int(census.counts[index]), unit_for(label.shape))
+        where = f"({count}, first at {_first_position(label, lead)})"
+        if not new.any():
+            cause = Rounded.by(label.dtype)
+            raise LabelDtypeError(f"value {shown(lead[0])} {cause.verdict} {where}\n{cause.advice(IN_A_TRANSFORM)}")
+        held = sorted(known)
+        raise UnknownLabelError(
+            f"label {shown(lead[0])} was not in the step's input {where}\n"
+            f"The input held {listed([shown(np.array(value)[()]) for value in held[:8]], total=len(held))}. "
+            f"{self._advice(lead, np.array(held))}"
+        )
+
+    def _advice(self, lead: Array, known: Array) -> str:
+        new = self._read(lead)[0]
+        if not isinstance(new, int) and not too_large(lead).any():
+            return f"{NEAREST}."
+        mantissas, exponents = np.frexp(known.astype(np.float64))
+        for dtype, bits in FLOAT_BITS.items():
+            rounded = np.ldexp(np.rint(np.ldexp(mantissas, bits)), exponents - bits)
+            for original in known[(rounded == new) & (known == np.rint(known))]:
+                return f"It is {shown(original)} rounded to the precision of {dtype}: keep the label in integers."
+        return f"{NEAREST}. If the new value is padding, pass allow={shown(lead[0])}."
 
     def __getattr__(self, name: str) -> Any:
         """Hosts see the step's own attributes, such as albumentations' targets and seeds."""
@@ -86,14 +143,47 @@ class AssertNoNewLabels:
             raise AttributeError(name)
         return getattr(self.step, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in SET_BY_MONAI:
+            setattr(self.step, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """MONAI asks ``isinstance`` whether a step is random, lazy or invertible, and gets the wrapped one's answer."""
+        step = vars(self).get("step")
+        return step.__class__ if containers.is_a(step, "monai.transforms", "Transform") else type(self)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return object.__new__, (type(self),), vars(self)  # pickle would go by ``__class__``
+
+    def _caption(self) -> str:
+        return f"{type(self).__name__}({repr(self.step)[:120]})"
+
     def __repr__(self) -> str:
-        return f"AssertNoNewLabels({repr(self.step)[:120]})"
+        return self._caption()
 
 
-def _advice(new: Array, known: Array) -> str:
-    for dtype, bits in FLOAT_BITS.items():
-        mantissas, exponents = np.frexp(known.astype(np.float64))
-        rounded = np.ldexp(np.rint(np.ldexp(mantissas, bits)), exponents - bits)
-        for original in known[(rounded == new) & (known == np.rint(known))]:
-            return f"It is {shown(original)} rounded to the precision of {dtype}: keep the label in integers."
-    return f"{NEAREST}. If the new value is padding, pass allow={shown(new)}."
+def _resampled(label: Any, overrides: Mapping[Any, Any] | None) -> _Label:
+    """A MetaTensor that waits for lazy resampling is judged by a copy, which is resampled as MONAI will."""
+    file = containers.file_name(label)
+    if containers.is_meta_tensor(label) and label.has_pending_operations:
+        apply_pending = sys.modules["monai.transforms.lazy.functional"].apply_pending
+        label, _ = apply_pending(copy.deepcopy(label), overrides=overrides)
+    return _Label(label if containers.is_masked(label) else containers.as_numpy(label), file)
+
+
+def _census(label: Array) -> Census:
+    """Of the pixels that are not masked."""
+    if containers.is_masked(label):
+        label = np.ma.compressed(label)
+    if not label.size:
+        return Census(label.ravel(), np.zeros(0, np.int64))
+    return take_census(pieces(label))
+
+
+def _first_position(label: Array, wanted: Array) -> tuple[int, ...]:
+    if containers.is_masked(label):
+        return first_position_outside(np.ma.getdata(label), np.ma.getmaskarray(label), wanted)
+    return first_position(pieces(label), wanted)

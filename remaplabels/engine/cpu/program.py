@@ -73,10 +73,11 @@ def readings_for(plan: Plan) -> list[Reading]:
     if plan.threshold is not None:
         return [Reading(UINT8, "threshold")]
     if source.kind == "f":
-        readings = [Reading(INT16, "exact"), Reading(INT64, "nearest")]
+        narrow = INT16 if plan.float_limit > bounds(INT16)[1] else UINT8  # float16 rounds much that int16 holds
+        readings = [Reading(narrow, "exact"), Reading(INT64, "nearest")]
     else:
         readings = [Reading(source, "exact")]
-    if source.itemsize > 1 and _is_faster_as_bytes(plan):
+    if readings[0].dtype.itemsize > 1 and _is_faster_as_bytes(plan):
         readings.insert(0, Reading(UINT8, "exact"))
     return readings
 
@@ -114,6 +115,7 @@ def prepare(
             arguments["threshold"] = np.array([plan.threshold], FLOAT64).astype(source)
     if reading.rounding == "nearest":
         arguments["tolerance"] = np.array([plan.tolerance], FLOAT64)
+        arguments["float_limit"] = np.array([plan.float_limit], FLOAT64)
     if plan.split is not None and writing == "channels":
         arguments |= _channel_tests(plan.split, results)
     if plan.split is not None and writing == "members":

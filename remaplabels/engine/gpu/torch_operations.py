@@ -47,7 +47,7 @@ def _whole_numbers(plan: Plan, samples: torch.Tensor, faults: list[torch.Tensor]
         faults.append(~samples.isfinite())
         return (samples >= plan.threshold).long()
     nearest = samples.round()
-    close = ((samples - nearest).abs() <= plan.tolerance) & (nearest.abs() < 2.0**63)
+    close = ((samples - nearest).abs() <= plan.tolerance) & (nearest.abs() < plan.float_limit)
     vanishes = (nearest == 0) & (samples != 0)
     faults.append(~close | vanishes)
     return torch.where(close, nearest, 0).long()

@@ -60,6 +60,7 @@ def _launch(
             math.prod(out.shape[plan.split_axis + 1 :]) if split else 1,
             BOOL=plan.source.kind == "b",
             TOLERANCE=plan.tolerance,
+            FLOAT_LIMIT=plan.float_limit,
             THRESHOLD=plan.threshold,
             STORED=source.shape[merge.axis] if merge else 1,
             USED=merge.used if merge else 1,
@@ -83,7 +84,9 @@ def _launch(
 
 
 @triton.jit
-def _read(pointers, inside, BOOL: tl.constexpr, TOLERANCE: tl.constexpr, THRESHOLD: tl.constexpr):
+def _read(
+    pointers, inside, BOOL: tl.constexpr, TOLERANCE: tl.constexpr, FLOAT_LIMIT: tl.constexpr, THRESHOLD: tl.constexpr
+):
     """Whole numbers, and where there is none."""
     value = tl.load(pointers, mask=inside, other=0)
     if value.dtype.is_floating():
@@ -93,7 +96,7 @@ def _read(pointers, inside, BOOL: tl.constexpr, TOLERANCE: tl.constexpr, THRESHO
             below = tl.floor(value)
             nearest = tl.where(value - below > 0.5, below + 1, below)
             fine = tl.abs(value - nearest) <= tl.full((), TOLERANCE, value.dtype)
-            fine = fine & (tl.abs(nearest) < 9223372036854775808.0) & ((nearest != 0) | (value == 0))
+            fine = fine & (tl.abs(nearest) < tl.full((), FLOAT_LIMIT, value.dtype)) & ((nearest != 0) | (value == 0))
             number = tl.where(fine, nearest, 0).to(tl.int64)
         else:
             fine = value - value == 0
@@ -122,6 +125,7 @@ def _run(
     out_plane,
     BOOL: tl.constexpr,
     TOLERANCE: tl.constexpr,
+    FLOAT_LIMIT: tl.constexpr,
     THRESHOLD: tl.constexpr,
     STORED: tl.constexpr,
     USED: tl.constexpr,
@@ -144,16 +148,16 @@ def _run(
     pixel = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     inside = pixel < pixels
     at = source + (pixel if STORED == 1 else pixel + pixel // source_plane * source_plane * (STORED - 1))
-    first, wrong = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
+    first, wrong = _read(at, inside, BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
     key = first & 0 if LIMIT > 0 else first
     if RANKED:  # too many channels to unroll
         for channel in range(USED):
-            sample, broken = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
+            sample, broken = _read(at, inside, BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
             at += source_plane
             wrong |= broken | (sample < 0) | (sample > LIMIT)
             key = tl.maximum(key, (sample & LIMIT) * tl.load(shifts + channel))
     for channel in tl.static_range(0 if RANKED else USED + (OPAQUE > 0)):
-        sample, broken = _read(at, inside, BOOL, TOLERANCE, THRESHOLD)
+        sample, broken = _read(at, inside, BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
         at += source_plane
         wrong |= broken
         if channel < USED:

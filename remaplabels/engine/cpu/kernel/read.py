@@ -12,7 +12,6 @@ from remaplabels.engine.cpu.kernel.memory import Memory
 from remaplabels.engine.cpu.kernel.vectors import Value, maximum
 from remaplabels.engine.plan import COLOR_SHIFTS, Merge
 
-INT64_LIMIT = 2.0**63
 RANKED_PREFETCH_DISTANCE = 256  # bytes; short, as that much of every channel must stay in the cache
 
 
@@ -24,6 +23,7 @@ class Reader:
             self.threshold = frame.vector("threshold")
         if self.kind.reading.rounding == "nearest":
             self.tolerance = frame.vector("tolerance")
+            self.float_limit = frame.vector("float_limit")
 
     def keys(self, row: Memory, pixel: Value) -> Value:
         kind = self.kind
@@ -129,7 +129,7 @@ class Reader:
     def _nearest(self, samples: Value) -> Value:
         nearest = samples.rint()
         close = abs(samples - nearest) <= self.tolerance
-        fits = abs(nearest) < INT64_LIMIT
+        fits = abs(nearest) < self.float_limit
         vanishes = (nearest == 0) & (samples != 0)
         self.frame.note_faults((~(close & fits) | vanishes).astype(INT64))
         return nearest.astype(INT64)

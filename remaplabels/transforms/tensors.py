@@ -1,0 +1,47 @@
+"""Running steps on a tensor, on its own device."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from remaplabels import containers
+from remaplabels.dtypes import BFLOAT16_LIMIT, FLOAT32
+from remaplabels.engine.axes import Channels
+from remaplabels.engine.passes import Fused
+from remaplabels.errors import LabelDtypeError, placed
+
+
+def run_on_tensor(fused: Fused, tensor: Any, channels: Channels, name: str | None) -> Any:
+    torch = sys.modules["torch"]
+    array = containers.unwrap_tensor(tensor)
+    with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
+        if tensor.dtype == torch.bfloat16:
+            _refuse_rounded(fused, torch.as_tensor(array), channels, name)
+    if type(array) is np.ndarray:
+        return containers.rewrap_tensor(fused.run(array, channels, name), tensor)
+    from remaplabels.engine.gpu.runner import run_on_device
+
+    return containers.rewrap_tensor(run_on_device(fused, array, channels, name), tensor)
+
+
+def _refuse_rounded(fused: Fused, values: Any, channels: Channels, name: str | None) -> None:
+    """NumPy has no bfloat16, so a plan sees float32 and would trust numbers that bfloat16 has rounded."""
+    first = fused.passes(FLOAT32, tuple(values.shape), channels, name)[0]
+    if first.plan.threshold is not None or values.is_meta:
+        return
+    rounded = (values.abs() >= BFLOAT16_LIMIT) & values.isfinite()
+    if not rounded.any():
+        return
+    from remaplabels.explain import causes, options
+    from remaplabels.explain.faults import unit_for
+    from remaplabels.text import counted
+
+    position = tuple(rounded.nonzero()[0].tolist())
+    count = counted(int((values == values[position]).sum()), unit_for(values.shape))
+    cause = causes.Rounded("bfloat16", BFLOAT16_LIMIT)
+    headline = f"value {int(values[position])} {cause.verdict} ({count}, first at {position})"
+    error = LabelDtypeError(f"{headline}\n{cause.advice(options.IN_A_TRANSFORM)}")
+    raise placed(error, name, first.parts[0].caption)
