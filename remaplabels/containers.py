@@ -94,7 +94,9 @@ def unwrap(label: Any, *, colors: bool = False) -> Array:
 
 
 def as_numpy(label: Any) -> Array:
-    array = unwrap_tensor(label) if is_tensor(label) else unwrap(label)
+    if not is_tensor(label):
+        return unwrap(label)
+    array = unwrap_tensor(label)
     return np.asarray(array.cpu().numpy() if is_tensor(array) else array)
 
 

@@ -19,7 +19,7 @@ class Rejected(Exception):
 
 def limits(dtype):
     if dtype.kind == "f":
-        return -(2 ** (np.finfo(dtype).nmant + 1)), 2 ** (np.finfo(dtype).nmant + 1)
+        return 1 - 2 ** (np.finfo(dtype).nmant + 1), 2 ** (np.finfo(dtype).nmant + 1) - 1
     return (0, 1) if dtype.kind == "b" else (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max))
 
 
@@ -28,16 +28,16 @@ def need(condition):
         raise Rejected
 
 
-def number(value):
+def number(value, dtype):
     if isinstance(value, float):
         need(math.isfinite(value) and abs(value - round(value)) <= 1e-3 and (round(value) != 0 or value == 0))
-        need(abs(value) < 2**63)
+        need(abs(value) <= limits(dtype)[1])
     return round(value)
 
 
 def pixel(step, value, source, target):
     """One step on one pixel. ``value`` is a list where the step reads channels."""
-    value = [number(v) for v in value] if isinstance(value, list) else number(value)
+    value = [number(v, source) for v in value] if isinstance(value, list) else number(value, source)
     kept_float = source.kind == target.kind == "f" and target.itemsize >= source.itemsize
     match step:
         case rl.RemapLabels() if value in step.mapping:
@@ -148,7 +148,9 @@ def random_case(seed, dtypes=DTYPES):
         array = np.stack([runs >> bit & 1 for bit in range(3)], axis).astype(dtype)
         steps = [rl.RegionsToLabels([[1, 4], [1, 2, 4], [4]], axis=axis)]
     if rng.random() < 0.25:
-        array.flat[rng.integers(array.size)] = pick(0.5, 1.0004, np.nan, 1e-4, np.inf) if dtype.kind == "f" else 1
+        array.flat[rng.integers(array.size)] = (
+            pick(0.5, 1.0004, np.nan, 1e-4, np.inf, high + 1) if dtype.kind == "f" else 1
+        )
 
     for _ in range(rng.integers(not steps, 4)):
         keys = pick(

@@ -1,5 +1,9 @@
 """albumentations, torchvision, TorchIO, Raster Vision, Hugging Face and a plain DataLoader."""
 
+import importlib.metadata
+import json
+from dataclasses import dataclass
+
 import albumentations as A
 import datasets
 import numpy as np
@@ -16,6 +20,7 @@ import remaplabels as rl
 from remaplabels.albumentations import MaskOnly
 from remaplabels.synthetic import town, write_town_folder
 from remaplabels.torchio import LabelMapTransform
+from remaplabels.transforms import serial
 
 BINARY = rl.get_convention("binary255")
 IMAGE, MASK = town(0, 64)
@@ -177,3 +182,68 @@ def test_mixed_dtypes_collate_in_a_worker_and_errors_come_back_whole(context):
     assert batch[:, ::20].tolist() == [[1, 2, 3], [300, -1, -100], [4, 5, 6]]
     with pytest.raises(rl.LabelDtypeError, match=r"label -100 does not fit uint8.*\(20 elements, first at \(40,\)\)"):
         next(iter(DataLoader(Mixed(rl.CastLabelDtype("uint8")), **options)))
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [({"include": ["sge"]}, KeyError), ({"exclude": ["ohter"]}, KeyError), ({"include": ["seg", "scan"]}, TypeError)],
+)
+def test_torchio_refuses_keys_that_would_leave_a_label_as_it_is(options, error):
+    with pytest.raises(error, match=r"sge|ohter|'scan' is not marked"):
+        LabelMapTransform(rl.RemapLabels({4: 3}), **options)(subject())
+
+
+def test_torchio_needs_a_label_unless_told_that_it_may_be_missing():
+    remap, unlabelled = rl.RemapLabels({4: 3}), tio.Subject(scan=subject().scan)
+    for given in unlabelled, unlabelled.scan, {"seg": unlabelled.scan.data}:
+        with pytest.raises(TypeError, match=r"torchio\.LabelMap"):
+            LabelMapTransform(remap)(given)
+    assert LabelMapTransform(remap, include=["seg"], allow_missing_keys=True)(unlabelled).scan.data.max() == 4
+    sample = dict.fromkeys(["scan", "seg"], unlabelled.scan.data)
+    out = LabelMapTransform(remap, include=["scan", "seg"], label_keys=["seg"])(sample)
+    assert (out["scan"].max(), out["seg"].max()) == (4, 3)
+    with pytest.raises(TypeError, match="LabelMapTransform"):
+        remap(subject().seg)
+
+
+@rl.register_transform
+@dataclass(frozen=True, eq=False, repr=False)
+class Relabel(rl.LabelTransform):
+    regions: dict
+    dropped: tuple = ()
+
+    def extend(self, plan):
+        return plan.remap(self.regions | dict.fromkeys(self.dropped, 0), "keep", plan.dtype)
+
+
+@pytest.mark.parametrize("format", ["json", "yaml"])
+def test_a_registered_transform_is_saved(tmp_path, monkeypatch, format):
+    step = MaskOnly([Relabel({4: 3}, (7,)), rl.AssertLabelRange(4)])
+    A.save(A.Compose([step]), tmp_path / "saved", format)
+    (loaded,) = A.load(tmp_path / "saved", format)
+    assert loaded.chain == step.chain and loaded(mask=np.uint8([[4, 7]]))["mask"].tolist() == [[3, 0]]
+    monkeypatch.setattr(serial, "_registered", {})
+    with pytest.raises(ValueError, match="register_transform"):
+        A.load(tmp_path / "saved", format)
+
+
+def test_a_name_is_registered_once():
+    for name in "RemapLabels", "Relabel":
+        with pytest.raises(ValueError, match="is taken"):
+            rl.register_transform(type(name, (Relabel,), {"__module__": "elsewhere"}))
+    with pytest.raises(TypeError, match="subclass of LabelTransform"):
+        rl.register_transform(abs)
+
+
+def test_released_pipelines_keep_their_results(real):
+    folder = real.parent / "released/85bb331"
+    if not folder.is_dir():
+        pytest.skip("the released files are not beside the real data")
+    for name, expected in json.loads((folder / "expected.json").read_text())["pipelines"].items():
+        mask = np.array(expected["mask"], np.uint8)
+        out = A.load(folder / name, name.rpartition(".")[2])(image=mask, mask=mask)["mask"]
+        assert (out.tolist(), out.dtype) == (expected["result"], expected["dtype"]), name
+
+
+def test_the_version_is_the_distributions():
+    assert rl.__version__ == importlib.metadata.version("remaplabels")

@@ -1,3 +1,5 @@
+import pickle
+
 import nibabel
 import numpy as np
 import pytest
@@ -134,3 +136,46 @@ def test_spacing_that_interpolates_is_caught():
         rlm.AssertNoNewLabelsd("label", mt.Spacingd("label", 1.7))(sample)
     checked = mt.Compose([rlm.AssertNoNewLabelsd("label", mt.Spacingd("label", 1.7, mode="nearest"))])
     assert checked(sample)["label"].shape == (1, 38, 38, 29)
+
+
+def volume():
+    return {"label": MetaTensor(brain(0)[1][None, ::4, ::4, ::4].astype(np.float32) * 2)}
+
+
+@pytest.mark.parametrize("lazy", [True, False, None])
+@pytest.mark.parametrize("watch", [rlm.AssertNoNewLabelsd, lambda keys, step: rl.AssertNoNewLabels(step, keys=keys)])
+def test_a_watched_step_gives_what_it_would_alone(lazy, watch):
+    def run(wrap):
+        mode = "bilinear" if lazy else "nearest"  # which the overrides replace
+        steps = [
+            wrap("label", mt.Spacingd("label", 0.7, mode=mode, lazy=True)),
+            wrap("label", mt.RandRotated("label", 1.0, prob=1, mode=mode)),
+            mt.RandZoomd("label", prob=1, mode=mode),
+        ]
+        pipeline = mt.Compose(pickle.loads(pickle.dumps(steps)), lazy=lazy, overrides={"label": {"mode": "nearest"}})
+        out = pipeline.set_random_state(0)(volume())
+        return out["label"].clone(), pipeline.inverse(out)["label"]
+
+    for ours, theirs in zip(run(watch), run(lambda keys, step: step), strict=True):
+        assert torch.equal(ours, theirs) and torch.equal(ours.affine, theirs.affine)
+
+
+def test_lazy_resampling_that_will_interpolate_is_caught():
+    with pytest.raises(RuntimeError, match="was not in the step's input"):
+        mt.Compose([rlm.AssertNoNewLabelsd("label", mt.Spacingd("label", 0.7))], lazy=True)(volume())
+
+
+def test_a_watched_step_is_cached_unless_it_is_random():
+    spacing = rlm.AssertNoNewLabelsd("label", mt.Spacingd("label", 2.0, mode="nearest"))
+    crop = rlm.AssertNoNewLabelsd("label", mt.RandSpatialCropd("label", 4))
+    data = CacheDataset([volume()], mt.Compose([spacing, crop]), progress=False)
+    assert (data._cache[0]["label"].shape, data[0]["label"].shape) == (spacing(volume())["label"].shape, (1, 4, 4, 4))
+
+
+def test_a_bare_chain_knows_the_channels_of_a_file_and_of_a_batch(case):
+    regions = rl.get_convention("brats2021").to_regions()
+    first = mt.Compose([mt.LoadImage(ensure_channel_first=True), regions])(case["label"])
+    later = mt.Compose([mt.LoadImage(), regions, mt.EnsureChannelFirst()])(case["label"])
+    assert first.shape == (3, *nibabel.load(case["label"]).shape) and torch.equal(first, later)
+    batch = next(iter(DataLoader(Dataset([{"label": MetaTensor(torch.ones(1, 5, 6))}]))))
+    assert regions(batch["label"]).shape == rlm.LabelTransformd("label", regions)(batch)["label"].shape == (1, 3, 5, 6)

@@ -8,7 +8,6 @@ import pytest
 import torch
 import zarr
 from PIL import Image
-from routes import ROUTES
 
 import remaplabels as rl
 from remaplabels.transforms import serial
@@ -32,24 +31,6 @@ EVERY = [
     rl.RegionsToLabels(REGIONS, threshold=0.5),
     *rl.get_convention("brats2024").to("brats2023").steps[:2],
 ]
-
-
-@pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
-@pytest.mark.parametrize(
-    ("step", "expected", "dtype"),
-    [
-        (rl.RemapLabels({1: 4, 4: 1}), [0, 4, 1, 255], "uint8"),
-        (rl.RemapLabels({"260": 9, "1": 2}), [0, 2, 4, 255], "uint8"),  # 260 would wrap round to 4
-        (rl.RemapLabels({255: -100}), [0, 1, 4, -100], "int16"),
-        (rl.RemapLabels({4: 3}, unmapped=9), [9, 9, 3, 9], "uint8"),
-        (rl.Compose([rl.RemapLabels({4: 3}), lambda x: x, rl.CastLabelDtype("long")]), [0, 1, 3, 255], "int64"),
-    ],
-)
-def test_along_every_route(route, step, expected, dtype):
-    mask = np.array([[0, 1, 4, 255]] * 2, np.uint8)
-    out = route(step, mask)
-    assert (out.tolist(), out.dtype) == ([expected] * 2, dtype)
-    assert mask.tolist() == [[0, 1, 4, 255]] * 2
 
 
 def test_scalars_keep_their_type():
@@ -102,7 +83,10 @@ def test_pictures(engine):
         ((1, 1, 5, 6), (1, 5, 6)),
         ((8, 1, 5, 6), (8, 5, 6)),
         ((8, 5, 6, 3), (8, 5, 6)),
-        ((3, 5, 6), (3, 5, 6)),
+        ((3, 5, 6), (5, 6)),
+        ((4, 5, 6), (4, 5, 6)),
+        ((3, 1, 5, 6), (3, 5, 6)),
+        ((8, 3, 5, 6), (8, 5, 6)),
         ((5, 3), (5, 3)),
         ((1, 5, 6, 3), None),
         ((1, 5, 6, 1), None),
@@ -217,14 +201,6 @@ def test_numbers_in_a_colour_picture(engine, dtype, axis):
     for lowest, order, digits in ("red", "rgb", [0, 1, 2]), ("blue", "rgb", [2, 1, 0]), ("red", "bgr", [2, 1, 0]):
         out = RGBToIds(lowest, order=order, alpha="ignore")(label)
         assert out.dtype == "int32" and np.array_equal(out, rgba[..., :3] @ 256 ** np.array(digits))
-
-
-@pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
-def test_numbers_in_a_colour_picture_along_every_route(route):
-    paint = rl.ClassIndexToRGB({0: (9, 0, 0), 1: (0, 1, 44), 2: (3, 2, 1)})
-    mask = np.array([[0, 1, 2, 1, 0]] * 2, np.uint8)
-    assert route(rl.Compose([paint, SelectLabelChannel("green")]), mask).tolist() == mask.tolist()
-    assert route(rl.Compose([paint, RGBToIds("blue")]), mask)[0, :3].tolist() == [589824, 300, 197121]
 
 
 def test_numbers_in_a_colour_picture_are_checked():

@@ -40,7 +40,7 @@ def run_masked_pass(fused: Fused, one: Pass, label: Masked, name: str | None, or
 
     hidden = hidden.reshape([hidden.shape[axis] if axis >= 0 else 1 for axis in plan.axes])
     mask = np.broadcast_to(hidden, result.shape).copy()
-    fill = np.array(fill_after(label.fill_value.item(), one.parts), result.dtype)
+    fill = result.dtype.type(fill_after(label.fill_value.item(), one.parts))
     if mask.any():
         np.copyto(result, fill, where=mask)
     if plan.split is not None and plan.split.last_marks_ignored:

@@ -26,13 +26,15 @@ def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | Non
     """
     merge = rejecting.plan.merge
     plans = [part.plan for part in rejecting.parts]
-    mask, array = np.ma.getmask(array), np.asarray(array)
-    pixels, hidden, shape = array, mask, array.shape
+    hidden = np.ma.getmaskarray(array) if isinstance(array, np.ma.MaskedArray) else None
+    pixels = array = np.asarray(array)
+    shape = array.shape
     if merge:
         pixels = np.moveaxis(array, merge.axis, -1)
         shape = pixels.shape[:-1]
-        hidden = mask.any(merge.axis) if mask.any() else mask
-    census = take_census(pieces(pixels[~hidden] if mask.any() else pixels, bool(merge)), bool(merge))
+    if merge and hidden is not None:
+        hidden = hidden.take(0, merge.axis)
+    census = take_census(pieces(pixels if hidden is None else pixels[~hidden], bool(merge)), bool(merge))
     if plans[0].snaps:
         plans[0] = snapped(plans[0], census.values)
     fault = trace(plans, census, spatial_dims(shape))
@@ -41,10 +43,10 @@ def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | Non
         assert result is not None, "a kernel rejected what the plan accepts"
         return result
 
-    if mask.any():
-        position = first_position_outside(pixels, np.asarray(hidden), fault.lead)
-    else:
+    if hidden is None:
         position = fault.position(pieces(pixels, bool(merge)))
+    else:
+        position = first_position_outside(pixels, hidden, fault.lead)
     if origin is not None:
         start = [offset for axis, offset in enumerate(origin) if not merge or axis != merge.axis]
         position = tuple(within + offset for within, offset in zip(position, start, strict=True))

@@ -95,7 +95,7 @@ class AssertNoNewLabels:
         """Each value as the label that any transform would read, or as it is where that is none."""
         plan = Plan.identity(values.dtype, values.shape, None, self.tolerance)
         numbers, are_whole = whole_numbers(values[:, np.newaxis], plan)
-        return np.where(are_whole[:, 0], numbers[:, 0].astype(object), values.astype(object)).tolist()  # type: ignore[no-any-return]
+        return list(np.where(are_whole[:, 0], numbers[:, 0].astype(object), values.astype(object)))
 
     def _compare(self, label: Array, known: set[float]) -> None:
         for value in self.allow:
