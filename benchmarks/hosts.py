@@ -5,19 +5,27 @@ import monai.transforms as mt
 import numpy as np
 import torch
 import torchio as tio
+import xarray as xr
 from monai.data import MetaTensor
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
+import remaplabels as rl
 from benchmarks.masks import SHAPES
 from benchmarks.timing import Result, race
 from benchmarks.works import all_works, train_ids
 from remaplabels.albumentations import MaskOnly
 from remaplabels.monai import LabelTransformd
+from remaplabels.torch import LabelModule
 from remaplabels.torchio import LabelMapTransform
 
 torch.set_num_threads(1)
 SMALL, REAL = ("64x64", "512x512"), ("street", "BraTS")
+HOSTS = (
+    *("tensor", "torchvision", "albumentations", "OnKeys", "LabelModule", "torch.compile", "xarray", "masked array"),
+    *("MONAI", "MONAI array", "TorchIO", "TorchIO dict"),
+)
+CHANNELS_FIRST = "LabelModule", "MONAI", "MONAI array", "TorchIO", "TorchIO dict"
 
 
 def through(host, step, label, planar=False):
@@ -25,6 +33,19 @@ def through(host, step, label, planar=False):
     tensor = torch.from_numpy(label)
     if host == "tensor":
         return lambda: step(tensor)
+    if host == "OnKeys":
+        return lambda: step({"mask": tensor})["mask"]
+    if host == "torch.compile":
+        torch.compiler.reset()  # or it would stop compiling this one function after a few works
+        compiled = torch.compile(lambda mask: step(mask), fullgraph=True)
+        return lambda: compiled(tensor)
+    if host == "xarray":
+        raster = xr.DataArray(label, coords=[np.arange(length) for length in label.shape])
+        return lambda: step(raster)
+    if host == "masked array":
+        masked = np.ma.MaskedArray(label, np.zeros_like(label, bool))
+        masked[(slice(1, None, 7),) * label.ndim] = np.ma.masked
+        return lambda: step(masked)
     if host == "torchvision":
         pipeline, mask = v2.Compose([step]), tv_tensors.Mask(tensor)
         return lambda: pipeline(mask)
@@ -36,7 +57,16 @@ def through(host, step, label, planar=False):
     if host == "MONAI":
         pipeline, sample = mt.Compose([step]), {"label": MetaTensor(tensor)}
         return lambda: pipeline(sample)["label"]
-    subject = tio.Subject(label=tio.LabelMap(tensor=tensor.reshape(*tensor.shape, *[1] * (4 - tensor.ndim))))
+    if host == "MONAI array":
+        pipeline, image = mt.Compose([step]), MetaTensor(tensor)
+        return lambda: pipeline(image)
+    if host == "LabelModule":
+        batch = tensor[None]
+        return lambda: step(batch)
+    volume = tensor.reshape(*tensor.shape, *[1] * (4 - tensor.ndim))
+    if host == "TorchIO dict":
+        return lambda: step({"label": volume})["label"]
+    subject = tio.Subject(label=tio.LabelMap(tensor=volume))
     return lambda: step(subject).label.data
 
 
@@ -44,7 +74,10 @@ def adapted(host, chain):
     adapters = {
         "MONAI": lambda c: LabelTransformd("label", c),
         "TorchIO": LabelMapTransform,
+        "TorchIO dict": lambda c: LabelMapTransform(c, include=["label"]),
         "albumentations": MaskOnly,
+        "OnKeys": lambda c: rl.OnKeys("mask", c),
+        "LabelModule": LabelModule,
     }
     return adapters.get(host, lambda c: c)(chain)
 
@@ -64,6 +97,10 @@ def rivals(works):
         table = torch.zeros(256, dtype=getattr(torch, dtype))
         table[list(mapping)] = torch.tensor(list(mapping.values()), dtype=table.dtype)
         yield name, "tensor", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
+        yield name, "OnKeys", "lut[x.long()]", lambda sample, t=table: {"mask": t[sample["mask"].long()]}, 2
+        yield name, "LabelModule", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
+        yield name, "torch.compile", "lut[x.long()]", lambda x, t=table: t[x.long()], None
+        yield name, "xarray", "lut[x]", lambda x, t=table: x.copy(data=t.numpy()[x.data.astype(np.intp)]), 2
         yield name, "torchvision", "lut[x.long()]", v2.Lambda(lambda x, t=table: tv_tensors.Mask(t[x.long()])), 2
         yield name, "albumentations", "cv2.LUT", MaskOnly(works[name].peers["cv2.LUT"]), 2
     yield "RemapLabels({4: 3})", "MONAI", "MapLabelValued", mt.MapLabelValued("label", [4], [3], torch.uint8), 5
@@ -98,9 +135,9 @@ def overhead():
             planar = work.planar or work.stored.ndim == 2
             first = np.moveaxis(label, -1, 0) if planar and not work.planar else label
             calls = {"bare": lambda f=work.chain, x=label: f(x)}
-            for host in "tensor", "MONAI", "torchvision", "albumentations", "TorchIO":
+            for host in HOSTS:
                 if not (host == "albumentations" and work.planar):
-                    given = first if host in ("MONAI", "TorchIO") else label
+                    given = first if host in CHANNELS_FIRST else label
                     calls[host] = through(host, adapted(host, work.chain), given, planar)
             for call in calls.values():
                 call()  # builds its tables, which the latency section times

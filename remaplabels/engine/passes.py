@@ -69,7 +69,7 @@ class Fused:
         self.steps = steps
         self.numbers = numbers
         self.recover = recover
-        self._reads_shape = any(step.reads_shape for step in steps)
+        self.reads_shape = any(step.reads_shape for step in steps)
         self._by_shape: dict[tuple[DType, Shape, Channels], list[Pass]] = {}
         self._by_likeness: dict[tuple[DType, Shape | int, Channels], list[Pass]] = {}
         self.handle = os.urandom(8).hex()  # its name in a compiled graph, which torch may cache across processes
@@ -100,7 +100,7 @@ class Fused:
         passes = self._by_shape.get((dtype, shape, channels))
         if passes is not None:
             return passes
-        likeness = tuple(min(n, LONG_AXIS) for n in shape) if self._reads_shape else len(shape)
+        likeness = tuple(min(n, LONG_AXIS) for n in shape) if self.reads_shape else len(shape)
         passes = self._by_likeness.get((dtype, likeness, channels))
         if passes is None:
             passes = self._plan(dtype, shape, channels, name)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from remaplabels import samples
-from remaplabels.caching import cached_property
+from remaplabels.containers import is_compiling
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Channels
 from remaplabels.engine.passes import Fused
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 class LabelCallable:
     """Takes a lone label, or a torchvision sample in which it changes each Mask."""
 
+    _fused: Fused | None = None  # all of its steps, unless one is a plain function
+
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
         """Transform one label. Adapters say here where their host keeps channels, and which file it is from."""
         raise NotImplementedError
@@ -35,10 +37,13 @@ class LabelCallable:
     def __call__(self, *inputs: Any, **named: Any) -> Any:
         if len(inputs) == 1 and not named:
             label = inputs[0]
-            if type(label) is np.ndarray and label.ndim < 3:
-                return self.apply(label)  # too few axes for a host's channels to matter
-            if type(label) is np.ndarray or samples.is_label(label):
-                return self.apply(label, channels=callers.host_channels())
+            if type(label) is np.ndarray and not is_compiling():
+                fused = self._fused
+                if fused is not None:  # the commonest call, which is spared two more
+                    may_have_channels = fused.reads_shape and label.ndim > 2
+                    return fused.run(label, callers.host_channels() if may_have_channels else None, None)
+            if samples.is_label(label):
+                return self.apply(label, channels=None if is_compiling() else callers.host_channels())
         return samples.map_masks(self.apply, named or (inputs[0] if len(inputs) == 1 else inputs))
 
     def __getattr__(self, name: str) -> Any:
@@ -63,7 +68,7 @@ class LabelTransform(LabelCallable):
         checked_tolerance(self.tolerance)
         for name, value in self.check_arguments().items():
             object.__setattr__(self, name, value)
-        self._fused  # noqa: B018  (torch.compile can read it, but not make it)
+        self._fuse()
 
     def check_arguments(self) -> dict[str, Any]:
         """Raise for a mistake, and return arguments in their plain form, which JSON can hold."""
@@ -89,11 +94,13 @@ class LabelTransform(LabelCallable):
         """Raise if what a file calls its values contradicts what this step takes them for."""
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
-        return run_fused(self._fused, label, channels, name)
+        return run_fused(self._fused or self._fuse(), label, channels, name)
 
-    @cached_property
-    def _fused(self) -> Fused:
-        return Fused([self], ["step: "], recover)
+    def _fuse(self) -> Fused:
+        """Done at construction, as ``torch.compile`` can read the result but cannot make it."""
+        fused = Fused([self], ["step: "], recover)
+        object.__setattr__(self, "_fused", fused)
+        return fused
 
     def __getstate__(self) -> dict[str, Any]:
         """Only the arguments, so that a hash of the pickle is the same before and after a call."""
@@ -101,7 +108,7 @@ class LabelTransform(LabelCallable):
 
     def __setstate__(self, arguments: dict[str, Any]) -> None:
         vars(self).update(arguments)
-        self._fused  # noqa: B018
+        self._fuse()
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self.__getstate__() == other.__getstate__()

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from remaplabels import containers
 from remaplabels.engine.axes import Channels
 
 MONAI = "monai.transforms.transform"
@@ -16,8 +15,6 @@ HOST_DEPTH = 2  # frames up: past the function here, and the step's ``__call__``
 
 def host_channels() -> Channels:
     """For a step's ``__call__``: where its caller keeps channels. A bare array in MONAI or TorchIO does not say."""
-    if containers.is_compiling():
-        return None
     return "first" if sys._getframe(HOST_DEPTH).f_globals.get("__name__") in CHANNEL_FIRST_HOSTS else None
 
 

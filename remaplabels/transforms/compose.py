@@ -36,11 +36,11 @@ class Compose(LabelCallable):
             members, numbers = zip(*group, strict=True)
             self.stages += [Fused(members, numbers, recover)] if fuses else members
         all_fused = len(self.stages) == 1 and isinstance(self.stages[0], Fused)
-        self._only_stage = self.stages[0] if all_fused else None
+        self._fused = self.stages[0] if all_fused else None
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
-        if self._only_stage is not None:
-            return run_fused(self._only_stage, label, channels, name)
+        if self._fused is not None:
+            return run_fused(self._fused, label, channels, name)
         name = name or containers.file_name(label)  # a plain callable may drop it
         return self.apply_stages(self.stages, label, channels, name)
 
