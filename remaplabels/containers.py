@@ -121,7 +121,13 @@ def rewrap_tensor(result: Any, like: Any) -> Any:
             gained_first_axis = result.shape[1:] == like.shape
         if lost_axis and "original_channel_dim" in wrapped.meta:
             wrapped.meta["original_channel_dim"] = math.nan  # or EnsureChannelFirst would move an axis of space
-        if gained_first_axis and "original_channel_dim" in wrapped.meta:
+        if gained_first_axis and _had_no_channels(wrapped.meta):
             wrapped.meta["original_channel_dim"] = 0  # or it would add another
         return wrapped
     return result.as_subclass(type(like)) if is_a(like, "torchvision.tv_tensors", "Mask") else result
+
+
+def _had_no_channels(meta: dict[str, Any]) -> bool:
+    """Whether MONAI's reader found none in the file."""
+    axis = meta.get("original_channel_dim")
+    return (isinstance(axis, float) and math.isnan(axis)) or (isinstance(axis, str) and axis == "no_channel")

@@ -1,6 +1,7 @@
 """A fused chain equals the naive reference and its own steps run one by one, on every engine."""
 
 import ctypes
+import functools
 import mmap
 import os
 
@@ -33,7 +34,10 @@ def test_chains_on_the_cpu(engine, batch, monkeypatch):
     for seed in range(batch * CASES, (batch + 1) * CASES):
         steps, array = reference.random_case(seed)
         route = list(ROUTES.values())[seed % len(ROUTES)]
-        reference.check(steps, array, route(array), rl.Compose(steps))
+        run = rl.Compose(steps)
+        if route is MetaTensor:  # whose first axis would be kept for channels, which the model does not know
+            run = functools.partial(run.apply, channels="none")
+        reference.check(steps, array, route(array), run)
 
 
 def beside_protected_pages(array, at_end):
