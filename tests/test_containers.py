@@ -59,6 +59,10 @@ def test_what_is_masked_is_not_judged_or_counted(run):
         run(BRATS.to_train(), label)
 
 
+def test_a_lone_masked_pixel_stays_masked():
+    assert BRATS.to_train()(np.ma.masked) is np.ma.masked
+
+
 def test_a_mask_follows_the_axes():
     label = np.ma.masked_equal(np.uint8([[0, 4, 99]]), 99)
     regions = BRATS.to_regions()(label)

@@ -20,6 +20,8 @@ USUAL_MARKERS = 255, -100
 
 
 def run_masked(fused: Fused, label: Masked, channels: Channels, name: str | None) -> Masked:
+    if label is np.ma.masked:  # one masked pixel, as indexing gives it, which has no dtype of its own
+        return label
     for one in fused.passes(label.dtype, label.shape, channels, name):
         label = run_masked_pass(fused, one, label, name, None)
     return label
