@@ -121,7 +121,8 @@ class _Crossing:
     def _how_to_ignore(self, entry: Meaning) -> str:
         to = self.choices.way_to_ignore()
         if to is None:
-            return f"Files of {self._target_name} cannot leave a pixel unknown: name a class for it in {self.choices.option}."
+            option = self.choices.option
+            return f"Files of {self._target_name} cannot leave a pixel unknown: name a class for it in {option}."
         return f"To leave it unknown: {self.choices.spelt(entry.name, to)}."
 
     @property

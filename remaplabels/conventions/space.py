@@ -179,7 +179,7 @@ class LabelSpace:
             missing: Where classes of this space go that have no one label, as in ``Convention.to``.
         """
         found = self._dataset(dataset)
-        choices = Choices(missing, *read_together(found.legend))
+        choices = Choices(missing, read_together(found.legend)[0])
         chosen = {self._class_index(name): label for name, label in choices.named.items()}
         targets: dict[int, Label] = {}
         refused: dict[int, str] = {}
