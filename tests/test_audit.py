@@ -386,3 +386,15 @@ def test_the_demo(capsys):
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
     assert "label 4 is outside 0..3" in out and "2 errors" in out and out.endswith("No problems found.\n")
+
+
+def test_a_rounded_id_does_not_pass_because_an_integer_file_held_the_same_number(tmp_path):
+    for name, dtype in ("a", "int32"), ("b", "float32"):
+        np.save(tmp_path / f"{name}.npy", np.array([[0, 2**24]] * 16, dtype).repeat(8, 1))
+    findings = rl.audit(tmp_path, workers=1).findings
+    assert [finding.file[-5:] for finding in findings if "too large for float32" in finding.detail] == ["b.npy"]
+
+
+def test_a_black_and_white_dataset_may_have_three_equal_channels(tmp_path):
+    Image.fromarray(np.uint8([[[0] * 3, [255] * 3]] * 16).repeat(8, 1)).save(tmp_path / "a_segmentation.png")
+    assert not rl.audit(tmp_path, convention="isic").findings

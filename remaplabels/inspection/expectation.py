@@ -118,7 +118,7 @@ def of_table(convention: Convention, lookup: Lookup, given_ignore: int | None) -
         no_data=no_data,
         ignores_no_data=no_data.result is not None,
         takes_lossy=convention.jpeg,
-        takes_equal_channels=convention.stored != "index",
+        takes_equal_channels=convention.stored != "index" or convention.binary,
         takes_any_value=convention.jpeg or bool(convention.bits and convention.has_colors),
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import Census, matches
+from remaplabels.engine.plain import too_large
 from remaplabels.explain import causes, looks
 from remaplabels.explain.faults import MOST_VALUES, Fault
 from remaplabels.inspection.expectation import Expectation
@@ -54,6 +55,9 @@ def _from_earlier_labels(tally: Tally | None, expected: Expectation) -> Judgemen
     """Most labels hold only whole numbers that an earlier one had."""
     if tally is None:
         return None
+    dtype = np.dtype(tally.dtype)
+    if dtype.kind == "f" and too_large(np.array(tally.stored, dtype)).any():
+        return None  # it equals an id that passed as an integer, but may be another one, rounded
     results = tuple(map(expected.passed.get, tally.stored))
     if None in results:
         return None
