@@ -16,6 +16,7 @@ from PIL import Image
 
 import remaplabels as rl
 from remaplabels.cli.main import main
+from remaplabels.monai import LoadLabeld
 
 NAMES = ["background", "liver", "spleen", "aorta"]
 AFFINE = np.diag([1.5, 1.5, 3, 1])
@@ -134,6 +135,15 @@ def test_class_files_in_other_layouts_are_not_read_by_number(path):
         assert [(f.file, f.kind) for f in report.findings if f.severity == "error"] == [
             (path.format(case, "spleen"), "class_files") for case in range(2)
         ]
+
+
+def test_a_chain_does_not_read_a_class_file_by_number():
+    totalsegmentator(0)
+    to_train = rl.Convention.from_file("t.csv").to_train()
+    assert to_train(rl.read_labels("d/s0/segmentations/liver.nii.gz")).max() == 1
+    for read in lambda path: to_train(rl.read_labels(path)), lambda path: LoadLabeld("y", to_train)({"y": path}):
+        with pytest.raises(rl.LabelError, match=r"(?s)label 1 is named 'spleen'.*by_name="):
+            read("d/s0/segmentations/spleen.nii.gz")
 
 
 def test_whole_masks_that_are_named_with_words():

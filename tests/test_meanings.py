@@ -182,10 +182,21 @@ def test_a_name_that_only_one_table_explains_means_that_in_the_other():
     assert livers.shared_with("isic") == []
 
 
-def test_a_name_in_advice_stays_text():
+def test_a_name_in_advice_stays_text(tmp_path):
+    mine = table("mine", "a; rm $x\x1b")
     with pytest.raises(rl.UnknownLabelError) as error:
-        table("mine", "a; rm $x\x1b").to("btcv")([0])
-    assert "--missing 'a; rm $x\\x1b:background'" in str(error.value) and "\x1b" not in str(error.value)
+        mine.to("btcv")([0])
+    assert "missing={'a; rm $x\\x1b': 'background'}" in str(error.value) and "\x1b" not in str(error.value)
+    np.save(tmp_path / "a.npy", np.zeros((2, 2), np.uint8))
+    printed = str(rl.convert(tmp_path / "a.npy", tmp_path / "out", from_=mine, to="btcv"))
+    assert "--missing 'a; rm $x\\x1b:background'" in printed and "\x1b" not in printed
+
+
+@pytest.mark.parametrize(("source", "target"), [("binary255", "inria"), ("msd_task09_spleen", "binary255")])
+def test_advice_never_erases_the_foreground_of_black_and_white_masks(source, target):
+    with pytest.raises(rl.UnknownLabelError, match="It may be") as error:
+        rl.get_convention(source).to(target)([1])
+    assert "'background'" not in str(error.value)
 
 
 def test_released_convention_files_keep_their_results_and_gain_meanings(real):

@@ -171,14 +171,16 @@ def names_in_path(path: str) -> list[str]:
     return [*("_".join(words[start:]) for start in range(len(words))), name_key(os.path.basename(folder))]
 
 
-def named_by_path(path: str, values: Sequence[object], is_class: Callable[[str], bool]) -> NamedValue | None:
-    """A binary file that is called after a class says that its foreground is that class."""
-    if len(values) != 2 or values[0] != 0 or values[1] not in FOREGROUNDS:
-        return None
+def named_by_path(path: str, is_class: Callable[[str], bool], values: Callable[[], Array]) -> list[NamedValue]:
+    """A binary file that is called after a class says that its foreground is that class.
+
+    ``values`` gives its distinct values, and is called only for such a name.
+    """
     name = next((name for name in names_in_path(path) if name != SPLIT and is_class(name)), None)
     if name is None or means_nothing(name) or is_placeholder(name) or name.isdecimal():
-        return None
-    return NamedValue(FOREGROUNDS[FOREGROUNDS.index(values[1])], name)
+        return []
+    held = values().tolist()
+    return [NamedValue(foreground, name) for foreground in FOREGROUNDS if held == [0, foreground]]
 
 
 class NameFinder:

@@ -78,7 +78,7 @@ class _Crossing:
         default = self.choices.for_unknown() if candidates else self.choices.for_unrelated()
         if default is not None:
             return default
-        fix = advice(entry.name, candidates or self.open_classes, self.choices)
+        fix = advice(entry.name, candidates or self.open_classes or self._only_foreground, self.choices)
         return f". {fix}"
 
     def _of_ignored(self, entry: Meaning) -> Label | str:
@@ -124,6 +124,13 @@ class _Crossing:
             option = self.choices.option
             return f"Files of {self._target_name} cannot leave a pixel unknown: name a class for it in {option}."
         return f"To leave it unknown: {self.choices.spelt(entry.name, to)}."
+
+    @property
+    def _only_foreground(self) -> list[str]:
+        """Black and white masks are used for any class, so advice must not erase it."""
+        things = [entry.name for entry in self.target.entries if entry.role is Role.THING and not entry.is_ignored]
+        is_black_and_white = self.source.legend.binary or self.target.legend.binary
+        return things if is_black_and_white and len(things) == 1 else []
 
     @property
     def _target_name(self) -> str:

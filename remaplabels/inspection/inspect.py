@@ -116,7 +116,7 @@ def _contradiction(file: LabelFile, census: Census, expected: Expectation) -> Di
         return None
     named = file.named_values
     if not named and not expected.convention.binary and file.grid_of is None:
-        named = list(filter(None, [named_by_path(file.filename, census.values.tolist(), expected.finder.__contains__)]))
+        named = named_by_path(file.filename, expected.finder.__contains__, lambda: census.values)
     if not named:
         return None
     return next((found for found in compare_names(named, expected.convention, file.palette) if found.contradicts), None)

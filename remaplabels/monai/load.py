@@ -119,7 +119,7 @@ class _ChannelFirstFile:
         if fused is None:
             self.view = View(self.file, WITHOUT_CLASSES, by_color=False, as_rgba=False)
         else:
-            check_names(fused, file.named_values, file.palette, path)
+            check_names(fused, file, path)
             first = fused.steps[0]
             by_color = reads_colors(fused, self.file.palette, path)
             self.view = View(self.file, first.no_data_rule(), by_color, as_rgba=first.reads_shape)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -22,7 +22,7 @@ from remaplabels.transforms.arguments import checked_tolerance
 from remaplabels.transforms.running import recover, run_fused
 
 if TYPE_CHECKING:
-    from remaplabels.catalog.named_values import NamedValue
+    pass
 
 
 class LabelCallable:
@@ -90,8 +90,8 @@ class LabelTransform(LabelCallable):
         """Whether this result of the step is known to be a class, and so cannot mark missing pixels."""
         return False
 
-    def check_names(self, named: Sequence[NamedValue], palette: Array | None) -> None:
-        """Raise if what a file calls its values contradicts what this step takes them for."""
+    def check_names(self, file: Any) -> None:
+        """Raise if what a ``LabelFile`` is called, or calls its values, contradicts what this step takes them for."""
 
     def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
         return run_fused(self._fused or self._fuse(), label, channels, name)

@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from remaplabels.catalog.named_values import NamedValue
-from remaplabels.catalog.naming import Disagreement, by_palette_index, compare_names
+from remaplabels.caching import cached_property
+from remaplabels.catalog.naming import Disagreement, by_palette_index, compare_names, name_key, named_by_path
 from remaplabels.dtypes import Array, smallest, widened
 from remaplabels.engine import axes
+from remaplabels.engine.census import take_census
 from remaplabels.engine.plan import Merge, Plan, Rule
 from remaplabels.engine.table import REJECT
 from remaplabels.errors import LabelError, UnknownLabelError
@@ -77,8 +78,15 @@ class DecodeLabels(LabelTransform):
             )
         return self.stored == "rgb"
 
-    def check_names(self, named: Sequence[NamedValue], palette: Array | None) -> None:
-        declared = by_palette_index(self.names, palette) if self.stored == "rgb" else self.names
+    def check_names(self, file: Any) -> None:
+        named = file.named_values
+        if not named and not self.binary and not file.channels and file.grid_of is None:
+            named = named_by_path(
+                file.filename, self._name_keys.__contains__, lambda: take_census(file.pieces()).values
+            )
+        if not named:
+            return
+        declared = by_palette_index(self.names, file.palette) if self.stored == "rgb" else self.names
         found = [one for one in compare_names(named, declared) if one.contradicts]
         if not found:
             return
@@ -88,6 +96,10 @@ class DecodeLabels(LabelTransform):
         if any(one.belongs_at is None for one in found):
             fix = "Check the convention. If it has other words for the same classes, give the chain np.asarray(file)."
         raise LabelError(f"{first}\n{also}\n{fix}")
+
+    @cached_property
+    def _name_keys(self) -> set[str]:
+        return {name_key(name) for names in self.names.values() for name in names}
 
     def _contradiction(self, found: Disagreement) -> str:
         value, name, _ = found.named

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from remaplabels.transforms.no_data import run_around_no_data
 from remaplabels.transforms.tensors import run_on_tensor
 
 if TYPE_CHECKING:
-    from remaplabels.catalog.named_values import NamedValue
+    pass
 
 
 def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | None) -> Array:
@@ -60,7 +59,7 @@ def _run_in_container(fused: Fused, label: Any, channels: Channels, name: str | 
         return run_on_data_array(fused, label, channels, name)
 
     if containers.is_a(label, "remaplabels.formats.labelfile", "LabelFile"):
-        check_names(fused, label.named_values, label.palette, name)
+        check_names(fused, label, name)
     by_color = reads_colors(fused, containers.palette_of(label), name)
     if containers.marks_no_data(label):
         return _run_on_marked_file(fused, label, by_color, channels, name)
@@ -89,13 +88,11 @@ def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:
         raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
 
 
-def check_names(fused: Fused, named: Sequence[NamedValue], palette: Array | None, name: str | None) -> None:
+def check_names(fused: Fused, file: Any, name: str | None) -> None:
     """Show a file's names to each step that is given its stored values."""
-    if not named:
-        return
     for step, number in zip(fused.steps, fused.numbers, strict=True):
         try:
-            step.check_names(named, palette)
+            step.check_names(file)
         except LabelError as error:
             raise placed(error, name, f"{number}{step!r}") from None
         if not step.keeps_values:
