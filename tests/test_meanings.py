@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -127,19 +126,34 @@ def test_regions_that_survive_are_kept():
     assert get("brats2021").keep("enhancing_tumor", "necrotic_core", rest="ignore").region_names == ("TC", "ET")
 
 
-def test_keep_merge_and_sharing_take_linear_time():
-    def seconds(count):
+def lines_run(work):
+    lines, before = 0, sys.gettrace()
+
+    def count(frame, event, argument):
+        nonlocal lines
+        lines += 1
+        return count
+
+    sys.settrace(count)
+    try:
+        work()
+    finally:
+        sys.settrace(before)
+    return lines
+
+
+def test_keep_merge_and_sharing_take_linear_work():
+    def regroup(count):
         names = [f"class {number}" for number in range(count)]
         regions = {name: (value,) for value, name in enumerate(names, 1)}
         big = rl.Convention("big", table("big", "background", *names).labels, regions=regions)
-        start = time.process_time()
         assert len(big.keep(names[::2]).regions) == count // 2
         assert big.merge({name: [name, other] for name, other in zip(names[::2], names[1::2], strict=True)})
         assert len(big.shared_with(big)) == count + 1
         assert big.to(table("other", "background", *(f"other {name}" for name in names))).steps
-        return time.process_time() - start
 
-    assert seconds(8_000) < 30 * seconds(1_000)  # 8 if linear, and 64 if quadratic
+    regroup(2)  # which loads the vocabulary
+    assert lines_run(lambda: regroup(800)) < 10 * lines_run(lambda: regroup(100))  # 8 if linear, and 64 if quadratic
 
 
 def test_users_relate_their_classes_to_ours():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from remaplabels.caching import cached_property
 from remaplabels.catalog.legend import Label, Legend, slug
 from remaplabels.conventions.chains import ReadingOptions, code_of, decoding, encoding
 from remaplabels.conventions.meanings import Index, Meaning, Reading, Role, read_together
@@ -125,7 +126,7 @@ class _Crossing:
             return f"Files of {self._target_name} cannot leave a pixel unknown: name a class for it in {option}."
         return f"To leave it unknown: {self.choices.spelt(entry.name, to)}."
 
-    @property
+    @cached_property
     def _only_foreground(self) -> list[str]:
         """Black and white masks are used for any class, so advice must not erase it."""
         things = [entry.name for entry in self.target.entries if entry.role is Role.THING and not entry.is_ignored]
