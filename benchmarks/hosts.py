@@ -99,7 +99,7 @@ def rivals(works):
         yield name, "tensor", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
         yield name, "OnKeys", "lut[x.long()]", lambda sample, t=table: {"mask": t[sample["mask"].long()]}, 2
         yield name, "LabelModule", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
-        yield name, "torch.compile", "lut[x.long()]", lambda x, t=table: t[x.long()], None
+        yield name, "torch.compile", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
         yield name, "xarray", "lut[x]", lambda x, t=table: x.copy(data=t.numpy()[x.data.astype(np.intp)]), 2
         yield name, "torchvision", "lut[x.long()]", v2.Lambda(lambda x, t=table: tv_tensors.Mask(t[x.long()])), 2
         yield name, "albumentations", "cv2.LUT", MaskOnly(works[name].peers["cv2.LUT"]), 2
