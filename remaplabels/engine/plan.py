@@ -122,7 +122,9 @@ class Plan:
             return np.min_scalar_type(self.merge.limit * max(self.merge.shifts))
         if self.merge and self.merge.shifts:
             top = self.merge.limit << max(self.merge.shifts)
-            return np.dtype("uint8" if top < 2**8 else "uint32" if top < 2**32 else "int64")
+            if top < 2**8:
+                return np.dtype("uint8")
+            return np.dtype("uint32" if top < 2**32 else "int64")
         if self.bits is not None:
             return np.min_scalar_type(self.bits) if self.bits < 2**32 else INT64
         if self.source.kind == "b" or self.threshold is not None:

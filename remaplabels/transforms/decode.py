@@ -52,13 +52,14 @@ class DecodeLabels(LabelTransform):
     reads_shape: ClassVar[bool] = True
 
     def check_arguments(self) -> dict[str, Any]:
-        nearest = ["nearest"] * bool(self.colors and not self.bits)
+        nearest = ["nearest"] if self.colors and not self.bits else []
+        orders = ["rgb"] if self.stored == "red" else ["rgb", "bgr"]
         return {
             "values": whole_mapping(self.values),
             "names": {whole(value, "a key"): list(names) for value, names in self.names.items()},
             "unmapped": choice(self.unmapped, "unmapped", "error", *nearest, number=True),
             "channel_axis": self._checked_axis(),
-            "order": choice(self.order, "order", "rgb", *["bgr"] * (self.stored != "red")),
+            "order": choice(self.order, "order", *orders),
             "alpha": choice(self.alpha, "alpha", "error", "ignore"),
         }
 
