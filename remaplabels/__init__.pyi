@@ -28,6 +28,7 @@ from .transforms.channels import SqueezeLabelChannel as SqueezeLabelChannel
 from .transforms.colors import ClassIndexToRGB as ClassIndexToRGB
 from .transforms.colors import RGBToClassIndex as RGBToClassIndex
 from .transforms.compose import Compose as Compose
+from .transforms.invented_labels import AssertNoNewLabels as AssertNoNewLabels
 from .transforms.keyed import OnKeys as OnKeys
 from .transforms.packed_ids import RGBToIds as RGBToIds
 from .transforms.packed_ids import SelectLabelChannel as SelectLabelChannel
@@ -39,6 +40,5 @@ from .transforms.values import AssertLabelRange as AssertLabelRange
 from .transforms.values import BinarizeLabels as BinarizeLabels
 from .transforms.values import CastLabelDtype as CastLabelDtype
 from .transforms.values import RemapLabels as RemapLabels
-from .transforms.watch import AssertNoNewLabels as AssertNoNewLabels
 
 __version__: str

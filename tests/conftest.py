@@ -3,13 +3,6 @@ import os
 from pathlib import Path
 
 import pytest
-
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # or releases before 1.6, which torchgeo allows, ask their server
-os.environ["HF_HUB_OFFLINE"] = "1"
-os.environ["MPLBACKEND"] = "agg"
-os.environ["OMP_NUM_THREADS"] = "1"  # the tests run in parallel
-
 import torch
 
 from remaplabels.engine.cpu import compiler

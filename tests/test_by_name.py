@@ -15,9 +15,9 @@ import SimpleITK as sitk
 from PIL import Image
 
 import remaplabels as rl
-from remaplabels.catalog.making import from_colors, from_names
+from remaplabels.catalog.built_tables import from_colors, from_names
+from remaplabels.catalog.name_comparison import compare_names
 from remaplabels.catalog.named_values import NamedValue
-from remaplabels.catalog.naming import compare_names
 from remaplabels.conventions import as_convention
 from remaplabels.formats.by_name.cases import group_into_cases, one_case
 from remaplabels.formats.by_name.merging import merge
@@ -288,7 +288,9 @@ def test_a_merged_label_is_written_on_its_grid_and_without_the_old_names(name, s
     path = chest_case()[0] if source == "pieces" else NAMED_FILES["Slicer"]()
     file = rl.read_labels("s01" if source == "pieces" else path, by_name=CHEST)
     rl.write_labels(name, file)
-    output = Output(file.shape, file.dtype, file.pieces(), file.order, False, (0, 3), True, file, True, {1: 1, 2: 2})
+    output = Output(
+        file.shape, file.dtype, file.pieces(), file.memory_order, False, (0, 3), True, file, True, {1: 1, 2: 2}
+    )
     assert write_file(Path("job", name), output, in_a_job=True).dropped == {}
     for written in name, f"job/{name}":
         image, original = sitk.ReadImage(written), sitk.ReadImage(path)

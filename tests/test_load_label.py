@@ -62,7 +62,7 @@ def nrrd_in(space):
 
 
 FILES = {
-    "plain.nii.gz": nifti(VOLUME),
+    "numpy_pass.nii.gz": nifti(VOLUME),
     "float.nii": nifti(VOLUME.astype(np.float32)),
     "big_endian.nii": nifti(VOLUME.astype(np.int16), endianness=">"),
     "second.nii.gz": nifti(VOLUME, nibabel.Nifti2Image),
@@ -280,10 +280,10 @@ def test_in_a_bundle_and_without_metadata(tmp_path):
 
 TRAINING = """
 import sys, torch, monai, remaplabels as rl
-from remaplabels.engine import plain
+from remaplabels.engine import numpy_pass
 from remaplabels.monai import LoadLabeld
 
-plain.run = None  # so that only a compiled kernel can serve, in a worker too
+numpy_pass.run = None  # so that only a compiled kernel can serve, in a worker too
 
 if __name__ == "__main__":
     context, image, label = sys.argv[1:]

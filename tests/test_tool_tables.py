@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import remaplabels as rl
-from remaplabels.catalog import exports, making
+from remaplabels.catalog import built_tables, exports
 from remaplabels.conventions import as_convention
 
 NAMES = ["oak", "silver birch", "yew"]
@@ -223,35 +223,38 @@ def test_a_damaged_table_is_refused_or_keeps_its_other_rows(read, name):
 
 
 def test_from_names_and_colors():
-    named = as_convention(making.from_names(["background", "shed", "ignore"]))
+    named = as_convention(built_tables.from_names(["background", "shed", "ignore"]))
     assert named.to_train()([0, 1, 2]).tolist() == [0, 1, 255]
-    painted = as_convention(making.from_colors({"shed": np.uint8([250, 50, 83]), "pond": "#0000ff"}))
+    painted = as_convention(built_tables.from_colors({"shed": np.uint8([250, 50, 83]), "pond": "#0000ff"}))
     assert painted.class_names == ("shed", "pond") and class_of(painted, (0, 0, 255)) == "pond"
     for make, message in (
-        (lambda: making.from_names(["Hedge row", "hedge_row"]), "entry 2: 'hedge_row' repeats the name of entry 1"),
-        (lambda: making.from_names(["a", 1]), "not text"),
-        (lambda: making.from_names([]), "no classes"),
-        (lambda: making.from_colors({"a": (1, 2, 3), "b": "#010203"}), "repeats the colour"),
-        (lambda: making.from_colors({"a": (0.5, 0, 0)}), "not a plain whole number"),
+        (
+            lambda: built_tables.from_names(["Hedge row", "hedge_row"]),
+            "entry 2: 'hedge_row' repeats the name of entry 1",
+        ),
+        (lambda: built_tables.from_names(["a", 1]), "not text"),
+        (lambda: built_tables.from_names([]), "no classes"),
+        (lambda: built_tables.from_colors({"a": (1, 2, 3), "b": "#010203"}), "repeats the colour"),
+        (lambda: built_tables.from_colors({"a": (0.5, 0, 0)}), "not a plain whole number"),
     ):
         with pytest.raises(rl.ConventionError, match=message):
             make()
     with pytest.raises(TypeError, match="a list"):
-        making.from_names("shed")
+        built_tables.from_names("shed")
 
 
 def test_a_draft_reads_back_before_and_after_it_is_named(read):
-    draft = making.draft_table({255: 3, np.uint8(7): 20, 0.0: 900, -1: 1})
+    draft = built_tables.draft_table({255: 3, np.uint8(7): 20, 0.0: 900, -1: 1})
     assert read("a.csv", draft).to_train()([-1, 0, 7, 255]).tolist() == [0, 1, 2, 3]
     named = read("a.csv", draft.replace("value_7", "shed").replace("value_255", "ignore"))
     assert (class_of(named, 7), class_of(named, 255)) == ("shed", None)
-    draft = making.draft_table({(250, 50, 83): 20, (0, 0, 0): 900})
+    draft = built_tables.draft_table({(250, 50, 83): 20, (0, 0, 0): 900})
     assert draft.splitlines()[1:] == ["color_000000,0,0,0,900", "color_fa3253,250,50,83,20"]
     assert class_of(read("a.csv", draft), (0, 0, 0)) == "color_000000"
     assert class_of(read("a.csv", draft.replace("color_fa3253", "shed")), (250, 50, 83)) == "shed"
     for found in {}, {0: 1, (0, 0, 0): 1}, {0.5: 1}, {float("nan"): 1}, {(300, 0, 0): 1}:
         with pytest.raises(rl.ConventionError):
-            making.draft_table(found)
+            built_tables.draft_table(found)
 
 
 def test_for_hugging_face():

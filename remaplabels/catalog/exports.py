@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from remaplabels.catalog.legend import Legend
-from remaplabels.catalog.naming import is_placeholder, means_nothing
+from remaplabels.catalog.name_comparison import is_placeholder, means_nothing
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
 

@@ -181,7 +181,7 @@ class Legend:
     def _members(self) -> dict[int | None, list[Label]]:
         return _grouped(self.labels, lambda label: label.train_id)
 
-    def in_order(self: L, order: str) -> L:
+    def with_class_order(self: L, order: str) -> L:
         """The same labels under a rival class order."""
         orders = {slug(name).replace("_", ""): name for name in self.orders}
         if (name := orders.get(slug(order).replace("_", ""))) is None:

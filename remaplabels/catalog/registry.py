@@ -94,7 +94,7 @@ def find_legend(name: str) -> Legend:
     if legend := _named(name):
         return legend
     if legend := _named(base):
-        return legend.in_order(order)
+        return legend.with_class_order(order)
     known = all_legends()
     key = name_key(base)
     editions = [x for x in known if key and (key == x.family or name_key(x.name).startswith(key))]

@@ -149,7 +149,7 @@ def _word_or_number(text: str) -> int | str:
 @contextlib.contextmanager
 def _job(arguments: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The options that both jobs take. A report that could not be written is refused before the work."""
-    from remaplabels.formats.names import format_of
+    from remaplabels.formats.file_types import format_of
 
     for path in filter(None, (arguments.json, getattr(arguments, "html", None))):
         if not os.path.isdir(os.path.dirname(path) or ".") or format_of(path) or os.path.isdir(path):

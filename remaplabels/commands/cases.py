@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from remaplabels.catalog.built_tables import from_names
 from remaplabels.catalog.legend import Legend
-from remaplabels.catalog.making import from_names
-from remaplabels.catalog.naming import BACKGROUND_NAMES, name_key
+from remaplabels.catalog.name_comparison import BACKGROUND_NAMES, name_key
 from remaplabels.commands.patterns import is_annotation
 from remaplabels.commands.selection import LeftOut, Selection, Why
 from remaplabels.formats.by_name.cases import SEGMENTATIONS, Case, group_into_cases
-from remaplabels.formats.names import split_name
+from remaplabels.formats.file_types import split_name
 
 
 def take_cases(

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from remaplabels.commands import sources
+from remaplabels.commands import sample_sources
 from remaplabels.commands.pairing import pair
 from remaplabels.commands.pool import progress
 from remaplabels.commands.sampling import Examiner, FilePair, Sample
@@ -61,7 +61,7 @@ def check_dataset(
     collate = None
     if isinstance(dataset, torch.utils.data.DataLoader):
         workers = dataset.num_workers if workers is None else workers
-        dataset, collate = dataset.dataset, sources.own_collation(dataset)
+        dataset, collate = dataset.dataset, sample_sources.own_collation(dataset)
     examiner = Examiner(dataset, expected, [keys] if isinstance(keys, str | int) else keys, collate)
     seen = _fetch_all(examiner, workers or 0)
     records = [record for sample in seen for record in sample.records]

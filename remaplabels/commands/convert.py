@@ -10,12 +10,12 @@ from typing import Any, Literal, NamedTuple
 
 from remaplabels.commands import links
 from remaplabels.commands.cases import plain_files, take_cases
+from remaplabels.commands.destinations import targets_of
 from remaplabels.commands.outputs import Destination, Done, State, Task, Writer, lost
 from remaplabels.commands.patterns import lies_among_images
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import LeftOut, Selection, Why, as_list, select
 from remaplabels.commands.survey import survey
-from remaplabels.commands.targets import targets_of
 from remaplabels.conventions import as_convention
 from remaplabels.formats.sidecars import neighbours_of
 from remaplabels.formats.staging import remove_leftovers
@@ -104,7 +104,7 @@ def convert(
         tolerance=tolerance,
         threshold=threshold,
         alpha=alpha,
-        order=order,
+        color_order=order,
         ignore_index=ignore_index,
         num_classes=num_classes,
         channel=channel,

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from remaplabels.catalog.legend import Legend
 from remaplabels.catalog.registry import find_legend
 from remaplabels.commands.cases import take_cases
+from remaplabels.commands.destinations import output_name
 from remaplabels.commands.patterns import separating
 from remaplabels.commands.selection import Selection, Why, is_within, select
-from remaplabels.commands.targets import output_name
 from remaplabels.conventions import as_convention
 from remaplabels.errors import ConventionError
 from remaplabels.inspection.dataset_checks import Dataset

@@ -13,7 +13,7 @@ from remaplabels.commands.patterns import is_annotation, without_numbers
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import UNREAD_FORMATS, LeftOut, Why, extension_of, is_within
 from remaplabels.commands.tree import list_tree
-from remaplabels.formats.names import labels_among
+from remaplabels.formats.file_types import labels_among
 from remaplabels.formats.opening import open_labels
 from remaplabels.inspection import grids, label_checks
 from remaplabels.inspection.expectation import Expectation

@@ -7,10 +7,10 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from remaplabels.commands.destinations import leads_into
 from remaplabels.commands.selection import Selection, Why, extension_of
-from remaplabels.commands.targets import leads_into
 from remaplabels.formats import labelme
-from remaplabels.formats.names import format_of
+from remaplabels.formats.file_types import format_of
 from remaplabels.inspection.findings import ERROR, Finding
 
 PIXEL_FILES = {".img", ".raw", ".zraw", ".gz"}  # beside a label's header, these hold its old values

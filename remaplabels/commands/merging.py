@@ -14,18 +14,18 @@ from remaplabels.commands.outputs import Destination, Done, State, failed
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import Selection
 from remaplabels.conventions import Convention
-from remaplabels.explain.looks import looks_like_scan
+from remaplabels.explain.appearance import looks_like_scan
 from remaplabels.explain.options import IN_CONVERT
 from remaplabels.formats.by_name.cases import Case, one_case
 from remaplabels.formats.by_name.winners import winners
-from remaplabels.formats.names import format_of, split_name
+from remaplabels.formats.file_types import format_of, split_name
 from remaplabels.formats.opening import open_labels
 from remaplabels.formats.views import View
 from remaplabels.formats.writing import output_for
 from remaplabels.inspection import label_checks
 from remaplabels.inspection.expectation import Expectation, expect
 from remaplabels.inspection.inspect import failure_of
-from remaplabels.inspection.pieces import OverlapRule, inspect_case, merged_case
+from remaplabels.inspection.named_cases import OverlapRule, inspect_case, merged_case
 from remaplabels.inspection.recipe import has_class_order
 from remaplabels.inspection.record import Failure, Record
 

@@ -145,7 +145,7 @@ def _output_of(file: LabelFile, record: Record, recipe: Recipe) -> Output:
         shape=(*file.space, *results.shape[1:]),
         dtype=dtype,
         pieces=_converted(view, chain if colored else _ending_in(chain, dtype), no_data_pixel, dtype),
-        order=file.order,
+        memory_order=file.memory_order,
         channels=colored,
         span=span,
         x_first=file.x_first,
@@ -180,7 +180,7 @@ def _ending_in(chain: Compose, dtype: DType) -> Compose:
 def _converted(view: View, chain: Compose, no_data_pixel: Array | None, dtype: DType) -> Iterator[Piece]:
     """Pixels go through flat, so that no piece's shape can be taken for channels."""
     dims = len(view.space)
-    order = "C" if view.channels else view.file.order
+    order = "C" if view.channels else view.file.memory_order
     for start, piece, missing in view.marked_pieces():
         if missing is None:
             flat = chain(piece.reshape((-1, *view.shape[dims:]), order=order))

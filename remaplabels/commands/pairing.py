@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
-from remaplabels.formats.names import split_name
+from remaplabels.formats.file_types import split_name
 
 Words = tuple[str, ...]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remaplabels import containers, samples
-from remaplabels.commands import sources
+from remaplabels.commands import sample_sources
 from remaplabels.dtypes import Array
 from remaplabels.engine import axes
 from remaplabels.engine.axes import Shape
@@ -70,7 +70,7 @@ class Examiner:
 
     def __getitem__(self, index: int) -> Sample:
         try:
-            stale = sources.stale_fields(*sources.origin(self.dataset, index))
+            stale = sample_sources.stale_fields(*sample_sources.origin(self.dataset, index))
         except Exception:  # fetching the sample says what is wrong, if anything is
             stale = set()
         try:
@@ -115,14 +115,14 @@ class Examiner:
             if per_object:
                 channels = None  # a detector takes them unstacked
             described = Field(name, where, is_label, array.dtype.name, array.ndim, channels)
-            entries[path] = _Entry(array, file, described, sources.affine_of(value), per_object)
+            entries[path] = _Entry(array, file, described, sample_sources.affine_of(value), per_object)
         return entries
 
     def _unbatched(self, array: Array) -> Array:
         return array[0, ...] if self.collate is not None and array.shape[:1] == (1,) else array
 
     def _listed_file(self, index: int, path: samples.Path) -> str | None:
-        return sources.listed_file(*sources.origin(self.dataset, index), path)
+        return sample_sources.listed_file(*sample_sources.origin(self.dataset, index), path)
 
     def _add_labels(self, found: Sample, entries: list[_Entry]) -> None:
         labels = [entry for entry in entries if entry.field.is_label and entry.array.size]

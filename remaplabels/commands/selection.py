@@ -11,7 +11,7 @@ from typing import NamedTuple
 from remaplabels.commands.patterns import is_annotation, is_specific, picked, without_numbers
 from remaplabels.commands.tree import Tree, list_tree
 from remaplabels.formats import labelme
-from remaplabels.formats.names import FORMATS, format_of, labels_among, split_name
+from remaplabels.formats.file_types import FORMATS, format_of, labels_among, split_name
 from remaplabels.inspection.findings import ERROR, Finding
 from remaplabels.text import counted, listed, printable
 

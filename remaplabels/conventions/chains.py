@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from remaplabels.catalog.legend import IGNORE, Label, Legend
-from remaplabels.catalog.naming import declared_names
+from remaplabels.catalog.name_comparison import declared_names
 from remaplabels.dtypes import smallest
 from remaplabels.text import printable
 from remaplabels.transforms.base import LabelTransform

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from remaplabels.catalog import exports, making
+from remaplabels.catalog import built_tables, exports
 from remaplabels.catalog.files import read_legend, resolve_legend
 from remaplabels.catalog.legend import BACKGROUND, Legend, as_names
 from remaplabels.catalog.registry import find_legend
@@ -58,7 +58,7 @@ class Convention(Legend):
         return as_convention(read_legend(path, name))
 
     @classmethod
-    def from_names(cls, names: Iterable[str], *, name: str = making.DEFAULT_NAME) -> Convention:
+    def from_names(cls, names: Iterable[str], *, name: str = built_tables.DEFAULT_NAME) -> Convention:
         """Make a convention in which each class is stored as its position in a list.
 
         >>> Convention.from_names(["background", "shed"]).label2id
@@ -68,10 +68,12 @@ class Convention(Legend):
             names: The classes, from value 0 on. One that is called ``ignore`` is not trained on.
             name: What messages call the convention.
         """
-        return as_convention(making.from_names(names, name))
+        return as_convention(built_tables.from_names(names, name))
 
     @classmethod
-    def from_colors(cls, colors: Mapping[str, Sequence[int] | str], *, name: str = making.DEFAULT_NAME) -> Convention:
+    def from_colors(
+        cls, colors: Mapping[str, Sequence[int] | str], *, name: str = built_tables.DEFAULT_NAME
+    ) -> Convention:
         """Make a convention for masks in colour.
 
         >>> Convention.from_colors({"background": (0, 0, 0), "shed": "#fa3253"}).id2label
@@ -82,7 +84,7 @@ class Convention(Legend):
                 implied. A class that is called ``ignore`` is not trained on.
             name: What messages call the convention.
         """
-        return as_convention(making.from_colors(colors, name))
+        return as_convention(built_tables.from_colors(colors, name))
 
     @property
     def id2label(self) -> dict[int, str]:
@@ -185,7 +187,7 @@ class Convention(Legend):
         Raises:
             ConventionError: If ``missing`` asks to ignore pixels, and the value for that is a class of the target.
         """
-        from remaplabels.conventions.crossing import chain_between
+        from remaplabels.conventions.translation import chain_between
 
         return chain_between(self, as_convention(other), missing, reading)
 
@@ -255,7 +257,7 @@ class Convention(Legend):
         Returns:
             The names, after ``"background"`` if either has one. The list is empty if they share no other class.
         """
-        from remaplabels.conventions.sharing import shared_names
+        from remaplabels.conventions.shared_classes import shared_names
 
         return shared_names(self, as_convention(other))
 
@@ -337,7 +339,7 @@ def get_convention(name: str, *, order: str | None = None) -> Convention:
         order: Some frameworks number a dataset's classes differently. For nnU-Net's numbering of BraTS, pass "nnunet".
     """
     legend = find_legend(name)
-    return as_convention(legend.in_order(order) if order else legend)
+    return as_convention(legend.with_class_order(order) if order else legend)
 
 
 def as_convention(given: Table) -> Convention:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from remaplabels.catalog.legend import BACKGROUND, slug, suggest
 from remaplabels.catalog.vocabulary import NOTHING, Atoms, Vocabulary
 from remaplabels.conventions.meanings import Index, Meaning, Reading, Role, fineness, general_meaning, share_out
-from remaplabels.conventions.sharing import shared_classes
+from remaplabels.conventions.shared_classes import shared_classes
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from remaplabels.dtypes import Array, DType, bounds, holds, is_whole
-from remaplabels.engine import plain
+from remaplabels.engine import numpy_pass
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.passes import Fused, Part, Pass
 from remaplabels.engine.plan import SPLIT, Plan, Split
@@ -115,8 +115,8 @@ def looked_up(value: float, plan: Plan) -> int | None:
     if not can_mark(plan.source, value):
         return None
     pixel = np.full((1, plan.merge.read if plan.merge else 1), value, plan.source)
-    numbers, whole = plain.whole_numbers(pixel, plan)
-    keys, sound, _ = plain.keys_of(numbers, plan)
+    numbers, whole = numpy_pass.whole_numbers(pixel, plan)
+    keys, sound, _ = numpy_pass.keys_of(numbers, plan)
     actions, results = plan.table.at(keys)
     if not whole.all() or not sound.all() or REJECT in actions:
         return None

@@ -14,11 +14,11 @@ from remaplabels.catalog.registry import all_legends
 from remaplabels.dtypes import Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, first_position, matches, tally
-from remaplabels.engine.plain import keys_of, too_large, whole_numbers
+from remaplabels.engine.numpy_pass import keys_of, too_large, whole_numbers
 from remaplabels.engine.plan import Plan, Rule
 from remaplabels.engine.table import REJECT
 from remaplabels.errors import LabelDtypeError, LabelError, LabelFractionError, LabelShapeError
-from remaplabels.explain import causes, looks, pixel_causes
+from remaplabels.explain import appearance, causes, pixel_causes
 from remaplabels.explain.causes import Cause
 from remaplabels.explain.evidence import Evidence, LabelValues
 from remaplabels.explain.value_causes import ValueCauses
@@ -164,7 +164,7 @@ def value_fault(census: Census, bad: Array, seen: Array, rule: Rule, dims: int) 
     if cause is None and len(values) > MOST_VALUES:
         cause = causes.Undeclared(rule.fix)
     elif cause is None:
-        strays, interpolated = frozenset(seen[bad].tolist()), looks.looks_interpolated(census)
+        strays, interpolated = frozenset(seen[bad].tolist()), appearance.looks_interpolated(census)
         label = LabelValues("", tuple(values.tolist()), tuple(counts.tolist()), strays, dims, interpolated)
     return replace(fault_of(census, bad, seen, rule.error, rule.verdict, cause), rule=rule, seen=label)
 

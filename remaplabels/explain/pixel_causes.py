@@ -7,7 +7,7 @@ import numpy as np
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import Census
 from remaplabels.engine.plan import Rule
-from remaplabels.explain import causes, looks
+from remaplabels.explain import appearance, causes
 from remaplabels.explain.causes import Cause, Remedy
 from remaplabels.explain.evidence import FEW_PIXELS
 from remaplabels.explain.palettes import VOID, voc_color
@@ -29,7 +29,7 @@ def of_fraction(census: Census, bad: Array) -> Cause:
     sizes = np.abs(bad.astype(np.float64))
     if not (sizes < 2.0**63).all():
         return causes.NotFinite()
-    if looks.looks_like_scan(census):
+    if appearance.looks_like_scan(census):
         return causes.Scan()
     if ((sizes > 0) & (sizes < SMALLEST_FRACTION)).any():
         return causes.Garbage()
@@ -55,19 +55,19 @@ def _is_divided(values: Array, scale: int) -> bool:
 
 def of_grey_levels(census: Census, num_classes: int | None) -> Cause | None:
     """Of rejected whole numbers, if they are so many that no single one matters."""
-    if looks.looks_like_scan(census):
+    if appearance.looks_like_scan(census):
         return causes.Scan()
     is_black_and_white = num_classes == 2 and census.values[[0, -1]].tolist() == [0, 255]
-    if not looks.is_smeared_binary(census) and not (is_black_and_white and _has_soft_edges(census)):
+    if not appearance.is_smeared_binary(census) and not (is_black_and_white and _has_soft_edges(census)):
         return None
     remedy = None
-    if num_classes == 2 and not looks.has_mid_greys(census):
+    if num_classes == 2 and not appearance.has_mid_greys(census):
         remedy = Remedy(threshold=causes.MID_GREY)
     return causes.SmearedBinary(may_be_binary=num_classes in (None, 2), remedy=remedy)
 
 
 def _has_soft_edges(census: Census) -> bool:
-    return len(census.values) > 3 and looks.looks_interpolated(census)
+    return len(census.values) > 3 and appearance.looks_interpolated(census)
 
 
 def of_channels(census: Census, num_classes: int | None) -> Cause:
@@ -99,7 +99,7 @@ def of_color(census: Census, lead: Array, rule: Rule, bits: int | None) -> Cause
     assert rule.colors is not None
     known = np.array(list(rule.colors))
     colors = census.values[:, :3].astype(np.int64)
-    if looks.looks_like_scan(census) and not _is_mostly_near(colors, census, known):
+    if appearance.looks_like_scan(census) and not _is_mostly_near(colors, census, known):
         return causes.Scan()
     if colors.max() == 1 and _as_set(colors * 255) <= rule.colors.keys():
         return causes.ScaledColors()

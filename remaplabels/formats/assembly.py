@@ -12,10 +12,10 @@ from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 
-Order = Literal["C", "F"]
+MemoryOrder = Literal["C", "F"]
 
 
-def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: Order = "C") -> Array:
+def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: MemoryOrder = "C") -> Array:
     """It reads the pieces to their end, where a checksum is."""
     whole = None
     for start, piece in pieces:

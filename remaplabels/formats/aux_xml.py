@@ -15,7 +15,7 @@ from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import numbers_in
 from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
-from remaplabels.formats.places import Place
+from remaplabels.formats.placement import Place
 
 PLACE_TAGS = {"SRS", "GeoTransform", "GCPList"}
 PLACE_DOMAINS = {"RPC", "GEOLOCATION"}

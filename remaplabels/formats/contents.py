@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 
-from remaplabels.formats import places
+from remaplabels.formats import placement
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 
 
@@ -45,4 +45,4 @@ def common_contents(file: LabelFile) -> Contents:
 def lies_elsewhere(old: LabelFile, new: LabelFile) -> bool:
     if old.place.affine is None or new.place.affine is None:
         return False
-    return not places.agree(old.place.affine, new.place.affine, len(new.space))
+    return not placement.agree(old.place.affine, new.place.affine, len(new.space))

@@ -15,7 +15,7 @@ import numpy as np
 
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelFileError
-from remaplabels.formats.places import Place
+from remaplabels.formats.placement import Place
 from remaplabels.text import install_hint
 
 CACHE_BYTES = 2**25  # GDAL would else keep up to a twentieth of the machine's memory

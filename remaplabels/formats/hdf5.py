@@ -16,9 +16,9 @@ import numpy as np
 from remaplabels.engine.axes import looks_like_color_picture
 from remaplabels.engine.blocks import PIECE, Piece
 from remaplabels.errors import LabelFileError
+from remaplabels.formats.array_choice import choose_key, key_to_write
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import refuse_if_huge
-from remaplabels.formats.keys import choose_key, key_to_write
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output

@@ -18,10 +18,10 @@ from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
-from remaplabels.formats.assembly import Order, assemble
+from remaplabels.formats.assembly import MemoryOrder, assemble
 from remaplabels.formats.damage import ALWAYS_FINE, MAX_RATIO, blaming_the_file, refuse_if_huge
-from remaplabels.formats.names import BY_NAME
-from remaplabels.formats.places import Place
+from remaplabels.formats.file_types import BY_NAME
+from remaplabels.formats.placement import Place
 from remaplabels.no_data import NoDataFound, NoDataRule
 from remaplabels.text import printable
 
@@ -54,7 +54,7 @@ class LabelFile:
     # Pieces that cover it, in the file's order. It is told whether they are all wanted at once.
     decode: Callable[[bool], Iterable[Piece]]
     streams: bool = False  # whether the pieces are small whatever the file's size
-    order: Order = "C"  # the file's: "F" if the first axis varies fastest
+    memory_order: MemoryOrder = "C"  # the file's: "F" if the first axis varies fastest
     channels: bool = False
     class_channels: bool = False  # whether they are one for each class, and not colours
     palette: Array | None = None
@@ -134,7 +134,7 @@ class LabelFile:
     @cached_property
     def array(self) -> Array:
         refuse_if_huge(self.nbytes)
-        return assemble(self._decoded(at_once=True), self.shape, self.dtype, self.order)
+        return assemble(self._decoded(at_once=True), self.shape, self.dtype, self.memory_order)
 
     def pieces(self) -> Iterator[Piece]:
         """Small pieces in the file's order. Formats that stream are read anew each time."""

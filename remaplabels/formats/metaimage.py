@@ -14,7 +14,7 @@ from isal import isal_zlib
 
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.errors import LabelFileError
-from remaplabels.formats import places, raw
+from remaplabels.formats import placement, raw
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import MAX_HEADER, damaged, numbers_in
 from remaplabels.formats.labelfile import LabelFile
@@ -84,7 +84,7 @@ def read(path: str, key: str | None) -> LabelFile:
         raw.RawPixels(data_path, shape, dtype, tuple(range(len(shape))), compression, start, channels=samples > 1),
         streams=True,
         channels=samples > 1,
-        located=places.Place(_affine(fields, dims)),
+        located=placement.Place(_affine(fields, dims)),
         data_file=None if data_path == path else data_path,
         header=fields,
     )
@@ -125,7 +125,7 @@ def _affine(fields: Fields, dims: int) -> Array:
         return np.reshape(numbers_in(text, float, names[0], default.size), default.shape)
 
     directions = numbers(DIRECTIONS, np.eye(dims)) * numbers(SPACING, np.ones(dims))[:, np.newaxis]
-    return places.LPS @ places.affine_of(directions, numbers(ORIGIN, np.zeros(dims)))
+    return placement.LPS @ placement.affine_of(directions, numbers(ORIGIN, np.zeros(dims)))
 
 
 def contents(file: LabelFile) -> Contents:
@@ -145,7 +145,7 @@ def write(path: Path, output: Output) -> None:
         raise LabelFileError(f"MetaImage cannot hold shape {output.shape}")
     compressor = isal_zlib.compressobj(1)
     dtype = output.dtype.newbyteorder("<")
-    parts = [compressor.compress(part.astype(dtype, copy=False).view(UINT8).data) for part in output.in_order("C")]
+    parts = [compressor.compress(part.astype(dtype, copy=False).view(UINT8).data) for part in output.raveled("C")]
     parts.append(compressor.flush())
 
     fields = {
@@ -177,7 +177,7 @@ def _described(output: Output) -> Fields:
         return {name: text for name, text in kept.items() if name not in stale or not output.remapped}
     if output.affine is None:
         return {}
-    affine, shown = places.LPS @ output.affine, min(dims, 3)
+    affine, shown = placement.LPS @ output.affine, min(dims, 3)
     directions, origin = np.eye(dims), np.zeros(dims)
     directions[:shown, :shown], origin[:shown] = affine[:shown, :shown].T, affine[:shown, 3]
     spacing = np.linalg.norm(directions, axis=1)

@@ -19,7 +19,7 @@ from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import MAX_HEADER, damaged
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
-from remaplabels.formats.places import Place
+from remaplabels.formats.placement import Place
 
 DTYPES = (UINT8, INT16, INT32)
 VERSION_BYTES = 4  # of which the last is the version, and those before it say what the volume is for
@@ -72,7 +72,7 @@ def read(path: str, key: str | None) -> LabelFile:
         dtype,
         _Voxels(pixels),
         streams=True,
-        order="F",
+        memory_order="F",
         located=Place(header.get_affine().astype(float)),
         header=_Header(block[:VERSION_BYTES], header),
     )
@@ -123,7 +123,7 @@ def write(path: Path, output: Output) -> None:
 
     with path.open("wb") as file, raw.gzipping(file, path.suffix.lower() == ".mgz") as stream:
         stream.write(block.ljust(DATA_OFFSET, b"\0"))
-        for part in output.in_order("F"):
+        for part in output.raveled("F"):
             stream.write(part.astype(dtype.newbyteorder(">")).view(UINT8).data)
         stream.write(footer)
 

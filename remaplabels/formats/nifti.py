@@ -19,11 +19,11 @@ from remaplabels.dtypes import FLOAT64, UINT8, Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.plan import TOLERANCE
 from remaplabels.errors import LabelFileError
-from remaplabels.formats import nifti_extensions, places, raw
+from remaplabels.formats import nifti_extensions, placement, raw
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import MAX_HEADER, damaged
+from remaplabels.formats.file_types import split_name
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.names import split_name
 from remaplabels.formats.output import Output
 
 PAIR = (".hdr", ".img")
@@ -88,7 +88,7 @@ def read(path: str, key: str | None) -> LabelFile:
         FLOAT64 if scaled else item,
         _Scaled(pixels, slope, intercept) if scaled else pixels,
         streams=True,
-        order="F",
+        memory_order="F",
         channels=bool(colors),
         scaled=scaled,
         data_file=data_path if is_pair else None,
@@ -96,7 +96,7 @@ def read(path: str, key: str | None) -> LabelFile:
     )
     if isinstance(header, Nifti1Header):
         unit = MILLIMETRES_A_UNIT.get(int(header["xyzt_units"]) & SPACE_UNIT_BITS, 1.0)
-        file.located = places.scaled(header.get_best_affine(), unit)
+        file.located = placement.scaled(header.get_best_affine(), unit)
         file.names = nifti_extensions.names_in(header.extensions)
     else:
         _place_analyze(file, header_path)
@@ -142,9 +142,9 @@ def _place_analyze(file: LabelFile, header_path: str) -> None:
     """SPM keeps the affine in a MATLAB file beside the pair."""
     matrix = Path(split_name(header_path)[0] + ".mat")
     if matrix.is_file():
-        file.located = places.Place(nibabel.load(header_path).affine)  # type: ignore[attr-defined, unused-ignore]
+        file.located = placement.Place(nibabel.load(header_path).affine)  # type: ignore[attr-defined, unused-ignore]
     else:
-        file.located = places.Place(file.header.get_best_affine())
+        file.located = placement.Place(file.header.get_best_affine())
 
 
 def contents(file: LabelFile) -> Contents:
@@ -154,7 +154,7 @@ def contents(file: LabelFile) -> Contents:
         return found
     if not header["qform_code"] and not header["sform_code"]:
         found["its lack of an orientation, which each tool fills in differently"] = Weight.PLACE
-    elif header["qform_code"] and not places.agree(header.get_qform(), header.get_best_affine(), len(file.space)):
+    elif header["qform_code"] and not placement.agree(header.get_qform(), header.get_best_affine(), len(file.space)):
         found["its qform, which differs from its sform"] = Weight.PLACE
     if header["intent_code"]:
         found["its intent code"] = Weight.OTHER
@@ -178,7 +178,7 @@ def write(path: Path, output: Output) -> None:
         if extension not in PAIR:
             header.write_to(stream)
             stream.write(bytes(header.get_data_offset() - stream.tell()))
-        for part in output.in_order("F"):
+        for part in output.raveled("F"):
             stream.write(part.view(UINT8).data)
 
 

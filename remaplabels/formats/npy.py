@@ -9,7 +9,7 @@ import numpy as np
 
 from remaplabels.dtypes import DType
 from remaplabels.engine.axes import Shape, looks_like_color_picture
-from remaplabels.formats.assembly import Order
+from remaplabels.formats.assembly import MemoryOrder
 from remaplabels.formats.contents import Contents
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
@@ -37,8 +37,8 @@ def read_header(stream: IO[bytes], path: str, format: str) -> LabelFile:
     else:
         pixels = RawPixels(path, shape, dtype, axes, skip=stream.tell(), channels=channels)
     streams = not (is_fortran and channels)  # there a pixel's channels lie far apart
-    order: Order = "F" if is_fortran else "C"
-    return LabelFile(path, format, shape, dtype, pixels, streams=streams, order=order, channels=channels)
+    order: MemoryOrder = "F" if is_fortran else "C"
+    return LabelFile(path, format, shape, dtype, pixels, streams=streams, memory_order=order, channels=channels)
 
 
 def contents(file: LabelFile) -> Contents:

@@ -14,9 +14,9 @@ import numpy as np
 
 from remaplabels.engine.blocks import Piece
 from remaplabels.formats import npy
+from remaplabels.formats.array_choice import choose_key, key_to_write
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import blaming_the_file, damaged
-from remaplabels.formats.keys import choose_key, key_to_write
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.output import Output
 from remaplabels.formats.raw import RawPixels

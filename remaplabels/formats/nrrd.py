@@ -17,7 +17,7 @@ import numpy as np
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
-from remaplabels.formats import places, raw, segments
+from remaplabels.formats import placement, raw, segments
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import MAX_HEADER, damaged
 from remaplabels.formats.labelfile import NOWHERE, LabelFile
@@ -69,7 +69,7 @@ def read(path: str, key: str | None) -> LabelFile:
         pixels.dtype,
         functools.partial(_decode_text, pixels) if is_text else pixels,
         streams=not is_text,
-        order="F",
+        memory_order="F",
         channels=colors,
         located=_place(fields),
         names=segments.by_value(named),
@@ -112,7 +112,7 @@ def _decode_text(pixels: raw.RawPixels, at_once: bool) -> Iterator[Piece]:
     yield (0,) * len(pixels.shape), numbers.reshape(pixels.shape).transpose(pixels.axes)
 
 
-def _place(fields: dict[str, Any]) -> places.Place:
+def _place(fields: dict[str, Any]) -> placement.Place:
     """Where the header names no space, it is ITK's."""
     directions = [row for row in fields.get("space directions", []) if row is not None and np.isfinite(row).all()]
     origin, units = fields.get("space origin"), fields.get("space units")
@@ -127,11 +127,11 @@ def _place(fields: dict[str, Any]) -> places.Place:
     if not directions:
         return NOWHERE
     origin = np.array([] if origin is None else origin, float)
-    affine = places.affine_of(np.array(directions), origin[np.isfinite(origin)])
+    affine = placement.affine_of(np.array(directions), origin[np.isfinite(origin)])
     space = re.sub(r"[^a-z]|time$|(?<=as)t$", "", fields.get("space", "").lower())
     to_ras = np.diag([*SIGNS_FROM_RAS.get(space, (-1, -1)), 1, 1])
     unit = next(filter(None, units or ()), "mm")
-    return places.scaled(to_ras @ affine, MILLIMETRES_A_UNIT.get(unit, 1.0))
+    return placement.scaled(to_ras @ affine, MILLIMETRES_A_UNIT.get(unit, 1.0))
 
 
 def contents(file: LabelFile) -> Contents:
@@ -153,7 +153,7 @@ def write(path: Path, output: Output) -> None:
         lines.append(f"data file: {data_path.name}")
     path.write_bytes(raw.header_bytes([*lines, ""]))
     with data_path.open("ab") as file, raw.gzipping(file) as stream:
-        for part in output.in_order("F"):
+        for part in output.raveled("F"):
             stream.write(part.astype(output.dtype.newbyteorder("<"), copy=False).view(UINT8).data)
 
 
@@ -183,7 +183,7 @@ def _grid_lines(shape: tuple[int, ...], affine: Array | None) -> list[str]:
     lines = [f"dimension: {len(shape)}", f"sizes: {' '.join(map(str, shape))}"]
     if affine is None:
         return lines
-    affine = places.LPS @ affine
+    affine = placement.LPS @ affine
     dims = min(len(shape), 3)
     if dims == 2 and not affine[2, [0, 1, 3]].any():
         lines.append("space dimension: 2")

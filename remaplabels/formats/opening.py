@@ -13,8 +13,8 @@ from typing import Protocol, cast
 from remaplabels.errors import LabelFileError
 from remaplabels.formats.contents import Contents
 from remaplabels.formats.damage import OtherFormatError, blaming_the_file
+from remaplabels.formats.file_types import BY_NAME, FORMATS, PICTURES, Format, format_of
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.names import BY_NAME, FORMATS, PICTURES, Format, format_of
 from remaplabels.formats.output import Output
 from remaplabels.formats.sidecars import with_sidecars
 from remaplabels.text import install_hint, printable

@@ -12,9 +12,9 @@ from remaplabels.caching import cached_property
 from remaplabels.dtypes import Array, DType, holds, is_whole
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
-from remaplabels.formats.assembly import Order, assemble
+from remaplabels.formats.assembly import MemoryOrder, assemble
 from remaplabels.formats.labelfile import NOWHERE, UPRIGHT, LabelFile
-from remaplabels.formats.places import Place
+from remaplabels.formats.placement import Place
 
 T = TypeVar("T")
 PALETTE_SIZE = 256
@@ -27,7 +27,7 @@ class Output:
     shape: Shape
     dtype: DType
     pieces: Iterable[Piece]  # to be read once
-    order: Order  # of the pieces
+    memory_order: MemoryOrder  # of the pieces
     channels: bool
     span: tuple[int, int]  # the least and the greatest value
     x_first: bool | None = None  # of these axes, if that is known
@@ -47,15 +47,15 @@ class Output:
 
     @cached_property
     def array(self) -> Array:
-        return assemble(self.pieces, self.shape, self.dtype, self.order)
+        return assemble(self.pieces, self.shape, self.dtype, self.memory_order)
 
     @property
     def space(self) -> Shape:
         return self.shape[:-1] if self.channels else self.shape
 
-    def in_order(self, order: Order) -> Iterator[Array]:
+    def raveled(self, order: MemoryOrder) -> Iterator[Array]:
         """The pixels as flat runs that follow one another."""
-        if order == self.order and not (self.channels and order == "F"):
+        if order == self.memory_order and not (self.channels and order == "F"):
             parts: Iterable[Array] = (piece for _, piece in self.pieces)
         else:
             parts = [self.array]
@@ -70,7 +70,7 @@ class Output:
             self,
             shape=tuple(self.shape[axis] for axis in axes),
             pieces=((start[:dims][::-1], piece.transpose(axes)) for start, piece in self.pieces),
-            order="F" if self.order == "C" else "C",
+            memory_order="F" if self.memory_order == "C" else "C",
             x_first=not self.x_first,
         )
 

@@ -14,9 +14,9 @@ from remaplabels.dtypes import BOOL, UINT8, Array, DType, is_whole, widened
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, first_position, matches, take_census
-from remaplabels.formats.assembly import Order, assemble
+from remaplabels.formats.assembly import MemoryOrder, assemble
 from remaplabels.formats.damage import blaming_the_file
-from remaplabels.formats.names import PICTURES
+from remaplabels.formats.file_types import PICTURES
 from remaplabels.formats.rows import Rows
 from remaplabels.no_data import NoDataFound, NoDataRule, Pixel
 
@@ -30,7 +30,7 @@ class StoredPixels(Protocol):
     format: str
     shape: Shape
     dtype: DType
-    order: Order
+    memory_order: MemoryOrder
     channels: bool
     palette: Array | None
     nodata: float | None
@@ -129,7 +129,7 @@ class PixelView:
             for start, pixels, missing in marked
         )
         pieces = ((start, pixels) for start, pixels, _ in marked)
-        return assemble(pieces, self.shape, self.dtype, self.file.order), assemble(masks, self.space, BOOL)
+        return assemble(pieces, self.shape, self.dtype, self.file.memory_order), assemble(masks, self.space, BOOL)
 
     def _colored(self, stored: Array) -> Array:
         if self.palette is not None:

@@ -18,8 +18,8 @@ from remaplabels.errors import LabelFileError
 from remaplabels.formats import exif
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import OtherFormatError, damaged
+from remaplabels.formats.file_types import PNG_SIGNATURE
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
-from remaplabels.formats.names import PNG_SIGNATURE
 from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 from remaplabels.formats.planes import picture_of

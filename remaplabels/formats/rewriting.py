@@ -19,8 +19,8 @@ from remaplabels.formats.contents import (
     lies_elsewhere,
 )
 from remaplabels.formats.damage import blaming_the_file
+from remaplabels.formats.file_types import BY_NAME, PICTURES, Format
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.names import BY_NAME, PICTURES, Format
 from remaplabels.formats.opening import known_format, module_of, open_labels
 from remaplabels.formats.output import Output
 from remaplabels.formats.staging import commit, staged

@@ -14,10 +14,10 @@ import numpy as np
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import aux_xml, gdal, labelme
 from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.file_types import PICTURES, format_of, split_name
 from remaplabels.formats.labelfile import NOWHERE, LabelFile
-from remaplabels.formats.names import PICTURES, format_of, split_name
 from remaplabels.formats.output import Output
-from remaplabels.formats.places import Place
+from remaplabels.formats.placement import Place
 from remaplabels.text import printable
 
 # These follow the whole name, as in a.png.aux.xml, so they belong to that file alone.

@@ -14,11 +14,11 @@ from remaplabels.dtypes import Array, DType, holds, smallest
 from remaplabels.engine import axes, blocks
 from remaplabels.engine.census import take_census, tally
 from remaplabels.errors import LabelFileError
-from remaplabels.explain.looks import looks_like_scan
-from remaplabels.formats.carried import carried_by
-from remaplabels.formats.keys import MissingKeyError
+from remaplabels.explain.appearance import looks_like_scan
+from remaplabels.formats.array_choice import MissingKeyError
+from remaplabels.formats.carried_geometry import carried_by
+from remaplabels.formats.file_types import PICTURES, Format
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
-from remaplabels.formats.names import PICTURES, Format
 from remaplabels.formats.opening import StrPath, known_format, naming_the_file, open_labels
 from remaplabels.formats.output import Output
 from remaplabels.formats.rewriting import write_file
@@ -94,7 +94,7 @@ def output_for(labels: Any, like: LabelFile | None, path: StrPath) -> Output:
         shape=array.shape,
         dtype=dtype,
         pieces=[((0,) * array.ndim, array)],
-        order="F" if array.flags.fnc else "C",
+        memory_order="F" if array.flags.fnc else "C",
         channels=channels,
         span=span,
         x_first=carried.x_first,

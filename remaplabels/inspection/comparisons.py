@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from remaplabels.catalog.legend import slug
 from remaplabels.explain import causes
-from remaplabels.explain.looks import INTERPOLATED
+from remaplabels.explain.appearance import INTERPOLATED
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.findings import WARNING, Finding
 from remaplabels.inspection.name_checks import of_names

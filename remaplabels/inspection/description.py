@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from remaplabels.catalog.legend import Legend
-from remaplabels.catalog.naming import means_nothing, name_key
+from remaplabels.catalog.name_comparison import means_nothing, name_key
 from remaplabels.explain.evidence import fitting
 from remaplabels.explain.faults import MOST_VALUES
 from remaplabels.inspection.dataset_checks import Dataset

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from remaplabels.caching import cached_property
 from remaplabels.catalog.legend import Label, Legend
-from remaplabels.catalog.naming import NameFinder
+from remaplabels.catalog.name_comparison import NameFinder
 from remaplabels.conventions import Convention, as_convention
 from remaplabels.explain.options import IN_CHECK, Options
 from remaplabels.inspection.lookup import Lookup

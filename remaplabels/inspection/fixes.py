@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from remaplabels.catalog.naming import NameFinder, means_nothing
+from remaplabels.catalog.name_comparison import NameFinder, means_nothing
 from remaplabels.conventions import as_convention
 from remaplabels.explain.causes import Remedy
 from remaplabels.inspection.dataset_checks import Dataset
@@ -196,7 +196,7 @@ def _request_for(remedy: Remedy, expected: Expectation, terms: Terms) -> Request
         table = terms.convention
         unmapped = "nearest" if remedy.nearest else None
         order: Literal["rgb", "bgr"] = "bgr" if remedy.bgr else "rgb"
-        return Request(table, table, unmapped=unmapped, tolerance=tolerance, alpha=alpha, order=order)
+        return Request(table, table, unmapped=unmapped, tolerance=tolerance, alpha=alpha, color_order=order)
 
     mapping = dict(remedy.moves) or None
     if remedy.threshold is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from remaplabels.formats import gdal, places
+from remaplabels.formats import gdal, placement
 from remaplabels.inspection.comparisons import usual
 from remaplabels.inspection.findings import ERROR, WARNING, Finding
 from remaplabels.inspection.record import Grid
@@ -48,7 +48,7 @@ def _differences(label: Grid, image: Grid) -> Iterator[str]:
     if names:
         yield f"its CRS is {names[0]}, and {names[1]}"
     if label.affine is not None and image.affine is not None:
-        yield from places.differences(label.affine, image.affine, min(3, len(label.shape)))
+        yield from placement.differences(label.affine, image.affine, min(3, len(label.shape)))
 
 
 def _unlike_images(cases: Sequence[Sequence[str]], grids: Mapping[str, Grid]) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remaplabels.catalog.naming import Disagreement, compare_names, named_by_path
+from remaplabels.catalog.name_comparison import Disagreement, compare_names, named_by_path
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape

@@ -8,8 +8,8 @@ import numpy as np
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import Census, matches
-from remaplabels.engine.plain import too_large
-from remaplabels.explain import causes, looks
+from remaplabels.engine.numpy_pass import too_large
+from remaplabels.explain import appearance, causes
 from remaplabels.explain.faults import MOST_VALUES, Fault
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.record import Judgement, Record, Tally
@@ -33,7 +33,7 @@ def rejudged(record: Record, expected: Expectation) -> Record:
 
 
 def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int) -> Judgement:
-    if expected.takes_any_value and looks.looks_like_scan(census):
+    if expected.takes_any_value and appearance.looks_like_scan(census):
         return SCAN
     has_channels = census.values.ndim == 2
     if not has_channels and expected.convention is not None and expected.convention.stored == "rgb":
@@ -44,7 +44,7 @@ def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int)
         return judgement
     if has_channels and not expected.takes_equal_channels and _are_numbers(judgement.labels):
         judgement = judgement._replace(channels="equal")
-    if not expected.strict and looks.is_smeared_binary(census):
+    if not expected.strict and appearance.is_smeared_binary(census):
         judgement = judgement._replace(smeared=True)
     if expected.mapping is not None and (judgement.fault is None or judgement.fault.part > 0):
         judgement = judgement._replace(joined=_joined(census, expected))

@@ -9,7 +9,7 @@ import numpy as np
 
 from remaplabels.catalog.registry import find_legend
 from remaplabels.dtypes import is_whole
-from remaplabels.explain import causes, looks
+from remaplabels.explain import appearance, causes
 from remaplabels.explain.causes import Cause, Remedy
 from remaplabels.explain.faults import shown, unit_for
 from remaplabels.inspection.expectation import Expectation
@@ -135,14 +135,14 @@ def _lossy(case: Case) -> Finding | None:
 
 
 def _holds_only_dark_greys(record: Record) -> bool:
-    return record.tally is not None and 0 < record.tally.census().values.max() < looks.WHITE
+    return record.tally is not None and 0 < record.tally.census().values.max() < appearance.WHITE
 
 
 def _is_black_and_white(case: Case) -> bool:
     tally = case.record.tally
     if tally is None or case.expected.num_classes != 2 or case.expected.given_ignore == WHITE:
         return False
-    return not looks.has_mid_greys(tally.census())
+    return not appearance.has_mid_greys(tally.census())
 
 
 def _missing_colors(case: Case) -> Finding | None:

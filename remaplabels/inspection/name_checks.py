@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from remaplabels.catalog.naming import is_placeholder, means_nothing, name_key
+from remaplabels.catalog.name_comparison import is_placeholder, means_nothing, name_key
 from remaplabels.explain.causes import Remedy
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.findings import ERROR, Finding

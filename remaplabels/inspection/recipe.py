@@ -145,13 +145,13 @@ def _table_lookup(
     source: Convention, target: Convention | None, request: Request, unmapped: str | int | None
 ) -> Lookup:
     def chain(channel_axis: int | None) -> Compose:
-        reading: Any = {"tolerance": _tolerance(request), "order": request.order, "alpha": request.alpha}
+        reading: Any = {"tolerance": _tolerance(request), "order": request.color_order, "alpha": request.alpha}
         reading["channel_axis"] = channel_axis
         if unmapped is not None:
             reading["unmapped"] = unmapped
         if target is None:
             return source.to_train(ignore_index=request.ignore_index, **reading)
-        from remaplabels.conventions.crossing import chain_between  # which loads the vocabulary
+        from remaplabels.conventions.translation import chain_between  # which loads the vocabulary
 
         stored = chain_between(source, target, request.missing, reading, in_a_command=True)
         if has_class_order(target):
@@ -160,7 +160,7 @@ def _table_lookup(
 
     if source.stored == "rgb" and (request.channel is not None or request.rgb_ids is not None):
         raise ValueError(f"'channel' and 'rgb_ids' give numbers, and {source.name} stores colours")
-    if request.order != "rgb" and not source.has_colors:
+    if request.color_order != "rgb" and not source.has_colors:
         raise ValueError(f"'order' is for colours, and {source.name} stores none")
     if source.stored == "index" or request.channel is not None or request.rgb_ids is not None:
         return Lookup.of_one_channel(chain(None), _squeeze(request))

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from remaplabels.catalog.name_comparison import Disagreement
 from remaplabels.catalog.named_values import NamedValue
-from remaplabels.catalog.naming import Disagreement
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.census import Census

@@ -23,7 +23,7 @@ class Request:
     tolerance: float | None = None
     threshold: float | None = None
     alpha: Literal["error", "ignore"] = "error"
-    order: Literal["rgb", "bgr"] = "rgb"
+    color_order: Literal["rgb", "bgr"] = "rgb"
     ignore_index: int | None = None
     num_classes: int | None = None
     channel: str | None = None
@@ -53,7 +53,7 @@ class Request:
             raise ValueError("'missing' is for converting between two conventions")
         if self.unmapped is not None and not (from_table and (self.to == TRAIN or self.unmapped == "nearest")):
             raise ValueError("'unmapped' is for converting from a convention to train, or to another as 'nearest'")
-        if self.order != "rgb" and not from_table:
+        if self.color_order != "rgb" and not from_table:
             raise ValueError("'order' is for converting from a convention of colours")
 
     def arguments(self) -> list[str]:
@@ -75,8 +75,8 @@ class Request:
             words += option(name, value)
         if self.alpha != "error":
             words += option("alpha", self.alpha)
-        if self.order != "rgb":
-            words += option("order", self.order)
+        if self.color_order != "rgb":
+            words += option("order", self.color_order)
         return words
 
 

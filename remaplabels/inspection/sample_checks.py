@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
-from remaplabels.formats import places
+from remaplabels.formats import placement
 from remaplabels.inspection.findings import ERROR, Finding
 from remaplabels.text import counted
 
@@ -70,7 +70,7 @@ def size_mismatch(where: str, spaces: Sequence[Shape], image: Shape) -> Finding 
 
 def place_mismatch(where: str, label: Array, image: Array, dims: int) -> Finding | None:
     """From their affines, after all transforms."""
-    detail = next(places.differences(label, image, min(dims, 3)), None)
+    detail = next(placement.differences(label, image, min(dims, 3)), None)
     if detail is None:
         return None
     advice = "Their files disagree, or a step that flips, reorients or resamples was given only one of the two keys."

@@ -13,7 +13,7 @@ from torch.nn import functional
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import Census
 from remaplabels.loss_guard import tensors
-from remaplabels.loss_guard.doubts import Doubt, IfLearnt
+from remaplabels.loss_guard.deferred_faults import Doubt, IfLearnt
 from remaplabels.loss_guard.shapes import OtherForm
 from remaplabels.loss_guard.targets import Channels, Indices
 from remaplabels.loss_guard.wording import DEFAULT_IGNORE, Complaint

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from remaplabels.loss_guard import tensors, watching
+from remaplabels.loss_guard import forward_wrappers, tensors
 from remaplabels.loss_guard.functions import CHECKS
 
 
@@ -25,7 +25,7 @@ class guard(TorchFunctionMode):  # named like torch.no_grad, as it is used alike
     """
 
     def __enter__(self) -> guard:
-        watching.start()
+        forward_wrappers.start()
         super().__enter__()
         return self
 
@@ -33,7 +33,7 @@ class guard(TorchFunctionMode):  # named like torch.no_grad, as it is used alike
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         super().__exit__(kind, error, traceback)
-        watching.stop()
+        forward_wrappers.stop()
 
     def __torch_function__(
         self,
@@ -45,9 +45,9 @@ class guard(TorchFunctionMode):  # named like torch.no_grad, as it is used alike
         kwargs = kwargs or {}
         if torch.compiler.is_compiling():
             return func(*args, **kwargs)
-        watching.notice_imports()
+        forward_wrappers.notice_imports()
         check = CHECKS.get(func)
-        if check is None or not watching.checks_are_due():
+        if check is None or not forward_wrappers.checks_are_due():
             return func(*args, **kwargs)
         with tensors.unobserved():
             doubt = check(func.__name__, *args, **kwargs)

@@ -16,7 +16,7 @@ from remaplabels.engine.plan import TOLERANCE
 from remaplabels.errors import LabelDtypeError, LabelError, LabelFractionError, placed
 from remaplabels.explain import options
 from remaplabels.loss_guard import shapes, tensors, wording
-from remaplabels.loss_guard.doubts import Doubt, IfRefused
+from remaplabels.loss_guard.deferred_faults import Doubt, IfRefused
 from remaplabels.loss_guard.wording import Complaint
 
 SUM_TOLERANCE = 0.02  # what bfloat16 leaves of probabilities that add up to 1

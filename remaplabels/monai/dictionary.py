@@ -19,8 +19,8 @@ from remaplabels.errors import LabelError
 from remaplabels.transforms import channels, colors, packed_ids, regions, values
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.compose import Compose as Chain
+from remaplabels.transforms.invented_labels import AssertNoNewLabels
 from remaplabels.transforms.keyed import Chains, as_chains, chain_for
-from remaplabels.transforms.watch import AssertNoNewLabels
 
 
 class LabelTransformd(MapTransform):

@@ -138,7 +138,7 @@ class _ChannelFirstFile:
         """A file that streams goes through the chain a piece at a time, while each is still in cache."""
         if self.file.streams and not self.view.may_have_no_data:
             passes = fused.passes(self.view.dtype, self.shape, "first", self.path)
-            strides = self._view(np.empty([2] * len(self.view.shape), order=self.file.order)).strides
+            strides = self._view(np.empty([2] * len(self.view.shape), order=self.file.memory_order)).strides
             with naming_the_file(self.path):
                 result = run_in_pieces(passes, self.shape, strides, self._pieces())
             if result is not None:

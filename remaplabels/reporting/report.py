@@ -90,7 +90,7 @@ class Report:
         Args:
             path: A new file. One that exists is never replaced, as it may hold your names.
         """
-        from remaplabels.catalog.making import draft_of_names, draft_table
+        from remaplabels.catalog.built_tables import draft_of_names, draft_table
 
         if self.draft is None:
             raise ValueError(

@@ -17,7 +17,7 @@ from remaplabels.engine.axes import Channels
 from remaplabels.engine.passes import Fused
 from remaplabels.engine.plan import TOLERANCE, Plan
 from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule
-from remaplabels.transforms import callers
+from remaplabels.transforms import host_frames
 from remaplabels.transforms.arguments import checked_tolerance
 from remaplabels.transforms.running import recover, run_fused
 
@@ -41,9 +41,9 @@ class LabelCallable:
                 fused = self._fused
                 if fused is not None:  # the commonest call, which is spared two more
                     may_have_channels = fused.reads_shape and label.ndim > 2
-                    return fused.run(label, callers.host_channels() if may_have_channels else None, None)
+                    return fused.run(label, host_frames.host_channels() if may_have_channels else None, None)
             if samples.is_label(label):
-                return self.apply(label, channels=None if is_compiling() else callers.host_channels())
+                return self.apply(label, channels=None if is_compiling() else host_frames.host_channels())
         return samples.map_masks(self.apply, named or (inputs[0] if len(inputs) == 1 else inputs))
 
     def __getattr__(self, name: str) -> Any:

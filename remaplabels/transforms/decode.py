@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from remaplabels.caching import cached_property
-from remaplabels.catalog.naming import Disagreement, by_palette_index, compare_names, name_key, named_by_path
+from remaplabels.catalog.name_comparison import Disagreement, by_palette_index, compare_names, name_key, named_by_path
 from remaplabels.dtypes import Array, smallest, widened
 from remaplabels.engine import axes
 from remaplabels.engine.census import take_census

@@ -9,8 +9,8 @@ import numpy as np
 
 from remaplabels.dtypes import FLOAT64, INT16, INT64, UINT8, Array, DType, bounds
 from remaplabels.engine.cpu import compiler
-from remaplabels.engine.cpu.forms import EVERY_BIT, choose_lookup
 from remaplabels.engine.cpu.kinds import KernelKind, Reading, Writing
+from remaplabels.engine.cpu.table_forms import EVERY_BIT, choose_lookup
 from remaplabels.engine.cpu.walks import Walk, kernel_dtype
 from remaplabels.engine.plan import Plan, Split
 from remaplabels.engine.table import REJECT, SET

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from remaplabels.dtypes import Array, DType
-from remaplabels.engine import plain
+from remaplabels.engine import numpy_pass
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import blocks
 from remaplabels.engine.cpu import compiler, threads
@@ -100,7 +100,7 @@ class CpuPass:
     def _run(self, source: Array, target: Array, zeroed: bool) -> bool:
         space = source.shape[:-1]
         if math.prod(space) < MOST_LANES or compiler.loaded_jit() is None:
-            return plain.run(self.plan, source, target)
+            return numpy_pass.run(self.plan, source, target)
         walk = find_walk(self.plan, source, target, zeroed=zeroed)
         if walk is not None:
             return self._program(walk).run(source, target, walk)
@@ -111,7 +111,7 @@ class CpuPass:
     def _run_on_copy(self, source: Array, target: Array) -> bool:
         """Copy a tile to where a kernel can walk it, and its result back if that cannot be written in place."""
         if math.prod(source.shape[:-1]) < MOST_LANES:
-            return plain.run(self.plan, source, target)
+            return numpy_pass.run(self.plan, source, target)
         copy = _empty_planes(source.shape, kernel_dtype(source.dtype))
         copy[...] = source
         out = target if self.plan.writes else copy

@@ -10,13 +10,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from remaplabels.catalog.legend import Legend
-from remaplabels.catalog.naming import NameFinder, is_placeholder, name_key
+from remaplabels.catalog.name_comparison import NameFinder, is_placeholder, name_key
 from remaplabels.catalog.registry import all_legends
 from remaplabels.engine.census import take_census
 from remaplabels.errors import LabelError, LabelFileError
 from remaplabels.formats import labelme
-from remaplabels.formats.keys import LABEL_WORD
-from remaplabels.formats.names import labels_among, split_name
+from remaplabels.formats.array_choice import LABEL_WORD
+from remaplabels.formats.file_types import labels_among, split_name
 from remaplabels.formats.opening import StrPath, open_labels
 from remaplabels.text import counted, listed, printable
 

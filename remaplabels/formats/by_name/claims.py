@@ -12,7 +12,7 @@ from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.census import take_census
 from remaplabels.errors import LabelError
-from remaplabels.formats.assembly import Order
+from remaplabels.formats.assembly import MemoryOrder
 from remaplabels.formats.damage import refuse_if_huge
 
 UNCLAIMED = 0
@@ -25,7 +25,7 @@ class Claims:
     Claimants are numbered from 1. The id of a set of one is that number, and larger sets get theirs as they arise.
     """
 
-    def __init__(self, shape: Shape, order: Order, claimants: int) -> None:
+    def __init__(self, shape: Shape, order: MemoryOrder, claimants: int) -> None:
         self.sets: list[frozenset[int]] = [frozenset(), *(frozenset([number + 1]) for number in range(claimants))]
         self._id_of = {members: number for number, members in enumerate(self.sets)}
         self._claimants = claimants

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from remaplabels.catalog.legend import Label, Legend
-from remaplabels.catalog.naming import NameFinder, is_placeholder, means_nothing
+from remaplabels.catalog.name_comparison import NameFinder, is_placeholder, means_nothing
 from remaplabels.dtypes import UINT8, Array, smallest
 from remaplabels.engine import blocks
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelError, LabelShapeError, UnknownLabelError
 from remaplabels.explain.faults import unit_for
-from remaplabels.formats import gdal, places
+from remaplabels.formats import gdal, placement
 from remaplabels.formats.by_name.cases import Case, ClassFile
 from remaplabels.formats.by_name.painting import Painter, grid_shape
 from remaplabels.formats.by_name.winners import require_classes, winners
@@ -161,7 +161,7 @@ class Merged:
             table.dtype,
             _LookedUp(ids, table),
             streams=True,
-            order=grid.order,
+            memory_order=grid.memory_order,
             channels=table.ndim > 1,
             located=grid.located,
             resolution=grid.resolution,
@@ -261,7 +261,7 @@ def _differences(file: LabelFile, grid: LabelFile) -> Iterator[str]:
         yield "their orientation tags differ"
     mine, theirs = file.place, grid.place
     if mine.affine is not None and theirs.affine is not None:
-        yield from places.differences(mine.affine, theirs.affine, min(len(shape), 3))
+        yield from placement.differences(mine.affine, theirs.affine, min(len(shape), 3))
     elif mine.says_something or theirs.says_something:
         yield "only one of them says where it lies"
     if mine.crs and theirs.crs and (systems := gdal.crs_difference(mine.crs, theirs.crs)):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remaplabels.catalog.legend import Label, Legend
+from remaplabels.catalog.name_comparison import NameFinder
 from remaplabels.catalog.named_values import NamedValue
-from remaplabels.catalog.naming import NameFinder
 from remaplabels.catalog.rows import USUAL_IGNORE
 from remaplabels.dtypes import INT32, UINT8, Array
 from remaplabels.engine.axes import Shape
@@ -56,7 +56,7 @@ class Painter:
         self.labels = in_class_order(legend)
         self.unclaimed = self.finder.for_unclaimed()
         self.no_data = len(self.labels) + 1
-        self.claims = Claims(grid_shape(grid), grid.order, self.no_data)
+        self.claims = Claims(grid_shape(grid), grid.memory_order, self.no_data)
         self.given: dict[Label, ClassFile] = {}  # the file that has each label, if only as an empty one
         self._numbers = {label: number for number, label in enumerate(self.labels, 1)}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from remaplabels.catalog.legend import Label, Legend, suggest
-from remaplabels.catalog.naming import NameFinder
+from remaplabels.catalog.name_comparison import NameFinder
 from remaplabels.errors import ConventionError, UnknownLabelError
 from remaplabels.text import listed, printable
 

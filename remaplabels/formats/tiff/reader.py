@@ -19,7 +19,7 @@ from remaplabels.formats import aux_xml, exif, gdal
 from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import numbers_in
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
-from remaplabels.formats.places import Place
+from remaplabels.formats.placement import Place
 from remaplabels.formats.tiff import microscopy, tags
 from remaplabels.formats.tiff.pages import Pages, opened, pages_of
 from remaplabels.formats.tiff.pixels import Pixels, Validity

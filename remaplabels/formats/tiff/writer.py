@@ -38,7 +38,7 @@ def write(path: Path, output: Output) -> None:
     samples = output.shape[-1] if output.channels else 1
     height, width = output.space[-2:]
     planes = math.prod(output.space[:-2])
-    rows = Rows(part.view(output.dtype).reshape(-1, width, samples) for part in output.in_order("C"))
+    rows = Rows(part.view(output.dtype).reshape(-1, width, samples) for part in output.raveled("C"))
     options = {
         "shape": (*output.space, samples) if samples > 1 else output.space,
         "dtype": output.dtype,

@@ -1,4 +1,4 @@
-"""The second stage: from keys to results, with a class for each of the forms that ``cpu.forms`` lays out.
+"""The second stage: from keys to results, with a class for each of the forms that ``cpu.table_forms`` lays out.
 
 Each loads what it can before the loops, in ``__init__``, and is then called on each vector of keys.
 """

@@ -1,4 +1,4 @@
-"""The first stage: from the samples of a vector of pixels to one key each. ``engine.plain`` does the same in NumPy."""
+"""The first stage: from the samples of a vector of pixels to one key each, as ``engine.numpy_pass`` does."""
 
 from __future__ import annotations
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from remaplabels.formats.names import format_of, split_name
+from remaplabels.formats.file_types import format_of, split_name
 from remaplabels.text import printable
 
 

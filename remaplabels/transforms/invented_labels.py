@@ -13,14 +13,14 @@ from remaplabels import containers, samples
 from remaplabels.dtypes import Array, bounds, holds
 from remaplabels.engine.blocks import pieces
 from remaplabels.engine.census import Census, first_position, first_position_outside, take_census
-from remaplabels.engine.plain import too_large, whole_numbers
+from remaplabels.engine.numpy_pass import too_large, whole_numbers
 from remaplabels.engine.plan import TOLERANCE, Plan
 from remaplabels.errors import LabelDtypeError, LabelError, UnknownLabelError, placed
 from remaplabels.explain.causes import NEAREST, Rounded
 from remaplabels.explain.faults import shown, unit_for
 from remaplabels.explain.options import IN_A_TRANSFORM
 from remaplabels.text import counted, listed
-from remaplabels.transforms import callers
+from remaplabels.transforms import host_frames
 from remaplabels.transforms.arguments import checked_tolerance, whole
 
 FLOAT_BITS = {"float32": 24, "float16": 11, "bfloat16": 8}  # that each keeps of a whole number
@@ -64,7 +64,7 @@ class AssertNoNewLabels:
         self.tolerance = checked_tolerance(tolerance)
 
     def __call__(self, *inputs: Any, **named: Any) -> Any:
-        overrides = callers.lazy_overrides()
+        overrides = host_frames.lazy_overrides()
         sample = inputs[0] if len(inputs) == 1 else inputs or named
         known: set[float] = set()
         before = self._labels(sample, overrides)

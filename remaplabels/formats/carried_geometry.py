@@ -10,10 +10,10 @@ import numpy as np
 from remaplabels import containers
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelFileError
-from remaplabels.formats import places
+from remaplabels.formats import placement
+from remaplabels.formats.file_types import PICTURES, format_of
 from remaplabels.formats.labelfile import NOWHERE, UPRIGHT, LabelFile
-from remaplabels.formats.names import PICTURES, format_of
-from remaplabels.formats.places import Place
+from remaplabels.formats.placement import Place
 
 
 class Carried(NamedTuple):
@@ -48,9 +48,9 @@ class Carried(NamedTuple):
         else:
             dims = min(len(like.space), 3)
             in_stored_units = np.diag([*[1 / like.place.millimetres_a_unit] * 3, 1]) @ theirs  # as hosts read it
-            if places.agree(mine, in_stored_units, dims):
+            if placement.agree(mine, in_stored_units, dims):
                 return
-            found = list(places.differences(mine, theirs, dims))
+            found = list(placement.differences(mine, theirs, dims))
         if found:
             raise LabelFileError(
                 f"the label's own affine is not that of like=: {found[0]}. Invert the steps that moved it, "
@@ -98,4 +98,4 @@ def _without_channel_axis(array: Array) -> Array:
 
 def _as_4x4(affine: Any) -> Array:
     matrix = containers.as_numpy(affine).astype(float)
-    return places.affine_of(matrix[:-1, :-1].T, matrix[:-1, -1])
+    return placement.affine_of(matrix[:-1, :-1].T, matrix[:-1, -1])
