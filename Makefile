@@ -1,11 +1,15 @@
 PYTHON ?= python3
 
-.PHONY: demo test test-gpu bench bench-gpu notebooks
+.PHONY: demo docs test test-gpu bench bench-gpu notebooks
 
 demo: .venv-demo/installed
 	.venv-demo/bin/remaplabels demo
 
-test: .venv/installed
+# A warning is an error, so a link to a missing page or heading fails the build.
+docs: .venv/installed
+	.venv/bin/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/site
+
+test: docs
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy

@@ -12,16 +12,16 @@ DOCS = Path(__file__).parent
 INTRO = """# Datasets
 
 This page is generated from the registry by `python docs/build.py`. `remaplabels show NAME` gives a convention's labels
-and sources, and [Conventions](conventions.md) says how to use one or add your own. File patterns are the usual names,
+and sources, and [Load a dataset's labels](conventions.md) says how to use one or add your own. File patterns are the usual names,
 and `--pattern` replaces them.
 
-| Name | Dataset | Classes | Other orders | Pitfalls |
+| Name | Dataset | Classes | Other class orders | Pitfalls |
 |---|---|---|---|---|
 """
 VOCABULARY_INTRO = """# Vocabulary
 
 This page is generated from `remaplabels/catalog/relations/` by `python docs/build.py`. It lists the classes that
-[meanings](conventions.md#meanings) rest on. A class of your own that has one of these names is that class.
+`keep`, `to` and [label spaces](spaces.md) rest on. A class of your own that has one of these names is that class.
 
 A class that *is* some parts is nothing but those, and one that *has* them is more. It *may have* a part on which the
 tables in the last column disagree. Where `model` is among the sources, all or part of the relation is model-labelled,
@@ -31,13 +31,15 @@ VERBS = {"also_called": "is also called", "is": "is", "has": "has", "may_have": 
 
 
 def vocabulary_page():
-    lines, sources = [VOCABULARY_INTRO], {}
+    lines = [VOCABULARY_INTRO]
+    sources = {}
     for topic in topics():
         sources |= topic["sources"]
         lines += [f"## {topic['title']}", "", "| Class | Relation | Classes | Sources |", "|---|---|---|---|"]
         for relation in topic["relations"]:
             (kind,) = relation.keys() & VERBS.keys()
-            others, cited = ", ".join(relation[kind]), ", ".join(relation["sources"])
+            others = ", ".join(relation[kind])
+            cited = ", ".join(relation["sources"])
             lines.append(f"| `{relation['class']}` | {VERBS[kind]} | {others} | {cited} |")
         lines += ["", f"These have no parts, and are part of nothing: {', '.join(topic['unrelated'])}.", ""]
     lines += ["## Sources", "", "| Source | Where |", "|---|---|"]
@@ -45,28 +47,44 @@ def vocabulary_page():
     return "\n".join(lines) + "\n"
 
 
+def as_code(names):
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def datasets_page():
     rows = []
-    for c in map(rl.get_convention, rl.list_conventions()):
-        names, orders = (", ".join(f"`{name}`" for name in names) for names in ((c.name, *c.aliases), c.orders))
-        notes = c.pitfalls + f" Sources disagree: {c.disputed}" * bool(c.disputed)
-        rows.append(f"| {names} | {c.title} | {c.num_classes} | {orders} | {notes.strip()} |\n")
+    for convention in map(rl.get_convention, rl.list_conventions()):
+        notes = convention.pitfalls
+        if convention.disputed:
+            notes += f" Sources disagree: {convention.disputed}"
+        names = as_code([convention.name, *convention.aliases])
+        cells = [names, convention.title, str(convention.num_classes), as_code(convention.orders), notes.strip()]
+        rows.append(f"| {' | '.join(cells)} |\n")
     return INTRO + "".join(rows)
+
+
+def draw_labels(panel, labels, scan, title, last_color):
+    from skimage.color import label2rgb
+
+    picture = label2rgb(labels, scan, colors=["gold", "limegreen", last_color], alpha=0.55)
+    values = ", ".join(map(str, np.unique(labels)))
+    panel.imshow(picture.clip(0, 1))
+    panel.set_title(f"{title}: {values}", fontsize=10)
+    panel.axis("off")
 
 
 def before_and_after():
     import matplotlib.pyplot as plt
-    from skimage.color import label2rgb
 
     scans, label = brain(2, (160, 160, 41))
-    z = (label > 0).sum((0, 1)).argmax()
-    grey, stored = scans["t1c"][..., z].T / scans["t1c"].max(), rl.RemapLabels({3: 4})(label[..., z].T)
-    figure, axes = plt.subplots(1, 2, figsize=(5.4, 2.5), layout="constrained")
-    panels = (stored, "red", "stored"), (rl.get_convention("brats2021").to_train()(stored), "dodgerblue", "to_train()")
-    for ax, (labels, color, title) in zip(axes, panels, strict=True):
-        ax.imshow(label2rgb(labels, grey, colors=["gold", "limegreen", color], alpha=0.55).clip(0, 1))
-        ax.set_title(f"{title}: {', '.join(map(str, np.unique(labels)))}", fontsize=10)
-        ax.axis("off")
+    largest_slice = (label > 0).sum((0, 1)).argmax()
+    scan = scans["t1c"][..., largest_slice].T / scans["t1c"].max()
+    stored = rl.RemapLabels({3: 4})(label[..., largest_slice].T)
+    classes = rl.get_convention("brats2021").to_train()(stored)
+
+    figure, (left, right) = plt.subplots(1, 2, figsize=(5.4, 2.5), layout="constrained")
+    draw_labels(left, stored, scan, "stored", last_color="red")
+    draw_labels(right, classes, scan, "to_train()", last_color="dodgerblue")
     figure.savefig(DOCS / "before_after.png", dpi=90)
 
 
