@@ -5,21 +5,30 @@ from __future__ import annotations
 import numpy as np
 
 from remaplabels.engine.census import Census
+from remaplabels.explain.levels import WHITE
 
 MOST_MASK_VALUES = 64  # up to this many distinct values, it is always taken for a mask
 MOST_SCANNER_LEVELS = 2**16  # more integers than this are instance ids
 CT_NEGATIVE_LEVELS = 200  # this many distinct values below 0 mean a scan, such as CT
-DARK, BRIGHT = 32, 223  # a channel this close to 0 or 255 is off or on
-PURE_SHARE = 0.8  # of the lit pixels, in a colour mask with compression noise
-LONE_SHARE = 0.25  # of the foreground pixels that differ from both neighbours, in a scan
-WHOLE_SHARE = 0.25  # of the foreground pixels, in a mask that was resized as floats
+DARK = 32  # a channel up to this is off
+BRIGHT = 223  # and from this up it is on
+PURE_SHARE = 0.8  # a colour mask with compression noise keeps more than this share of its lit pixels pure
+LONE_SHARE = 0.25  # in a scan, more than this share of the foreground pixels differ from both neighbours
+WHOLE_SHARE = 0.25  # a mask that was resized as floats keeps more than this share of its foreground whole
 
-BLACK, WHITE, PEAK_WHITE = 24, 232, 240  # grey levels of a black and white mask after JPEG
-WHITE_SHARE = 0.4  # of the pixels that are not black
-FEWEST_SMEARED_LEVELS, MANY_LEVELS = 4, 16
-MID_GREYS = 96, 160  # a pixel in this range could have been black or white
+# After JPEG, the two levels of a black and white mask have spread this far.
+NEAR_BLACK = 24
+NEAR_WHITE = 232
+PEAK_WHITE = 240  # its brightest level is at least this
+WHITE_SHARE = 0.4  # and at least this share of the pixels that are not black are still white
+FEWEST_SMEARED_LEVELS = 4
+MANY_LEVELS = 16  # with fewer levels than this, only those from PEAK_WHITE up count as a spread of white
+DARKEST_MID_GREY = 96  # from here to the next, a pixel could have been black or white
+BRIGHTEST_MID_GREY = 160
 
-INTERPOLATED = 0.25  # the share of steps; clean scene masks stay near 0, and coarse land cover reaches 0.18
+# Interpolation turns more than this share of the boundaries into one-pixel steps.
+# Clean scene masks stay near 0, and coarse land cover reaches 0.18.
+INTERPOLATED_SHARE = 0.25
 
 
 def looks_like_scan(census: Census) -> bool:
@@ -46,44 +55,63 @@ def is_smeared_binary(census: Census) -> bool:
         return False
     brightest = darkest = census.values
     if census.values.ndim == 2:
-        brightest, darkest = census.values[:, :3].max(axis=1), census.values[:, :3].min(axis=1)
-    if not (PEAK_WHITE <= brightest.max() <= 255 and brightest.min() >= 0):
+        brightest = census.values[:, :3].max(axis=1)
+        darkest = census.values[:, :3].min(axis=1)
+    peaks_at_white = PEAK_WHITE <= brightest.max() <= WHITE
+    if not peaks_at_white or brightest.min() < 0:
         return False
-    near_white = WHITE if len(brightest) >= MANY_LEVELS else PEAK_WHITE
-    if np.count_nonzero(brightest >= near_white) == 1:
+
+    white_from = PEAK_WHITE
+    if len(brightest) >= MANY_LEVELS:
+        white_from = NEAR_WHITE
+    if np.count_nonzero(brightest >= white_from) == 1:
         return False  # classes beside one white, as with an ignore value
-    white, lit = census.counts[darkest >= WHITE].sum(), census.counts[brightest > BLACK].sum()
-    return bool(white >= WHITE_SHARE * lit and census.counts[brightest <= BLACK].any())
+
+    white_pixels = census.counts[darkest >= NEAR_WHITE].sum()
+    lit_pixels = census.counts[brightest > NEAR_BLACK].sum()
+    if white_pixels < WHITE_SHARE * lit_pixels:
+        return False
+    return bool(census.counts[brightest <= NEAR_BLACK].any())
 
 
 def has_mid_greys(census: Census) -> bool:
-    greys = census.values if census.values.ndim == 1 else census.values[:, :3]
-    return bool(((greys >= MID_GREYS[0]) & (greys <= MID_GREYS[1])).any())
+    """Whether some pixel is so far from both black and white that a threshold would only guess at it."""
+    greys = census.values
+    if greys.ndim == 2:
+        greys = greys[:, :3]
+    return bool(((greys >= DARKEST_MID_GREY) & (greys <= BRIGHTEST_MID_GREY)).any())
 
 
 def looks_interpolated(census: Census) -> bool:
-    return census.shows_steps and census.step_share > INTERPOLATED
+    """Whether many boundaries pass through one pixel whose value lies between those on either side."""
+    return census.shows_steps and census.step_share > INTERPOLATED_SHARE
 
 
 def _is_numbered_points(census: Census) -> bool:
     """One pixel for each object, numbered from 1. A scan repeats its levels, or skips some."""
-    values, counts = census.values, census.counts
+    values = census.values
+    counts = census.counts
     if values[0] != 0 or values[-1] != len(values) - 1:
         return False
-    return bool((counts[1:] == 1).all() and counts[0] > counts[1:].sum())
+    background = counts[0]
+    objects = counts[1:]
+    return bool((objects == 1).all() and background > objects.sum())
 
 
 def _is_blended_mask(census: Census) -> bool:
     """Areas of a few whole numbers, with fractions between them."""
     if census.values.dtype.kind != "f":
         return False
-    whole = np.sort(census.counts[census.values == np.rint(census.values)])
-    if not 1 < len(whole) <= MOST_MASK_VALUES:
+    whole_counts = np.sort(census.counts[census.values == np.rint(census.values)])
+    if not 1 < len(whole_counts) <= MOST_MASK_VALUES:
         return False
-    return bool(whole[:-1].sum() > WHOLE_SHARE * (census.pixels - whole[-1]))
+    background = whole_counts[-1]
+    whole_foreground = whole_counts[:-1].sum()
+    return bool(whole_foreground > WHOLE_SHARE * (census.pixels - background))
 
 
 def _is_mostly_pure_colors(census: Census) -> bool:
+    """Whether nearly every pixel that is not black has each channel either off or on."""
     rgb = census.values[:, :3]
     lit = rgb.max(axis=1) > DARK
     pure = ((rgb <= DARK) | (rgb >= BRIGHT)).all(axis=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,8 +15,8 @@ from remaplabels.engine.plan import Rule
 from remaplabels.no_data import Pixel
 
 FEW_PIXELS = 10  # a value that no label has this much of is a slip
-MOST_FITS = 4  # conventions that advice names
-FEWEST_TELLING_VALUES = 4  # fewer fit too many conventions by chance
+MOST_FITS = 4  # if more conventions than this fit the values, advice names none
+FEWEST_TELLING_VALUES = 4  # fewer values than this fit too many conventions by chance
 
 
 class LabelValues(NamedTuple):
@@ -23,17 +24,19 @@ class LabelValues(NamedTuple):
 
     name: str
     values: tuple[int, ...]  # sorted
-    counts: tuple[int, ...]
-    strays: frozenset[int]  # those that were rejected
-    dims: int
-    interpolated: bool = False
+    counts: tuple[int, ...]  # the pixels of each value
+    strays: frozenset[int]  # the values that were rejected
+    dims: int  # how many of its axes are longer than 1
+    interpolated: bool = False  # whether its boundaries show the steps that interpolation leaves
     padded: bool = False  # whether its highest value lies around the rest, as padding does
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """The values of some labels, what they were held to, and the facts that several causes ask about."""
+
     labels: Sequence[LabelValues]
-    rule: Rule
+    rule: Rule  # of the step that rejected some of them
     ignore: int | None = None  # the ignore value that the user gave
     legend: Legend | None = None  # the table that the labels are held to
 
@@ -44,6 +47,7 @@ class Evidence:
 
     @property
     def is_lone(self) -> bool:
+        """Whether there is no other label to compare with."""
         return len(self.labels) == 1
 
     @cached_property
@@ -56,10 +60,11 @@ class Evidence:
     @cached_property
     def files(self) -> Counter[int]:
         """How many labels hold each value."""
-        return Counter(value for label in self.labels for value in label.values)
+        return Counter(itertools.chain.from_iterable(label.values for label in self.labels))
 
     @cached_property
     def pixels(self) -> Counter[int]:
+        """How many pixels hold each value, in all labels together."""
         totals: Counter[int] = Counter()
         for label in self.labels:
             totals.update(dict(zip(label.values, label.counts, strict=True)))
@@ -68,15 +73,15 @@ class Evidence:
     @cached_property
     def substantial(self) -> set[int]:
         """The values of which some label has more than a few pixels."""
-        return {
-            value
-            for label in self.labels
-            for value, count in zip(label.values, label.counts, strict=True)
-            if count >= FEW_PIXELS
-        }
+        values = set()
+        for label in self.labels:
+            for value, count in zip(label.values, label.counts, strict=True):
+                if count >= FEW_PIXELS:
+                    values.add(value)
+        return values
 
     @cached_property
-    def sets(self) -> set[frozenset[int]]:
+    def value_sets(self) -> set[frozenset[int]]:
         """Each combination of values that some label holds."""
         return {frozenset(self.classes_in(label)) for label in self.labels}
 
@@ -87,7 +92,8 @@ class Evidence:
         return tuple(value for value in label.values if value in label.strays or 0 <= value < self.num_classes)
 
     def holds_together(self, *values: int) -> bool:
-        return any(held.issuperset(values) for held in self.sets)
+        """Whether some label holds all of these values."""
+        return any(held.issuperset(values) for held in self.value_sets)
 
     def holds_much_of(self, *values: int) -> bool:
         """Whether some label has more than a few pixels of each."""
@@ -100,12 +106,15 @@ class Evidence:
     @cached_property
     def fits(self) -> tuple[Legend, ...]:
         """The few other conventions that the values point to."""
-        values, dims = set(self.files), Counter(label.dims for label in self.labels).most_common(1)[0][0]
-        fits = [legend for legend in fitting(values, dims) if legend.name != self.rule.convention]
-        likely = [legend for legend in fits if legend.num_classes == self.num_classes]
-        if not likely:
-            likely = [legend for legend in fits if len(values) >= max(FEWEST_TELLING_VALUES, len(legend.labels) / 2)]
-        return tuple(likely) if len(likely) <= MOST_FITS else ()
+        values = set(self.files)
+        [(dims, _)] = Counter(label.dims for label in self.labels).most_common(1)
+        others = [legend for legend in fitting(values, dims) if legend.name != self.rule.convention]
+        likely = [legend for legend in others if legend.num_classes == self.num_classes]
+        if not likely and len(values) >= FEWEST_TELLING_VALUES:
+            likely = [legend for legend in others if len(values) >= len(legend.labels) / 2]
+        if len(likely) > MOST_FITS:
+            return ()
+        return tuple(likely)
 
 
 def fitting(values: set[Pixel] | set[int], dims: int | None) -> list[Legend]:
@@ -116,6 +125,7 @@ def fitting(values: set[Pixel] | set[int], dims: int | None) -> list[Legend]:
 
 
 def _declared(legend: Legend) -> set[Pixel]:
+    """Every value and colour that the table has a label for."""
     declared: set[Pixel] = set(legend.by_value)
     if legend.has_colors:
         declared.update(label.color for label in legend.labels if label.color)

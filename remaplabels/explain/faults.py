@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from remaplabels.catalog.legend import Legend
 from remaplabels.catalog.registry import all_legends
 from remaplabels.dtypes import Array
 from remaplabels.engine.blocks import Piece
@@ -24,44 +25,54 @@ from remaplabels.explain.evidence import Evidence, LabelValues
 from remaplabels.explain.value_causes import ValueCauses
 from remaplabels.text import counted, listed
 
-MOST_VALUES = 4096  # of one label that are remembered, and searched for a cause
-OTHERS_SHOWN = 3
+MOST_VALUES = 4096  # up to this many of a label's values are remembered, and searched for a cause
+OTHERS_SHOWN = 3  # a message lists this many offenders after the commonest
+LARGEST_SHOWN_WHOLE = 2**64 - 1  # a larger float fits no integer, and is shown with an exponent
+FLAT_SHAPE = (2,)  # a census's values are planned as this shape, so that one plan serves any number of them
 
 
 @dataclass(frozen=True, eq=False)
 class Fault:
-    """``cause`` is None where whole numbers were rejected, whose cause the other labels of a dataset help to tell."""
+    """What a step rejected in one label."""
 
     error: type[LabelError]
-    part: int  # which of the plans rejected
-    noun: str
-    verdict: str
+    part: int  # the index of the plan that rejected, among those of the pass
+    noun: str  # what the message calls an offender: "label", "value" or "colour"
+    verdict: str  # what the message says of it, such as "is outside 0..3"
     bad: Array  # the source's distinct pixels that are at fault
     lead: Array  # those of them that hold the commonest offender
-    offenders: Array  # as the failing step saw them, commonest first
-    counts: Array
-    cause: Cause | None
-    rule: Rule | None = None
-    seen: LabelValues | None = None  # all that reached the failing step
-    unlisted: int = 0  # pixels of further offenders
+    offenders: Array  # what was rejected, as the failing step saw it, commonest first
+    counts: Array  # the pixels of each offender
+    cause: Cause | None  # None for rejected whole numbers, whose cause the other labels of a dataset help to tell
+    rule: Rule | None = None  # of the table that rejected, or None if the pixels never reached one
+    seen: LabelValues | None = None  # all that reached the failing step, where the cause is still to be found
+    unlisted: int = 0  # the pixels of further offenders, which were too many to keep
 
     def position(self, pieces: Iterable[Piece]) -> tuple[int, ...]:
+        """Where the commonest offender first occurs in the label, which is given in pieces."""
         return first_position(pieces, self.lead)
 
     def cause_alone(self, name: str | None) -> Cause:
         """The likely cause, with no other label to go by."""
         if self.cause is not None:
             return self.cause
-        assert self.rule is not None and self.seen is not None
-        return cause_of_lone_values(self.seen._replace(name=name or ""), self.rule)
+        assert self.rule is not None
+        assert self.seen is not None
+        label = self.seen
+        if name is not None:
+            label = label._replace(name=name)
+        evidence = Evidence([label], self.rule, legend=_registered_legend(self.rule.convention))
+        return ValueCauses(evidence)(label)
 
     def headline(self, position: Sequence[int], unit: str) -> str:
+        """The first line of the message, which is about the commonest offender."""
         text = f"{self.noun} {shown(self.offenders[0])} {self.verdict}"
         if position:
             text += f" ({counted(int(self.counts[0]), unit)}, first at {tuple(position)})"
         return text
 
     def others(self, unit: str) -> str:
+        """A line on the other offenders, or nothing if there are none."""
         if len(self.offenders) == 1:
             return ""
         pixels = counted(int(self.counts.sum()) + self.unlisted, unit)
@@ -76,7 +87,7 @@ class Fault:
         return f"also {listed(rest, total=len(self.offenders) - 1)}: {total}"
 
     def shortened(self) -> Fault:
-        """With so few offenders that many such faults can be kept."""
+        """The same fault with at most ``MOST_VALUES`` offenders, so that one can be kept for each of many files."""
         if len(self.bad) <= MOST_VALUES:
             return self
         kept = slice(MOST_VALUES)
@@ -90,21 +101,27 @@ class Fault:
 
 
 def shown(value: Array) -> str:
+    """A value or a colour, for a message. A whole number has no decimal point, whatever its dtype."""
     if np.ndim(value):
         return f"({', '.join(map(shown, value))})"
-    if np.isfinite(value) and value == int(value) and abs(int(value)) < 2**64:
+    is_whole = np.isfinite(value) and value == int(value)
+    if is_whole and abs(int(value)) <= LARGEST_SHOWN_WHOLE:
         return str(int(value))
     return f"{value:.7g}"
 
 
 def spatial_dims(shape: Sequence[int]) -> int:
+    """The number of axes, less those of length 1."""
     return len(shape) - list(shape).count(1)
 
 
 def unit_for(shape: Sequence[int]) -> str:
+    """What a message calls one element of an array of this shape."""
     if spatial_dims(shape) > 2:
         return "voxel"
-    return "pixel" if len(shape) > 1 else "element"
+    if len(shape) > 1:
+        return "pixel"
+    return "element"
 
 
 def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
@@ -112,19 +129,12 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
     first = parts[0]
     pixels = census.values.reshape(len(census.values), -1)
     numbers, whole = whole_numbers(pixels, first)
-    bad = np.asarray(~(whole | too_large(pixels[:, : whole.shape[1]])).all(axis=1))
-    if bad.any():
-        cause = pixel_causes.of_fraction(census, census.values[bad])
-        fault = fault_of(census, bad, census.values, LabelFractionError, "is not a whole number", cause)
-        return replace(fault, noun="value", unlisted=census.unlisted)
-    bad = np.asarray(~whole.all(axis=1))
-    if bad.any():
-        rounded = causes.Rounded.by(pixels.dtype)
-        return replace(fault_of(census, bad, census.values, LabelDtypeError, rounded.verdict, rounded), noun="value")
+    if not whole.all():
+        return _float_fault(census, pixels, whole)
 
     keys, sound, opaque = keys_of(numbers, first)
     if not sound.all():
-        return fault_of(census, ~sound, numbers, LabelShapeError, *_channel_fault(parts, census))
+        return _channel_fault(census, ~sound, numbers, parts)
     if not opaque.all():
         verdict = "has an alpha that is not opaque"
         return fault_of(census, ~opaque, numbers, LabelShapeError, verdict, pixel_causes.of_alpha(census))
@@ -132,70 +142,114 @@ def trace(parts: Sequence[Plan], census: Census, dims: int) -> Fault | Array:
     for index, part in enumerate(parts):
         actions, results = part.table.at(keys)
         bad = actions == REJECT
-        if not bad.any():
-            keys = results
-            continue
-        if part.rule.colors is None:
-            return replace(value_fault(census, bad, keys, part.rule, dims), part=index)
-        colors = numbers[:, :3]
-        cause = pixel_causes.of_color(census, colors[bad][census.counts[bad].argmax()], part.rule, part.bits)
-        fault = fault_of(census, bad, colors, part.rule.error, part.rule.verdict, cause)
-        return replace(fault, part=index, rule=part.rule)
+        if bad.any():
+            if part.rule.colors is None:
+                fault = value_fault(census, bad, keys, part.rule, dims)
+            else:
+                fault = _color_fault(census, bad, numbers[:, :3], part)
+            return replace(fault, part=index)
+        keys = results
     return keys
 
 
 def fault_of(
     census: Census, bad: Array, seen: Array, error: type[LabelError], verdict: str, cause: Cause | None
 ) -> Fault:
-    """``seen`` is what the failing step saw of each of the census's values, and ``bad`` says which it rejected."""
+    """The fault of a step that saw ``seen`` for each of the census's values, and rejected those that ``bad`` marks."""
     offenders, counts = tally(seen[bad], census.counts[bad])
-    order = np.argsort(-counts, kind="stable")
-    noun = "colour" if seen.ndim > 1 else "label"
-    lead = census.values[bad][matches(seen[bad], offenders[order[:1]])]
-    return Fault(error, 0, noun, verdict, census.values[bad], lead, offenders[order], counts[order], cause)
+    by_count = np.argsort(-counts, kind="stable")
+    holds_commonest = matches(seen[bad], offenders[by_count[:1]])
+    noun = "label"
+    if seen.ndim > 1:
+        noun = "colour"
+    return Fault(
+        error=error,
+        part=0,
+        noun=noun,
+        verdict=verdict,
+        bad=census.values[bad],
+        lead=census.values[bad][holds_commonest],
+        offenders=offenders[by_count],
+        counts=counts[by_count],
+        cause=cause,
+    )
 
 
 def value_fault(census: Census, bad: Array, seen: Array, rule: Rule, dims: int) -> Fault:
-    """The same, for whole numbers that a rule rejects."""
+    """The fault of whole numbers that a rule rejects. ``bad`` and ``seen`` are as in ``fault_of``."""
     values, counts = tally(seen, census.counts)
-    reached = replace(census, values=values, counts=counts)
-    cause = pixel_causes.of_grey_levels(reached, rule.num_classes)
-    label = None
+    cause = pixel_causes.of_grey_levels(replace(census, values=values, counts=counts), rule.num_classes)
     if cause is None and len(values) > MOST_VALUES:
         cause = causes.Undeclared(rule.fix)
-    elif cause is None:
-        strays, interpolated = frozenset(seen[bad].tolist()), appearance.looks_interpolated(census)
-        label = LabelValues("", tuple(values.tolist()), tuple(counts.tolist()), strays, dims, interpolated)
-    return replace(fault_of(census, bad, seen, rule.error, rule.verdict, cause), rule=rule, seen=label)
+
+    label = None
+    if cause is None:
+        label = LabelValues(
+            name="",
+            values=tuple(values.tolist()),
+            counts=tuple(counts.tolist()),
+            strays=frozenset(seen[bad].tolist()),
+            dims=dims,
+            interpolated=appearance.looks_interpolated(census),
+        )
+    fault = fault_of(census, bad, seen, rule.error, rule.verdict, cause)
+    return replace(fault, rule=rule, seen=label)
 
 
-def cause_of_lone_values(label: LabelValues, rule: Rule) -> Cause:
-    legend = None
-    if rule.convention is not None:
-        legend = next((known for known in all_legends() if known.name == rule.convention), None)
-    return ValueCauses(Evidence([label], rule, legend=legend))(label)
+def _float_fault(census: Census, pixels: Array, whole: Array) -> Fault:
+    """The fault of floats that are fractions or, if none is, that may have been rounded.
+
+    ``pixels`` has a row of channels for each of the census's values, and ``whole`` marks the channels that passed.
+    """
+    channels_read = pixels[:, : whole.shape[1]]
+    is_fraction = np.asarray(~(whole | too_large(channels_read)).all(axis=1))
+    if is_fraction.any():
+        cause = pixel_causes.of_fraction(census, census.values[is_fraction])
+        fault = fault_of(census, is_fraction, census.values, LabelFractionError, "is not a whole number", cause)
+        return replace(fault, noun="value", unlisted=census.unlisted)
+
+    is_too_large = np.asarray(~whole.all(axis=1))
+    rounded = causes.Rounded.by(pixels.dtype)
+    fault = fault_of(census, is_too_large, census.values, LabelDtypeError, rounded.verdict, rounded)
+    return replace(fault, noun="value")
 
 
-def _channel_fault(parts: Sequence[Plan], census: Census) -> tuple[str, Cause]:
+def _channel_fault(census: Census, bad: Array, numbers: Array, parts: Sequence[Plan]) -> Fault:
+    """The fault of channels that cannot be read as one number: they differ, or one is too large to be packed."""
     plan = parts[0]
     assert plan.merge is not None
     if plan.merge.shifts is None:
-        count = next((part.rule.num_classes for part in parts if part.rule.num_classes), None)
-        cause = pixel_causes.of_grey_levels(census, None) or pixel_causes.of_channels(census, count)
-        return "has channels that differ", cause
-    reason = "Colours must have 8 bits a channel." if plan.rule.colors else plan.rule.fix
-    return f"has a channel outside 0..{plan.merge.limit}", causes.WideChannels(reason)
+        cause = pixel_causes.of_grey_levels(census, num_classes=None)
+        if cause is None:
+            cause = pixel_causes.of_channels(census, _first_class_count(parts))
+        return fault_of(census, bad, numbers, LabelShapeError, "has channels that differ", cause)
+
+    reason = plan.rule.fix
+    if plan.rule.colors:
+        reason = "Colours must have 8 bits a channel."
+    verdict = f"has a channel outside 0..{plan.merge.limit}"
+    return fault_of(census, bad, numbers, LabelShapeError, verdict, causes.WideChannels(reason))
 
 
-def snapped(plan: Plan, pixels: Array) -> Plan:
-    """The plan, with an entry for each of these colours: that of the nearest colour in the palette."""
-    assert plan.rule.colors is not None
-    colors = whole_numbers(pixels, plan)[0]
-    keys = keys_of(colors, plan)[0]
-    channels = colors[:, :3].T.astype(np.int32)
-    least, targets = np.full(len(keys), 2**30), np.zeros(len(keys), plan.table.values.dtype)
-    for color, target in plan.rule.colors.items():
-        distance = sum((channel - part) ** 2 for channel, part in zip(channels, color, strict=True))
-        targets[distance < least] = target
-        least = np.minimum(least, distance)
-    return replace(plan, table=plan.table.with_mapping(dict(zip(keys.tolist(), targets.tolist(), strict=True))))
+def _color_fault(census: Census, bad: Array, colors: Array, plan: Plan) -> Fault:
+    """The fault of colours that a palette lacks."""
+    commonest = colors[bad][census.counts[bad].argmax()]
+    cause = pixel_causes.of_color(census, commonest, plan.rule, plan.bits)
+    fault = fault_of(census, bad, colors, plan.rule.error, plan.rule.verdict, cause)
+    return replace(fault, rule=plan.rule)
+
+
+def _first_class_count(parts: Sequence[Plan]) -> int | None:
+    for part in parts:
+        if part.rule.num_classes:
+            return part.rule.num_classes
+    return None
+
+
+def _registered_legend(name: str | None) -> Legend | None:
+    if name is None:
+        return None
+    for legend in all_legends():
+        if legend.name == name:
+            return legend
+    return None

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-MOST_MOVES = 8  # that advice spells out
+MOST_MOVES = 8  # advice spells out a mapping of up to this many entries
 
 
 @dataclass(frozen=True)
 class Options:
-    """Each field has ``{}`` for its argument. Most are orders, and the rest name an option."""
+    """The words for each remedy, with ``{}`` where its argument goes."""
 
-    remap: str
-    pair: str  # one entry of a remap
-    separator: str
-    convention: str
+    # These tell the reader what to do, and fit after "If so, ".
+    remap: str  # its argument is some pairs, joined by the separator
     ignore: str
-    num_classes: str
     tolerance: str
     threshold: str
     nearest: str
@@ -28,13 +25,28 @@ class Options:
     read_indices: str
     no_data: str
     by_name: str
-    overlap: str
     channel: str
     rgb_ids: str
-    pick: str  # a sentence on how to tell the labels from the images
-    otherwise: str | None  # a sentence for a value of no known cause, in place of the rejecting step's own
+
+    # These only name an option, or are part of one.
+    convention: str
+    num_classes: str
+    overlap: str
+    pair: str  # one entry of a remap
+    separator: str  # between those entries
+
+    # These are whole sentences.
+    pick: str  # how to tell the labels from the images
+    otherwise: str | None  # what to do with a value of no known cause, in place of the rejecting step's own advice
+
+    def for_unknown_cause(self, own_advice: str) -> str:
+        """The advice on a value that nothing explains. ``own_advice`` is that of the step which rejected it."""
+        if self.otherwise is None:
+            return own_advice
+        return self.otherwise
 
     def remapping(self, moves: Mapping[int, int]) -> str:
+        """How to give each of these values its new one. A long mapping is shortened."""
         pairs = [self.pair.format(old, new) for old, new in moves.items()]
         if len(pairs) > MOST_MOVES:
             pairs = [*pairs[:2], "...", pairs[-1]]
@@ -94,6 +106,7 @@ _IN_A_LOSS_WITHOUT_IGNORE = replace(
 
 
 def in_a_loss_of_indices(classes: int, *, offers_ignore: bool) -> Options:
+    """For a loss whose target is class indices. ``offers_ignore`` says whether it has an ignore value to set."""
     if offers_ignore:
         return IN_A_LOSS
     one_hot = f"OneHotLabels({classes}, ignore_index={{}}, valid_channel=True)"
@@ -104,8 +117,12 @@ def in_a_loss_of_indices(classes: int, *, offers_ignore: bool) -> Options:
 
 
 def in_a_loss_of_channels(*, offers_ignore: bool) -> Options:
+    """For a loss whose target has a channel for each class."""
+    options = _IN_A_LOSS_WITHOUT_IGNORE
+    if offers_ignore:
+        options = IN_A_LOSS
     return replace(
-        IN_A_LOSS if offers_ignore else _IN_A_LOSS_WITHOUT_IGNORE,
+        options,
         num_classes="this loss needs a channel for each, in the model and from OneHotLabels({})",
         otherwise="This loss takes 0 or 1 in each channel. If these are classes, give each a channel with "
         "OneHotLabels or LabelsToRegions. If all are one foreground, use BinarizeLabels(1).",

@@ -2,49 +2,62 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import Census
-from remaplabels.engine.plan import Rule
+from remaplabels.engine.plan import Color, Rule
 from remaplabels.explain import appearance, causes
 from remaplabels.explain.causes import Cause, Remedy
 from remaplabels.explain.evidence import FEW_PIXELS
+from remaplabels.explain.levels import MID_GREY, WHITE, WHITE_OF_16_BITS
 from remaplabels.explain.palettes import VOID, voc_color
 
-SCALES = 255, 65535  # that image transforms divide by
-SCALE_ERROR = 1e-6  # what float32 leaves of such a division
+INT64_LIMIT = 2.0**63  # no float from this size up fits an integer
+SCALES = WHITE, WHITE_OF_16_BITS  # what image transforms divide by
+SCALE_ERROR = 1e-6  # the error that float32 leaves in such a division
 SMALLEST_FRACTION = 1e-20  # below this, no division or interpolation made it
-NEARLY_WHOLE = 0.1
+NEARLY_WHOLE = 0.1  # values that all lie closer than this to whole numbers may still be labels
 
-CHANNEL_NAMES, BASE = ("red", "green", "blue"), 256
-NEAR_COLOR = 24  # in the farthest channel
-NEAR_SHARE = 0.7  # of a noisy mask's pixels that lie near its palette; a photo has fewer
-MOST_COLORS_COMPARED = 256
-MOST_NOISE_COLORS = 4096  # that are compared with the palette one by one
+CHANNEL_NAMES = "red", "green", "blue"
+ID_BASE = 256  # an id that is packed into a colour has one digit of this base in each channel
+NEAR_COLOR = 24  # two colours are near if no channel differs by more than this
+NEAR_SHARE = 0.7  # at least this share of a noisy mask's pixels lie near its palette, and less of a photo's
+# A label with more colours than this many for each entry of its palette, and a few to spare, is taken for noisy.
+COLORS_AN_ENTRY = 2
+SPARE_COLORS = 8
+# These bound the cost of comparing each colour with each entry.
+MOST_ENTRIES_COMPARED = 256
+MOST_COLORS_COMPARED = 4096
 
 
 def of_fraction(census: Census, bad: Array) -> Cause:
-    """``bad`` are the values that are not whole."""
+    """Why a label is not whole numbers. ``bad`` are the values that are not whole."""
     sizes = np.abs(bad.astype(np.float64))
-    if not (sizes < 2.0**63).all():
+    if not (sizes < INT64_LIMIT).all():  # NaN fails this comparison too
         return causes.NotFinite()
     if appearance.looks_like_scan(census):
         return causes.Scan()
     if ((sizes > 0) & (sizes < SMALLEST_FRACTION)).any():
         return causes.Garbage()
+
     values = census.values.astype(np.float64).ravel()
     for scale in SCALES:
         if _is_divided(values, scale):
-            return causes.Divided(scale)
+            return causes.Divided(by=scale)
+
     off = float(np.abs(values - np.rint(values)).max())
-    if off < NEARLY_WHOLE and np.rint(bad).all():
-        tolerance = float(np.ceil(off * 100 + 0.5)) / 100
+    none_rounds_to_zero = np.rint(bad).all()  # or a class that was scaled down would become background
+    if off < NEARLY_WHOLE and none_rounds_to_zero:
+        tolerance = float(np.ceil(off * 100 + 0.5)) / 100  # in hundredths, with at least half of one to spare
         return causes.NearlyWhole(off, tolerance, remedy=Remedy(tolerance=tolerance))
     return causes.Fractions()
 
 
 def _is_divided(values: Array, scale: int) -> bool:
+    """Whether the values are whole numbers from 0 to ``scale`` that were divided by it."""
     if values.min() < 0 or values.max() > 1:
         return False
     multiples = np.rint(values * scale)
@@ -54,72 +67,109 @@ def _is_divided(values: Array, scale: int) -> bool:
 
 
 def of_grey_levels(census: Census, num_classes: int | None) -> Cause | None:
-    """Of rejected whole numbers, if they are so many that no single one matters."""
+    """Why whole numbers were rejected, if they are so many that no single one matters."""
     if appearance.looks_like_scan(census):
         return causes.Scan()
-    is_black_and_white = num_classes == 2 and census.values[[0, -1]].tolist() == [0, 255]
-    if not appearance.is_smeared_binary(census) and not (is_black_and_white and _has_soft_edges(census)):
+    two_classes = num_classes == 2
+    is_blurred = two_classes and _has_soft_edges_from_black_to_white(census)
+    if not is_blurred and not appearance.is_smeared_binary(census):
         return None
     remedy = None
-    if num_classes == 2 and not appearance.has_mid_greys(census):
-        remedy = Remedy(threshold=causes.MID_GREY)
+    if two_classes and not appearance.has_mid_greys(census):
+        remedy = Remedy(threshold=MID_GREY)
     return causes.SmearedBinary(may_be_binary=num_classes in (None, 2), remedy=remedy)
 
 
-def _has_soft_edges(census: Census) -> bool:
-    return len(census.values) > 3 and appearance.looks_interpolated(census)
+def _has_soft_edges_from_black_to_white(census: Census) -> bool:
+    lowest, highest = census.values[[0, -1]].tolist()
+    if lowest != 0 or highest != WHITE:
+        return False
+    return len(census.values) >= appearance.FEWEST_SMEARED_LEVELS and appearance.looks_interpolated(census)
 
 
 def of_channels(census: Census, num_classes: int | None) -> Cause:
-    """Of channels that differ, where one is expected."""
+    """Why the channels differ, where one grey mask is expected."""
     rgb = census.values[:, :3]
     if num_classes is None or rgb.shape[1] < 3 or rgb.min() < 0:
         return causes.ChannelsDiffer()
+
     varying = np.flatnonzero((rgb != rgb[0]).any(axis=0))
     if len(varying) == 1 and rgb[:, varying[0]].max() < num_classes:
         channel = CHANNEL_NAMES[varying[0]]
         return causes.ClassInOneChannel(channel, remedy=Remedy(channel=channel))
+
+    lowest = _lowest_digit_of_ids(rgb, num_classes)
+    if lowest is None:
+        return causes.ChannelsDiffer()
+    could_be_reversed = num_classes > ID_BASE**2  # then all three digits are in use, and either end may be lowest
+    if could_be_reversed:
+        return causes.PackedIds(lowest)
+    return causes.PackedIds(lowest, remedy=Remedy(rgb_ids=lowest))
+
+
+def _lowest_digit_of_ids(rgb: Array, num_classes: int) -> str | None:
+    """The channel to read as the lowest digit so that every colour is a class, if there is one."""
+    if num_classes <= ID_BASE:
+        return None
+    place_values = ID_BASE ** np.arange(3)
     for lowest, digits in ("red", rgb), ("blue", rgb[:, ::-1]):
-        if num_classes > BASE and (digits.astype(np.int64) @ BASE ** np.arange(3)).max() < num_classes:
-            could_be_reversed = num_classes > BASE**2
-            return causes.PackedIds(lowest, remedy=None if could_be_reversed else Remedy(rgb_ids=lowest))
-    return causes.ChannelsDiffer()
+        ids = digits.astype(np.int64) @ place_values
+        if ids.max() < num_classes:
+            return lowest
+    return None
 
 
 def of_alpha(census: Census) -> Cause:
-    """Dropping alpha loses nothing if each colour has only one."""
+    """The cause of transparent pixels. Dropping alpha loses nothing if each colour has only one alpha."""
     colors = np.unique(census.values[:, :3], axis=0)
     if len(colors) == len(census.values):
         return causes.Transparent(remedy=Remedy(drop_alpha=True))
     return causes.Transparent()
 
 
-def of_color(census: Census, lead: Array, rule: Rule, bits: int | None) -> Cause:
-    """``lead`` is the commonest colour that was rejected."""
+def of_color(census: Census, commonest: Array, rule: Rule, bits: int | None) -> Cause:
+    """Why colours were rejected, of which ``commonest`` has the most pixels.
+
+    With ``bits``, the table reads each channel as on or off, by whether it has one of those bits.
+    """
     assert rule.colors is not None
-    known = np.array(list(rule.colors))
+    entries = np.array(list(rule.colors))
     colors = census.values[:, :3].astype(np.int64)
-    if appearance.looks_like_scan(census) and not _is_mostly_near(colors, census, known):
+    if appearance.looks_like_scan(census) and not _is_mostly_near(colors, census, entries):
         return causes.Scan()
-    if colors.max() == 1 and _as_set(colors * 255) <= rule.colors.keys():
+    if colors.max() == 1 and _as_set(colors * WHITE) <= rule.colors.keys():
         return causes.ScaledColors()
     if bits:
-        pure = tuple(255 if int(part) & bits else 0 for part in lead)
-        return causes.UnknownColor(rule.fix, pure, by_bits=True)
-    if len(colors) <= len(known) and _as_set(colors[:, ::-1]) <= rule.colors.keys():
+        return causes.UnknownColor(rule.fix, _on_or_off(commonest, bits), by_bits=True)
+    if len(colors) <= len(entries) and _as_set(colors[:, ::-1]) <= rule.colors.keys():
         return causes.Bgr(remedy=Remedy(bgr=True))
-    if _are_first_of_voc(colors, rule):
+    if _are_first_of_voc(colors, rule.colors):
         return causes.InstanceColors()
 
-    distances = _distances(known, lead[:3].astype(np.int64))
-    nearest = tuple(known[distances.argmin()].tolist())
-    crowded = len(colors) > 2 * len(known) + 8
-    if not crowded and (distances.min() > NEAR_COLOR or _has_twins(colors, census.counts, known)):
+    distances = _distances(entries, commonest[:3].astype(np.int64))
+    nearest = tuple(entries[distances.argmin()].tolist())
+    has_few_colors = len(colors) <= COLORS_AN_ENTRY * len(entries) + SPARE_COLORS
+    is_far = distances.min() > NEAR_COLOR
+    if has_few_colors and (is_far or _has_twins(colors, census.counts, entries)):
         return causes.UnknownColor(rule.fix, nearest, by_bits=False)
-    return causes.NoisyColors(nearest, remedy=Remedy(nearest=True) if _snap_surely(colors, known) else None)
+    if _snap_surely(colors, entries):
+        return causes.NoisyColors(nearest, remedy=Remedy(nearest=True))
+    return causes.NoisyColors(nearest)
+
+
+def _on_or_off(color: Array, bits: int) -> tuple[int, ...]:
+    """The colour, with 255 in each channel that has one of these bits, and 0 in the others."""
+    levels = []
+    for level in color:
+        if int(level) & bits:
+            levels.append(WHITE)
+        else:
+            levels.append(0)
+    return tuple(levels)
 
 
 def _distances(colors: Array, color: Array) -> Array:
+    """How far each of ``colors`` lies from ``color``, in the channel that differs most."""
     distances: Array = np.abs(colors - color).max(axis=-1)
     return distances
 
@@ -128,31 +178,36 @@ def _as_set(colors: Array) -> set[tuple[int, ...]]:
     return {tuple(color) for color in colors.tolist()}
 
 
-def _is_mostly_near(colors: Array, census: Census, known: Array) -> bool:
-    near = np.any([_distances(colors, color) <= NEAR_COLOR for color in known[:MOST_COLORS_COMPARED]], axis=0)
-    return bool(census.counts[near].sum() >= NEAR_SHARE * census.pixels)
+def _is_mostly_near(colors: Array, census: Census, entries: Array) -> bool:
+    """Whether most pixels lie near some entry of the palette."""
+    near_each = [_distances(colors, entry) <= NEAR_COLOR for entry in entries[:MOST_ENTRIES_COMPARED]]
+    near_any = np.any(near_each, axis=0)
+    return bool(census.counts[near_any].sum() >= NEAR_SHARE * census.pixels)
 
 
-def _are_first_of_voc(colors: Array, rule: Rule) -> bool:
-    assert rule.colors is not None
+def _are_first_of_voc(colors: Array, declared: Collection[Color]) -> bool:
+    """Whether the objects have the Pascal VOC colours 1, 2, 3 and so on, of which the table declares none."""
     if len(colors) > VOID:
         return False
     objects = _as_set(colors) - {voc_color(0), voc_color(VOID)}
-    if not objects or not objects.isdisjoint(rule.colors):
+    if not objects or not objects.isdisjoint(declared):
         return False
     return objects == {voc_color(number) for number in range(1, len(objects) + 1)}
 
 
-def _has_twins(colors: Array, counts: Array, known: Array) -> bool:
+def _has_twins(colors: Array, counts: Array, entries: Array) -> bool:
     """Whether two colours that both fill an area are nearest to one entry. Then one is a class of its own."""
-    entries = [int(_distances(known, color).argmin()) for color in colors[counts >= FEW_PIXELS]]
-    return len(set(entries)) < len(entries)
+    nearest = [int(_distances(entries, color).argmin()) for color in colors[counts >= FEW_PIXELS]]
+    return len(set(nearest)) < len(nearest)
 
 
-def _snap_surely(colors: Array, known: Array) -> bool:
-    """Whether each colour is near one entry, and twice as far from any other."""
-    if len(colors) > MOST_NOISE_COLORS or len(known) > MOST_COLORS_COMPARED:
+def _snap_surely(colors: Array, entries: Array) -> bool:
+    """Whether each colour is near one entry, and more than twice as far from any other."""
+    if len(colors) > MOST_COLORS_COMPARED or len(entries) > MOST_ENTRIES_COMPARED:
         return False
-    distances = _distances(colors[:, np.newaxis], known)
+    distances = _distances(colors[:, np.newaxis], entries)
     least = distances.min(axis=1, keepdims=True)
-    return bool((least <= NEAR_COLOR).all() and np.count_nonzero(distances <= 2 * least) == len(colors))
+    if (least > NEAR_COLOR).any():
+        return False
+    candidates = np.count_nonzero(distances <= 2 * least)
+    return bool(candidates == len(colors))

@@ -33,7 +33,9 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Expectation:
-    lookup: Lookup
+    """What a command holds each label to, and what it lets pass."""
+
+    lookup: Lookup  # accepts or rejects each value, and gives its result
     say: Options  # how advice is spelt for whoever reads it
     strict: bool = True  # if not, labels are only described, and most faults are warnings
     convention: Convention | None = None  # whose stored labels they are
@@ -42,18 +44,26 @@ class Expectation:
     ignore: int | None = None  # the class index of ignored pixels
     given_ignore: int | None = None  # the stored value that the user said marks them
     no_data: NoDataRule = WITHOUT_CLASSES
-    ignores_no_data: bool = False
-    takes_lossy: bool = False
-    takes_equal_channels: bool = False
-    takes_any_value: bool = False  # so that a scan would pass too
+    ignores_no_data: bool = False  # whether a file's no-data becomes the ignore value, and so is no error
+    takes_lossy: bool = False  # whether a label may be stored as JPEG
+    takes_equal_channels: bool = False  # whether a grey mask may be stored with the channels of a picture
+    takes_any_value: bool = False  # whether ``lookup`` would let a scan pass, so that one must be looked for
     lenient: Lookup | None = None  # for the labels that ``lookup`` rejects, if the user asked to let them through
-    mapping: Mapping[int, int] | None = None  # if it is a plain one
+    mapping: Mapping[int, int] | None = None  # if ``lookup`` is a plain mapping of the stored values
     passed: dict[object, Pixel] = field(default_factory=dict, init=False)  # the results of the values seen so far
 
     @property
+    def table(self) -> Convention | None:
+        """The convention that names the classes, whether the labels are its stored values or its class indices."""
+        if self.convention is not None:
+            return self.convention
+        return self.made_by
+
+    @property
     def class_names(self) -> tuple[str, ...]:
-        table = self.convention or self.made_by
-        return table.class_names if table else ()
+        if self.table is None:
+            return ()
+        return self.table.class_names
 
     def named(self, indices: Sequence[int]) -> str:
         """Some classes, for a message."""
@@ -63,7 +73,10 @@ class Expectation:
 
     @cached_property
     def finder(self) -> NameFinder | None:
-        return None if self.convention is None else NameFinder(self.convention)
+        """What finds the convention's label for a name that a file gives."""
+        if self.convention is None:
+            return None
+        return NameFinder(self.convention)
 
     @property
     def reads_colors(self) -> bool:
@@ -71,7 +84,7 @@ class Expectation:
 
 
 def expect(convention: GivenConvention | None, num_classes: int | None, ignore_index: int | None) -> Expectation:
-    """From what the user gave ``check``."""
+    """The expectation that follows from what the user gave ``check``."""
     if convention is not None and num_classes is not None:
         raise ValueError("give a convention or a class count, not both")
     ignore = optional_whole(ignore_index, "ignore_index")
@@ -84,10 +97,12 @@ def expect(convention: GivenConvention | None, num_classes: int | None, ignore_i
 
 
 def of_indices(num_classes: int, ignore: int | None) -> Expectation:
-    """An ignore value may also be one of the indices, as it may for a loss."""
-    count = classes_and_ignore(num_classes, None)[0]
-    is_a_class = ignore is not None and 0 <= ignore < count
-    in_range = AssertLabelRange(count, ignore_index=None if is_a_class else ignore)
+    """Expect class indices. The ignore value may also be one of them, as it may for a loss."""
+    count, _ = classes_and_ignore(num_classes, None)
+    if ignore is not None and 0 <= ignore < count:
+        in_range = AssertLabelRange(count)
+    else:
+        in_range = AssertLabelRange(count, ignore_index=ignore)
     return Expectation(
         Lookup.of_one_channel(Compose([in_range])),
         IN_CHECK,
@@ -106,7 +121,8 @@ def with_ignored_value(convention: Convention, value: int | None) -> Convention:
 
 
 def of_table(convention: Convention, lookup: Lookup, given_ignore: int | None) -> Expectation:
-    """``lookup`` starts by reading the convention's stored labels."""
+    """Expect a convention's stored labels, which the first step of ``lookup`` reads."""
+    reads_channels_as_on_or_off = bool(convention.bits) and convention.has_colors
     no_data = lookup.plain.steps[0].no_data_rule()
     return Expectation(
         lookup,
@@ -119,15 +135,17 @@ def of_table(convention: Convention, lookup: Lookup, given_ignore: int | None) -
         ignores_no_data=no_data.result is not None,
         takes_lossy=convention.jpeg,
         takes_equal_channels=convention.stored != "index" or convention.binary,
-        takes_any_value=convention.jpeg or bool(convention.bits and convention.has_colors),
+        takes_any_value=convention.jpeg or reads_channels_as_on_or_off,
     )
 
 
 def _of_stored_labels(convention: Convention, ignore: int | None) -> Expectation:
-    label = None if ignore is None else convention.by_value.get(ignore)
-    if label is not None and label.train_id is not None:
-        raise ValueError(f"{ignore} is {label.name!r} in {convention.name}, and cannot be ignored")
+    if ignore is not None and ignore in convention.by_value:
+        label = convention.by_value[ignore]
+        if label.train_id is not None:
+            raise ValueError(f"{ignore} is {label.name!r} in {convention.name}, and cannot be ignored")
     convention = with_ignored_value(convention, ignore)
+    # The first step of to_train gives the classes. The cast after it is of no use to a check.
     plain = Compose(convention.to_train().steps[:1])
     if convention.stored == "index":
         return of_table(convention, Lookup.of_one_channel(plain), ignore)

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from remaplabels.dtypes import Array
 from remaplabels.explain.causes import Remedy
 
-ERROR, WARNING = "error", "warning"
+Severity = Literal["error", "warning"]
+ERROR: Severity = "error"
+WARNING: Severity = "warning"
+
 OUR_FAULT = "This is a fault in remaplabels, and the file may be sound. Please report it."
 
 # Every kind of finding and its heading, the worst first.
@@ -69,35 +73,55 @@ KINDS = {
 class Finding:
     """One fault, of one file or sample, or of the whole dataset.
 
-    Attributes:
+    ``audit``, ``convert`` and ``check_dataset`` make them, and list them in ``Report.findings``.
+
+    >>> import numpy as np
+    >>> import remaplabels as rl
+    >>> np.save("mask.npy", np.uint8([[0, 1], [1, 9]]))
+    >>> (finding,) = rl.audit("mask.npy", num_classes=2).findings
+    >>> finding.file, finding.severity, finding.kind
+    ('mask.npy', 'error', 'undeclared')
+    >>> finding.detail
+    'label 9 is outside 0..1 (1 pixel, first at (1, 1))'
+
+    In a program, go by ``kind`` and ``severity``. The wording of the other fields may change between releases.
+
+    Args:
         file: The file or sample, or the folder if it is about the whole dataset.
-        severity: "error" or "warning".
+        severity: An ``"error"`` makes the report fail, and a ``"warning"`` does not.
         kind: A word for its cause, which stays the same between releases.
         detail: What was found.
-        advice: The likely cause, and what to do.
-        fix: A command to paste, or "" if none is proven.
+        advice: The likely cause, and what to do. It may have several lines.
+        fix: A command to paste, or ``""`` if none is proven to work.
+        remedy: Internal. What would undo the fault, from which ``fix`` is worked out.
+        bad: Internal. The values or colours at fault, which the HTML page highlights.
+        key: Internal. The name of the label's array in its file, by which the HTML page reads it again.
     """
 
     file: str
-    severity: str
+    severity: Literal["error", "warning"]
     kind: str
     detail: str
     advice: str = ""
     fix: str = ""
-    remedy: Remedy | None = field(default=None, repr=False, compare=False)  # from which a fix may be proven
-    bad: Array | None = field(default=None, repr=False, compare=False)  # the offending pixel values, for pictures
-    key: str | None = field(default=None, repr=False, compare=False)  # of the array in the file, for pictures
+    remedy: Remedy | None = field(default=None, repr=False, compare=False)
+    bad: Array | None = field(default=None, repr=False, compare=False)
+    key: str | None = field(default=None, repr=False, compare=False)
 
     @property
     def heading(self) -> str:
+        """The title under which a report groups it, such as ``"error: undeclared values"``."""
         return f"{self.severity}: {KINDS[self.kind]}"
 
     @property
     def message(self) -> str:
-        return f"{self.detail}. {' '.join(self.advice.splitlines())}".strip()
+        """The detail and the advice, on one line."""
+        advice = " ".join(self.advice.splitlines())
+        return f"{self.detail}. {advice}".strip()
 
     @property
     def is_error(self) -> bool:
+        """Whether it is an error, and so makes ``Report.ok`` false."""
         return self.severity == ERROR
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from remaplabels.catalog.name_comparison import NameFinder, means_nothing
 from remaplabels.conventions import as_convention
@@ -17,200 +16,195 @@ from remaplabels.inspection.findings import Finding
 from remaplabels.inspection.judge import rejudged
 from remaplabels.inspection.recipe import Recipe, has_class_order, recipe_for
 from remaplabels.inspection.record import Record
-from remaplabels.inspection.replay import Labels, as_stored, replay
-from remaplabels.inspection.request import NAMES, TRAIN, Request
+from remaplabels.inspection.remedies import merged, request_for, requests_to_try
+from remaplabels.inspection.replay import Labels, Outcome, as_stored, replay
+from remaplabels.inspection.request import NAMES, Request
 
-BLACK_AND_WHITE = Request(from_="binary255", to=TRAIN)
+Remedies = Mapping[str, Remedy | None]  # for each file that has an error, or for the dataset; None if it has no remedy
 
 
 class Conversion(NamedTuple):
+    """A conversion after which the labels pass."""
+
     request: Request
     mended: set[str]  # the files, or the dataset, whose findings it mends
-    refused: int  # labels that it does not write, as they cannot be mended
+    refused: int  # how many labels it does not write, as they cannot be mended
 
 
-def prove(data: Dataset, findings: Sequence[Finding], terms: Terms) -> Terms | Conversion | None:
+class _Goal(NamedTuple):
+    """What one conversion of the whole dataset has to achieve."""
+
+    labels: list[Labels | None]  # what the values of each label must become, or None if it must not be written
+    mended: set[str]  # the files, or the dataset, whose findings that mends
+
+
+def prove(dataset: Dataset, findings: Sequence[Finding], terms: Terms) -> Terms | Conversion | None:
     """Other terms under which the labels pass, or a conversion after which they do, or None."""
     by_name = {finding.file for finding in findings if finding.remedy and finding.remedy.by_name}
     if by_name:
-        return _by_name(data, by_name, terms)
+        return _by_name(dataset, by_name, terms)
+
     remedies = {finding.file: finding.remedy for finding in findings if finding.is_error}
-    remedy = _merged([remedy for remedy in remedies.values() if remedy is not None])
-    if remedy is None or not all(record.tally or not record.is_label for record in data.records):
+    remedy = merged([remedy for remedy in remedies.values() if remedy is not None])
+    if remedy is None:
         return None
+    if any(record.tally is None for record in dataset.labels):
+        return None  # nothing can be replayed on that label
     try:
         if remedy.keeps_the_labels:
-            return _other_terms(data, remedy, terms)
-        return _conversion(data, remedies, remedy, terms)
+            return _other_terms(dataset, remedy, terms)
+        return _conversion(dataset, remedies, remedy, terms)
     except ValueError:  # the remedy does not go with these terms
         return None
 
 
-def _by_name(data: Dataset, mended: set[str], terms: Terms) -> Conversion | None:
-    """It must take every label: each case has been merged, and each other file names all that it holds."""
-    finder = data.expected.finder
+def _by_name(dataset: Dataset, mended: set[str], terms: Terms) -> Conversion | None:
+    """The conversion from names, if it would take every label."""
+    finder = dataset.expected.finder
     if finder is None or has_class_order(as_convention(finder.legend)):
         return None
-    for record in data.records:
-        if record.failure or not (record.labels if record.case else _names_all(record, finder)):
-            return None
-    return Conversion(Request(NAMES, terms.convention), mended, refused=0)
-
-
-def _names_all(record: Record, finder: NameFinder) -> bool:
-    """Whether each value is 0 or has the name of one class. Layers may overlap, which no tally shows."""
-    if record.file is None or not record.file.names or record.file.no_data or record.layers or record.labels is None:
-        return False
-    names = [named for named in record.file.names if named.value or not means_nothing(named.name)]
-    values = {named.value for named in names}
-    if len(values) < len(names) or any(len(finder.candidates(named.name)) != 1 for named in names):
-        return False
-    unnamed = set(record.labels) - values
-    return not unnamed or (unnamed == {0} and finder.for_unclaimed() is not None)
-
-
-def _merged(remedies: Sequence[Remedy]) -> Remedy | None:
-    """One remedy that does all of these, unless they contradict each other."""
-    if not remedies:
+    if not all(_converts_by_name(record, finder) for record in dataset.records):
         return None
-    moves: dict[int, int] = {}
-    for remedy in remedies:
-        if any(moves.setdefault(old, new) != new for old, new in remedy.moves.items()):
-            return None
-    chosen: dict[str, Any] = {}
-    for name in "threshold", "channel", "rgb_ids", "num_classes", "ignore_index", "convention":
-        wanted = {getattr(remedy, name) for remedy in remedies} - {None}
-        if len(wanted) > 1:
-            return None
-        chosen[name] = next(iter(wanted), None)
-    return Remedy(
-        moves=dict(sorted(moves.items())),
-        tolerance=max((remedy.tolerance for remedy in remedies if remedy.tolerance), default=None),
-        nearest=any(remedy.nearest for remedy in remedies),
-        bgr=any(remedy.bgr for remedy in remedies),
-        drop_alpha=any(remedy.drop_alpha for remedy in remedies),
-        **chosen,
-    )
+    return Conversion(Request(from_=NAMES, to=terms.convention), mended, refused=0)
 
 
-def _other_terms(data: Dataset, remedy: Remedy, terms: Terms) -> Terms | None:
+def _converts_by_name(record: Record, finder: NameFinder) -> bool:
+    """Whether it is a case that has been merged, or a file that names all that it holds."""
+    if record.failure is not None:
+        return False
+    if record.case is not None:
+        return bool(record.labels)
+    return _names_every_value(record, finder)
+
+
+def _names_every_value(record: Record, finder: NameFinder) -> bool:
+    """Whether each value is 0 or has the name of one class."""
+    file = record.file
+    if file is None or not file.names or record.labels is None:
+        return False
+    if file.no_data is not None or record.layers is not None:
+        return False  # no tally shows the pixels of no-data, or where layers overlap
+
+    names = [named for named in file.names if named.value != 0 or not means_nothing(named.name)]
+    named_values = {named.value for named in names}
+    if len(named_values) < len(names):
+        return False  # one value has two names
+    if any(len(finder.candidates(named.name)) != 1 for named in names):
+        return False
+    unnamed = set(record.labels) - named_values
+    if unnamed == {0}:
+        return finder.for_unclaimed() is not None
+    return not unnamed
+
+
+def _other_terms(dataset: Dataset, remedy: Remedy, terms: Terms) -> Terms | None:
+    """The terms as the remedy changes them, if every file then passes."""
+    if len(dataset.labels) < len(dataset.records):
+        return None  # an image or an unreadable file fails under any terms
     if remedy.convention is not None:
         terms = terms._replace(convention=remedy.convention, num_classes=None)
     if remedy.num_classes is not None:
         terms = terms._replace(num_classes=remedy.num_classes)
     if remedy.ignore_index is not None:
         terms = terms._replace(ignore_index=remedy.ignore_index)
-    if len(data.labels) < len(data.records):
+
+    expected = expect(terms.convention, terms.num_classes, terms.ignore_index)
+    records = [rejudged(_with_declared_no_data(record, terms.ignore_index), expected) for record in dataset.records]
+    if not _passes(records, expected):
         return None
-    expected = expect(*terms)
-    records = [rejudged(_with_declared_no_data(record, terms.ignore_index), expected) for record in data.records]
-    return terms if _passes(records, expected) else None
+    return terms
 
 
 def _with_declared_no_data(record: Record, ignore: int | None) -> Record:
-    """No-data that is marked by the ignore value is then a label like any other."""
-    file, counted = record.file, record.tally
-    if file is None or counted is None or file.no_data is None or file.by_mask or file.nodata != ignore:
+    """The record once ``ignore`` is declared. No-data that this value marks is then counted like any other."""
+    file = record.file
+    tally = record.tally
+    if ignore is None or file is None or tally is None or file.no_data is None:
         return record
-    if ignore is None or isinstance(counted.stored[0], tuple):
+    is_marked_by_ignore = file.nodata == ignore and not file.by_mask
+    has_channels = isinstance(tally.stored[0], tuple)
+    if not is_marked_by_ignore or has_channels:
         return record
-    counted = counted._replace(stored=(*counted.stored, ignore), counts=(*counted.counts, file.no_data.pixels))
-    return record._replace(tally=counted, file=file._replace(no_data=None))
+    tally = tally._replace(stored=(*tally.stored, ignore), counts=(*tally.counts, file.no_data.pixels))
+    return record._replace(tally=tally, file=file._replace(no_data=None))
 
 
 def _passes(records: Sequence[Record], expected: Expectation) -> bool:
-    return not any(finding.is_error for finding in diagnose(Dataset("", records, expected)))
+    findings = diagnose(Dataset(name="", records=records, expected=expected))
+    return not any(finding.is_error for finding in findings)
 
 
-def _conversion(
-    data: Dataset, remedies: Mapping[str, Remedy | None], remedy: Remedy, terms: Terms
-) -> Conversion | None:
-    if any(record.file and record.file.no_data for record in data.labels):
+def _conversion(dataset: Dataset, remedies: Remedies, remedy: Remedy, terms: Terms) -> Conversion | None:
+    """The plainest request for ``remedy``, which merges ``remedies``, that gives each label what it must become."""
+    if any(record.file and record.file.no_data for record in dataset.labels):
         return None  # no tally counts those pixels
-    if any(_joins(record, remedy.moves) for record in data.labels):
+    if any(_joins(record, remedy.moves) for record in dataset.labels):
         return None
-    wanted, mended = _wanted(data, remedies, terms)
-    if not mended:
+    goal = _goal(dataset, remedies, terms)
+    if not goal.mended:
         return None
-    for request in _requests(remedy, data, terms):
-        outcomes = replay(data.labels, recipe_for(request), data.expected)
+
+    for request in requests_to_try(remedy, dataset, terms):
+        outcomes = replay(dataset.labels, recipe_for(request), dataset.expected)
         written = [outcome.record for outcome in outcomes if outcome is not None]
-        if [outcome and outcome.labels for outcome in outcomes] == wanted and _passes(written, data.expected):
-            return Conversion(request, mended, len(data.records) - len(written))
+        reaches_goal = list(map(_labels_of, outcomes)) == goal.labels
+        if reaches_goal and _passes(written, dataset.expected):
+            return Conversion(request, goal.mended, refused=len(dataset.records) - len(written))
     return None
+
+
+def _labels_of(outcome: Outcome | None) -> Labels | None:
+    if outcome is None:
+        return None
+    return outcome.labels
 
 
 def _joins(record: Record, moves: Mapping[int, int]) -> bool:
     """Whether the moves would make one of two values that this label tells apart."""
-    labels = {label for label in record.labels or () if isinstance(label, int)}
-    return len({moves.get(label, label) for label in labels}) < len(labels)
+    if record.labels is None:
+        return False
+    before = {value for value in record.labels if isinstance(value, int)}
+    after = {moves.get(value, value) for value in before}
+    return len(after) < len(before)
 
 
-def _wanted(data: Dataset, remedies: Mapping[str, Remedy | None], terms: Terms) -> tuple[list[Labels | None], set[str]]:
-    """What the values of each label must become, and the names of all that this mends.
-
-    A label that is right stays as it is. Another becomes what its own remedy alone makes of it, or is not written.
-    """
+def _goal(dataset: Dataset, remedies: Remedies, terms: Terms) -> _Goal:
+    """A label that is right stays as it is. Another becomes what its own remedy alone makes of it, or is left out."""
+    expected = dataset.expected
 
     @functools.cache
-    def recipe(remedy: Remedy) -> Recipe:
-        return recipe_for(_request_for(remedy, data.expected, terms))
+    def recipe_of(remedy: Remedy) -> Recipe:
+        return recipe_for(request_for(remedy, expected, terms))
 
-    wanted: list[Labels | None] = []
-    mended = set()
-    for record in data.labels:
-        at_fault = record.name if record.name in remedies else data.name
-        if at_fault not in remedies:
-            wanted.append(as_stored(record.labels or (), data.expected))
-            continue
-        remedy, outcome = remedies[at_fault], None
-        if remedy is not None:
-            (outcome,) = replay([record], recipe(remedy), data.expected)
-        if outcome is None or errors_of_labels([outcome.record], data.expected):
-            wanted.append(None)
+    goal = _Goal(labels=[], mended=set())
+    for record in dataset.labels:
+        if record.name in remedies:
+            at_fault = record.name
+        elif dataset.name in remedies:
+            at_fault = dataset.name
         else:
-            wanted.append(outcome.labels)
-            mended.add(at_fault)
-    return wanted, mended
+            goal.labels.append(_unchanged(record, expected))
+            continue
+
+        remedy = remedies[at_fault]
+        labels = None
+        if remedy is not None:
+            labels = _mended_alone(record, recipe_of(remedy), expected)
+        goal.labels.append(labels)
+        if labels is not None:
+            goal.mended.add(at_fault)
+    return goal
 
 
-def _requests(remedy: Remedy, data: Dataset, terms: Terms) -> Iterator[Request]:
-    """The ways to ask for a remedy, the plainest first."""
-    request = _request_for(remedy, data.expected, terms)
-    has_palettes = any(record.traits and record.traits.palette == "present" for record in data.labels)
-    if request == Request(mapping={255: 1}) and not has_palettes:
-        yield BLACK_AND_WHITE
-    yield request
-    if request.from_ is None:  # a mapping keeps what it does not name, so it must be told what to refuse
-        ignore = data.expected.given_ignore
-        count = data.expected.num_classes
-        if count is not None and (ignore is None or not 0 <= ignore < count):
-            yield replace(request, num_classes=count, ignore_index=ignore)
+def _unchanged(record: Record, expected: Expectation) -> Labels:
+    if record.labels is None:
+        return ()
+    return as_stored(record.labels, expected)
 
 
-def _request_for(remedy: Remedy, expected: Expectation, terms: Terms) -> Request:
-    """Its results are stored as the labels were expected to be, so that the same check can follow."""
-    convention, tolerance = expected.convention, remedy.tolerance
-    alpha: Literal["error", "ignore"] = "ignore" if remedy.drop_alpha else "error"
-    if expected.reads_colors and not remedy.moves:
-        table = terms.convention
-        unmapped = "nearest" if remedy.nearest else None
-        order: Literal["rgb", "bgr"] = "bgr" if remedy.bgr else "rgb"
-        return Request(table, table, unmapped=unmapped, tolerance=tolerance, alpha=alpha, color_order=order)
-
-    mapping = dict(remedy.moves) or None
-    if remedy.threshold is not None:
-        foreground = convention.written_for(1) if convention else None
-        mapping = None
-        if foreground is not None and foreground.value is not None and foreground.value != 1:
-            mapping = {1: foreground.value}
-    elif remedy == Remedy():
-        mapping = {0: 0}  # any conversion writes one channel
-    return Request(
-        mapping=mapping,
-        tolerance=tolerance,
-        threshold=remedy.threshold,
-        alpha=alpha,
-        channel=remedy.channel,
-        rgb_ids=remedy.rgb_ids,
-    )
+def _mended_alone(record: Record, recipe: Recipe, expected: Expectation) -> Labels | None:
+    """What the recipe makes of one label's values, or None if the label is refused or is still wrong afterwards."""
+    (outcome,) = replay([record], recipe, expected)
+    if outcome is None or errors_of_labels([outcome.record], expected):
+        return None
+    return outcome.labels

@@ -17,17 +17,24 @@ MIXED_DTYPES = "A batch takes its first image's dtype, which raises or changes v
 
 
 def compare(paired: Mapping[str, Sequence[str]], grids: Mapping[str, Grid]) -> Iterator[Finding]:
-    """``paired`` has the images of each label, and ``grids`` those of the files that could be read."""
-    seen = dict(grids)
+    """The labels that lie off their images, and the images that are unlike the rest.
+
+    ``paired`` has the images of each label, and ``grids`` the grid of each file that could be read.
+    """
+    with_channels = dict(grids)
     for label, images in paired.items():
+        if label not in grids:
+            continue
         details = []
         for image in images:
-            if label in grids and image in grids:
-                seen[image] = _with_channels_apart(grids[image], grids[label])
-                details += [f"{detail} in {image}" for detail in _differences(grids[label], seen[image])]
+            if image in grids:
+                with_channels[image] = _with_channels_apart(grids[image], grids[label])
+                details += [f"{detail} in {image}" for detail in _differences(grids[label], with_channels[image])]
         if details:
             yield Finding(label, ERROR, "geometry", details[0], RESAMPLE)
-    yield from _unlike_images(list(dict.fromkeys(tuple(images) for images in paired.values() if images)), seen)
+
+    cases = dict.fromkeys(tuple(images) for images in paired.values() if images)  # several labels may share one
+    yield from _unlike_cases(list(cases), with_channels)
 
 
 def _with_channels_apart(image: Grid, label: Grid) -> Grid:
@@ -40,35 +47,45 @@ def _with_channels_apart(image: Grid, label: Grid) -> Grid:
 
 
 def _differences(label: Grid, image: Grid) -> Iterator[str]:
-    if label.shape == image.shape[::-1] != image.shape:
-        yield f"its size is {label.shape}{TRANSPOSED}, and {image.shape}"
-    elif label.shape != image.shape:
-        yield f"its size is {label.shape}, and {image.shape}"
-    names = gdal.crs_difference(label.crs, image.crs) if label.crs and image.crs else None
-    if names:
-        yield f"its CRS is {names[0]}, and {names[1]}"
+    if label.shape != image.shape:
+        if label.shape == image.shape[::-1]:
+            yield f"its size is {label.shape}{TRANSPOSED}, and {image.shape}"
+        else:
+            yield f"its size is {label.shape}, and {image.shape}"
+    if label.crs and image.crs:
+        names = gdal.crs_difference(label.crs, image.crs)
+        if names:
+            label_crs, image_crs = names
+            yield f"its CRS is {label_crs}, and {image_crs}"
     if label.affine is not None and image.affine is not None:
         yield from placement.differences(label.affine, image.affine, min(3, len(label.shape)))
 
 
-def _unlike_images(cases: Sequence[Sequence[str]], grids: Mapping[str, Grid]) -> Iterator[Finding]:
-    """Each image is compared with those at its place in the other cases, as a depth map is no photo."""
-    norm = usual(map(len, cases))
-    if norm is None:
+def _unlike_cases(cases: Sequence[Sequence[str]], grids: Mapping[str, Grid]) -> Iterator[Finding]:
+    """The cases with more or fewer images than most, and the odd images in the others."""
+    length = usual(map(len, cases))
+    if length is None:
         return
-    length, alike = norm
+    complete = []
     for images in cases:
-        if len(images) != length:
-            detail = f"its case's count of image files is {len(images)}, and {length} in {alike:,} others"
+        if len(images) == length.trait:
+            complete.append(images)
+        else:
+            detail = f"its case's count of image files is {len(images)}, and {length.trait} in {length.count:,} others"
             yield Finding(images[0], ERROR, "channels_vary", detail, UNSTACKABLE)
-    for place in range(length):
-        peers = {case[place]: grids[case[place]] for case in cases if len(case) == length and case[place] in grids}
-        channels = usual(grid.channels for grid in peers.values())
-        dtype = usual(grid.dtype for grid in peers.values())
-        for image, grid in peers.items():
-            if channels is not None and grid.channels != channels[0]:
-                detail = f"the image's channel count is {grid.channels}, and {channels[0]} in {channels[1]:,} others"
-                yield Finding(image, ERROR, "channels_vary", detail, UNSTACKABLE)
-            elif dtype is not None and grid.dtype != dtype[0]:
-                detail = f"the image is {grid.dtype}, and {dtype[0]} in {dtype[1]:,} others"
-                yield Finding(image, WARNING, "dtype_varies", detail, MIXED_DTYPES)
+
+    # Each image is compared with those at its place in the other cases, as a depth map is no photo.
+    for peers in zip(*complete, strict=True):
+        yield from _unlike_images({image: grids[image] for image in peers if image in grids})
+
+
+def _unlike_images(peers: Mapping[str, Grid]) -> Iterator[Finding]:
+    channels = usual(grid.channels for grid in peers.values())
+    dtype = usual(grid.dtype for grid in peers.values())
+    for image, grid in peers.items():
+        if channels is not None and grid.channels != channels.trait:
+            detail = f"the image's channel count is {grid.channels}, and {channels.trait} in {channels.count:,} others"
+            yield Finding(image, ERROR, "channels_vary", detail, UNSTACKABLE)
+        elif dtype is not None and grid.dtype != dtype.trait:
+            detail = f"the image is {grid.dtype}, and {dtype.trait} in {dtype.count:,} others"
+            yield Finding(image, WARNING, "dtype_varies", detail, MIXED_DTYPES)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from remaplabels.engine.numpy_pass import too_large
 from remaplabels.explain import appearance, causes
 from remaplabels.explain.faults import MOST_VALUES, Fault
 from remaplabels.inspection.expectation import Expectation
+from remaplabels.inspection.lookup import Lookup
 from remaplabels.inspection.record import Judgement, Record, Tally
 from remaplabels.no_data import Pixel
 
@@ -19,6 +21,7 @@ SCAN = Judgement(scan=True)
 
 
 def tally_of(census: Census) -> Tally | None:
+    """The census in the form that a record keeps, or None if it has too many values."""
     if len(census.values) > MOST_VALUES:
         return None
     counts = tuple(census.counts.tolist())
@@ -33,26 +36,31 @@ def rejudged(record: Record, expected: Expectation) -> Record:
 
 
 def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int) -> Judgement:
+    """What ``expected`` makes of a label with this census. ``tally`` is the same census, from ``tally_of``."""
     if expected.takes_any_value and appearance.looks_like_scan(census):
         return SCAN
     has_channels = census.values.ndim == 2
     if not has_channels and expected.convention is not None and expected.convention.stored == "rgb":
         return Judgement(channels="missing")
 
-    judgement = _from_earlier_labels(tally, expected) or _by_lookup(census, tally, expected, dims)
+    judgement = _from_earlier_labels(tally, expected)
+    if judgement is None:
+        judgement = _by_lookup(census, tally, expected, dims)
     if judgement.scan:
         return judgement
     if has_channels and not expected.takes_equal_channels and _are_numbers(judgement.labels):
         judgement = judgement._replace(channels="equal")
     if not expected.strict and appearance.is_smeared_binary(census):
         judgement = judgement._replace(smeared=True)
-    if expected.mapping is not None and (judgement.fault is None or judgement.fault.part > 0):
-        judgement = judgement._replace(joined=_joined(census, expected))
+    if expected.mapping is not None:
+        was_mapped = judgement.fault is None or judgement.fault.part > 0
+        if was_mapped:
+            judgement = judgement._replace(joined=_joined(census, expected.mapping, expected.lookup))
     return judgement
 
 
 def _from_earlier_labels(tally: Tally | None, expected: Expectation) -> Judgement | None:
-    """Most labels hold only whole numbers that an earlier one had."""
+    """The judgement of a label whose values have all passed in earlier ones, as those of most labels have."""
     if tally is None:
         return None
     dtype = np.dtype(tally.dtype)
@@ -61,7 +69,7 @@ def _from_earlier_labels(tally: Tally | None, expected: Expectation) -> Judgemen
     results = tuple(map(expected.passed.get, tally.stored))
     if None in results:
         return None
-    labels: Any = tally.stored
+    labels: Any = tally.stored  # all are of one type, which the first one shows
     if isinstance(labels[0], float):
         labels = tuple(map(round, labels))
     elif isinstance(labels[0], tuple):
@@ -82,43 +90,53 @@ def _by_lookup(census: Census, tally: Tally | None, expected: Expectation, dims:
 
 
 def _rejected(census: Census, fault: Fault, expected: Expectation, dims: int) -> Judgement:
+    """The judgement of a label that the lookup rejected. It keeps as much about the values as can be trusted."""
     if isinstance(fault.cause, causes.Scan):
         return SCAN
-    is_listed = len(census.values) <= MOST_VALUES
-    if not expected.strict and isinstance(fault.cause, causes.ChannelsDiffer):
-        colors = _labels(census.values, in_color=True) if is_listed else None
-        return Judgement(colors, colors or ())
+    has_too_many_values = len(census.values) > MOST_VALUES
+
+    if not expected.strict and isinstance(fault.cause, causes.ChannelsDiffer):  # it is then described by its colours
+        if has_too_many_values:
+            return Judgement()
+        colors = _labels(census.values, in_color=True)
+        return Judgement(labels=colors, results=colors)
 
     if expected.lenient is not None:
         outcome = expected.lenient.follow(census, dims)
-        if not isinstance(outcome, Fault):
-            labels = _labels(census.values, expected.reads_colors) if is_listed else None
-            return Judgement(labels, as_tuple(outcome) if is_listed else (), fault.shortened(), forgiven=True)
-        fault = outcome
+        if isinstance(outcome, Fault):
+            fault = outcome
+        elif has_too_many_values:
+            return Judgement(fault=fault.shortened(), forgiven=True)
+        else:
+            labels = _labels(census.values, expected.reads_colors)
+            return Judgement(labels, results=as_tuple(outcome), fault=fault, forgiven=True)
 
-    only_undeclared = fault.rule is not None and not isinstance(fault.cause, causes.SmearedBinary | causes.NoisyColors)
-    if not (is_listed and only_undeclared):
+    is_unsound = fault.rule is None  # as with fractions, or channels that differ
+    is_noise = isinstance(fault.cause, causes.SmearedBinary | causes.NoisyColors)
+    if has_too_many_values or is_unsound or is_noise:
         return Judgement(fault=fault.shortened())
-    return Judgement(_labels(census.values, expected.reads_colors), _results_of_rest(census, fault, expected), fault)
+    labels = _labels(census.values, expected.reads_colors)
+    return Judgement(labels, results=_results_of_rest(census, fault, expected), fault=fault)
 
 
 def _results_of_rest(census: Census, fault: Fault, expected: Expectation) -> tuple[Pixel | None, ...]:
-    """The values that are not at fault still count towards their classes."""
+    """None for each value that is at fault. The others still count towards their classes."""
     fine = ~matches(census.values, fault.bad)
     results: list[Pixel | None] = [None] * len(fine)
     if fine.any():
-        outcome = expected.lookup.follow(Census(census.values[fine], census.counts[fine]), 0)
+        outcome = expected.lookup.follow(Census(census.values[fine], census.counts[fine]), dims=0)
         if not isinstance(outcome, Fault):
             for index, result in zip(np.flatnonzero(fine), outcome.tolist(), strict=True):
                 results[index] = result
     return tuple(results)
 
 
-def _joined(census: Census, expected: Expectation) -> tuple[int, int] | None:
+def _joined(census: Census, mapping: Mapping[int, int], lookup: Lookup) -> tuple[int, int] | None:
     """A value that the mapping moves onto one that the label holds too, and that the mapping does not name."""
-    values, mapping = census.values, expected.mapping or {}
+    values = census.values
     if values.ndim == 2:
-        values = expected.lookup.with_channels.steps[0](values)
+        squeeze = lookup.with_channels.steps[0]
+        values = squeeze(values)
     held = set(_whole(values).tolist())
     for old in sorted(held.intersection(mapping)):
         new = mapping[old]
@@ -128,8 +146,12 @@ def _joined(census: Census, expected: Expectation) -> tuple[int, int] | None:
 
 
 def _labels(values: Array, in_color: bool) -> tuple[Pixel, ...]:
+    """A census's values as whole numbers. Those with channels become colours, or else their first channel."""
     if values.ndim == 2:
-        values = values[:, :3] if in_color else values[:, 0]
+        if in_color:
+            values = values[:, :3]
+        else:
+            values = values[:, 0]
     return as_tuple(_whole(values))
 
 
@@ -138,11 +160,13 @@ def _are_numbers(labels: tuple[Pixel, ...] | None) -> bool:
 
 
 def _whole(values: Array) -> Array:
-    return np.rint(values).astype(np.int64) if values.dtype.kind == "f" else values
+    if values.dtype.kind == "f":
+        values = np.rint(values).astype(np.int64)
+    return values
 
 
 def as_tuple(values: Array) -> tuple[Any, ...]:
-    """Numbers, or a tuple for each row of channels."""
+    """A census's values as Python's own numbers, with a tuple for each row of channels."""
     if values.ndim == 1:
         return tuple(values.tolist())
     return tuple(map(tuple, values.tolist()))

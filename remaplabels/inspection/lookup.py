@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import Census
-from remaplabels.explain.faults import Fault, snapped, trace
+from remaplabels.explain.faults import FLAT_SHAPE, Fault, trace
+from remaplabels.explain.snapping import snapped
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose
@@ -19,16 +20,22 @@ class Lookup:
 
     @classmethod
     def of_one_channel(cls, chain: Compose, squeeze: LabelTransform | None = None) -> Lookup:
-        """By default, equal channels are read as one."""
-        return cls(chain, Compose([squeeze or SqueezeLabelChannel(-1), chain]))
+        """From a chain for one channel. ``squeeze`` makes one of several, and by default requires them to be equal."""
+        if squeeze is None:
+            squeeze = SqueezeLabelChannel(axis=-1)
+        return cls(chain, Compose([squeeze, chain]))
 
     def chain(self, channels: bool) -> Compose:
-        return self.with_channels if channels else self.plain
+        """The chain for pixels that have channels, or that have none."""
+        if channels:
+            return self.with_channels
+        return self.plain
 
     def follow(self, census: Census, dims: int) -> Fault | Array:
         """A result for each of the census's values, with colours packed, or the first fault."""
         values = census.values
-        first, *rest = self.chain(values.ndim == 2).parts(values.dtype, (2, *values.shape[1:]))
+        chain = self.chain(channels=values.ndim == 2)
+        first, *rest = chain.parts(values.dtype, FLAT_SHAPE + values.shape[1:])
         if first.snaps:
             first = snapped(first, values)
         return trace([first, *rest], census, dims)

@@ -17,7 +17,7 @@ from remaplabels.engine.plan import TOLERANCE
 from remaplabels.explain.options import IN_CONVERT
 from remaplabels.inspection.expectation import Expectation, of_table, with_ignored_value
 from remaplabels.inspection.lookup import Lookup
-from remaplabels.inspection.request import TRAIN, Request
+from remaplabels.inspection.request import NO_CHANGE, TRAIN, Request
 from remaplabels.no_data import WITHOUT_CLASSES, Pixel, rule_for_indices
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import SqueezeLabelChannel
@@ -30,15 +30,19 @@ ONLY_ZERO: frozenset[Pixel | None] = frozenset({0, (0, 0, 0)})
 
 @dataclass(frozen=True)
 class Recipe:
-    """Files are inspected by ``expected``, whose results are their new values."""
+    """A conversion, as the expectation by which its files are inspected. The results of that are their new values."""
 
     expected: Expectation
-    blank_before: frozenset[Pixel | None] = ONLY_ZERO  # the values that are no label
+    # The values that are background or ignored, by which a mask that comes out empty is noticed.
+    blank_before: frozenset[Pixel | None] = ONLY_ZERO
     blank_after: frozenset[Pixel | None] = ONLY_ZERO
 
     @property
     def lookup(self) -> Lookup:
-        return self.expected.lenient or self.expected.lookup
+        """What makes the new pixels."""
+        if self.expected.lenient is not None:
+            return self.expected.lenient
+        return self.expected.lookup
 
     @cached_property
     def no_data_pixel(self) -> Array | None:
@@ -46,18 +50,20 @@ class Recipe:
         result = self.expected.no_data.result
         if result is None:
             return None
-        pixels: Array = Compose(self.lookup.plain.steps[1:])(np.array([result]))
+        later_steps = Compose(self.lookup.plain.steps[1:])  # the rule gives the result of the first
+        pixels: Array = later_steps(np.array([result]))
         return pixels[0, ...]
 
 
 def recipe_for(request: Request) -> Recipe:
+    """The recipe for any request but one from names, whose files are merged and not looked up."""
     if request.from_ is None or request.to is None:
         return _by_mapping(request)
     if request.from_ == TRAIN:
         return _from_indices(as_convention(request.to), request)
     source = with_ignored_value(as_convention(request.from_), request.ignore_index)
     if request.to == TRAIN:
-        return _from_table(source, None, request)
+        return _from_table(source, target=None, request=request)
     if has_class_order(source):
         raise ValueError(
             f"{source.name} names a class order, which stored labels do not have. If the files hold class indices "
@@ -67,7 +73,9 @@ def recipe_for(request: Request) -> Recipe:
 
 
 def _tolerance(request: Request) -> float:
-    return TOLERANCE if request.tolerance is None else request.tolerance
+    if request.tolerance is None:
+        return TOLERANCE
+    return request.tolerance
 
 
 def _squeeze(request: Request) -> LabelTransform:
@@ -76,19 +84,29 @@ def _squeeze(request: Request) -> LabelTransform:
         return SelectLabelChannel(request.channel, channel_axis=-1, tolerance=_tolerance(request))
     if request.rgb_ids is not None:
         return RGBToIds(request.rgb_ids, channel_axis=-1, alpha=request.alpha, tolerance=_tolerance(request))
-    return SqueezeLabelChannel(-1, alpha=request.alpha, tolerance=_tolerance(request))
+    return SqueezeLabelChannel(axis=-1, alpha=request.alpha, tolerance=_tolerance(request))
 
 
 def _by_mapping(request: Request) -> Recipe:
-    remap = RemapLabels(request.mapping or {0: 0}, tolerance=_tolerance(request))
+    """The recipe of a request with no conventions."""
+    mapping = request.mapping
+    if not mapping:
+        mapping = NO_CHANGE
+    remap = RemapLabels(mapping, tolerance=_tolerance(request))
     steps: list[LabelTransform] = [remap]
     if request.num_classes is not None:
         steps.append(AssertLabelRange(request.num_classes, ignore_index=request.ignore_index))
-    lookup = Lookup.of_one_channel(Compose(steps), _squeeze(request))
-    if request.threshold is not None:
-        plain = BinarizeLabels(request.threshold, tolerance=_tolerance(request))
-        after_squeeze = BinarizeLabels(math.ceil(request.threshold))  # which has made whole numbers
-        lookup = Lookup(Compose([plain, *steps]), Compose([_squeeze(request), after_squeeze, *steps]))
+
+    if request.threshold is None:
+        lookup = Lookup.of_one_channel(Compose(steps), _squeeze(request))
+        mapping_of_stored_values = remap.mapping
+    else:
+        squeeze = _squeeze(request)
+        binarize = BinarizeLabels(request.threshold, tolerance=_tolerance(request))
+        binarize_whole = BinarizeLabels(math.ceil(request.threshold))  # the squeeze has made whole numbers
+        lookup = Lookup(Compose([binarize, *steps]), Compose([squeeze, binarize_whole, *steps]))
+        mapping_of_stored_values = None  # it maps only the 0 and 1 that the threshold leaves
+
     expected = Expectation(
         lookup,
         IN_CONVERT,
@@ -98,18 +116,20 @@ def _by_mapping(request: Request) -> Recipe:
         takes_lossy=request.threshold is not None,
         takes_equal_channels=True,
         takes_any_value=True,
-        mapping=remap.mapping if request.threshold is None else None,
+        mapping=mapping_of_stored_values,
     )
     return Recipe(expected)
 
 
 def _from_indices(target: Convention, request: Request) -> Recipe:
+    """The recipe from class indices to a convention's stored labels."""
     ignore = request.ignore_index
-    if target.written_for(None) is None and ignore is not None:
+    has_ignored_label = target.written_for(None) is not None
+    if ignore is not None and not has_ignored_label:
         raise ValueError(f"{target.name} has no label for ignored pixels")
-    if target.written_for(None) is not None and ignore is None:
+    if ignore is None and has_ignored_label:
         ignore = target.default_ignore
-    rounding = SqueezeLabelChannel(tolerance=_tolerance(request))  # flat pixels have no axis to lose
+    rounding = SqueezeLabelChannel(tolerance=_tolerance(request))  # it only rounds, as flat pixels have no axis to lose
     chain = Compose([rounding, target.from_train(ignore_index=ignore)])
     expected = Expectation(
         Lookup.of_one_channel(chain, _squeeze(request)),
@@ -120,71 +140,87 @@ def _from_indices(target: Convention, request: Request) -> Recipe:
         ignores_no_data=ignore is not None,
         takes_equal_channels=True,
     )
-    return Recipe(expected, _blank_classes(target, ignore), _blank_values(target))
+    return Recipe(expected, blank_before=_blank_classes(target, ignore), blank_after=_blank_values(target))
 
 
 def _from_table(source: Convention, target: Convention | None, request: Request) -> Recipe:
-    """With no ``target``, to class indices."""
-    lookup = _table_lookup(source, target, request, unmapped=None)
-    expected = of_table(source, lookup, request.ignore_index)
-    if request.unmapped is not None:
-        lenient = _table_lookup(source, target, request, request.unmapped)
+    """The recipe from a convention's stored labels to another's or, with no ``target``, to class indices."""
+    lookup = _table_lookup(source, target, replace(request, unmapped=None))
+    if request.unmapped is None:
+        expected = of_table(source, lookup, request.ignore_index)
+    else:
+        # The strict lookup still runs first, as some causes are not forgiven. No-data follows the lenient one.
+        lenient = _table_lookup(source, target, request)
         expected = replace(of_table(source, lenient, request.ignore_index), lookup=lookup, lenient=lenient)
-    expected = replace(
-        expected,
-        say=IN_CONVERT,
-        takes_equal_channels=True,
-        takes_lossy=expected.takes_lossy or request.unmapped == "nearest",
-    )
-    if target is None or has_class_order(target):
-        return Recipe(expected, _blank_values(source), _blank_classes(target or source, request.ignore_index))
-    return Recipe(expected, _blank_values(source), _blank_values(target))
+    takes_lossy = expected.takes_lossy or request.unmapped == "nearest"
+    expected = replace(expected, say=IN_CONVERT, takes_equal_channels=True, takes_lossy=takes_lossy)
+
+    if target is None:
+        blank_after = _blank_classes(source, request.ignore_index)
+    elif has_class_order(target):
+        blank_after = _blank_classes(target, request.ignore_index)
+    else:
+        blank_after = _blank_values(target)
+    return Recipe(expected, blank_before=_blank_values(source), blank_after=blank_after)
 
 
-def _table_lookup(
-    source: Convention, target: Convention | None, request: Request, unmapped: str | int | None
-) -> Lookup:
-    def chain(channel_axis: int | None) -> Compose:
-        reading: Any = {"tolerance": _tolerance(request), "order": request.color_order, "alpha": request.alpha}
-        reading["channel_axis"] = channel_axis
-        if unmapped is not None:
-            reading["unmapped"] = unmapped
-        if target is None:
-            return source.to_train(ignore_index=request.ignore_index, **reading)
-        from remaplabels.conventions.translation import chain_between  # which loads the vocabulary
-
-        stored = chain_between(source, target, request.missing, reading, in_a_command=True)
-        if has_class_order(target):
-            return Compose([stored, target.to_train(ignore_index=request.ignore_index)])
-        return stored
-
-    if source.stored == "rgb" and (request.channel is not None or request.rgb_ids is not None):
+def _table_lookup(source: Convention, target: Convention | None, request: Request) -> Lookup:
+    makes_numbers = request.channel is not None or request.rgb_ids is not None
+    if source.stored == "rgb" and makes_numbers:
         raise ValueError(f"'channel' and 'rgb_ids' give numbers, and {source.name} stores colours")
     if request.color_order != "rgb" and not source.has_colors:
         raise ValueError(f"'order' is for colours, and {source.name} stores none")
-    if source.stored == "index" or request.channel is not None or request.rgb_ids is not None:
-        return Lookup.of_one_channel(chain(None), _squeeze(request))
-    return Lookup(chain(None), chain(-1))
+
+    plain = _table_chain(source, target, request, channel_axis=None)
+    if source.stored == "index" or makes_numbers:
+        return Lookup.of_one_channel(plain, _squeeze(request))
+    return Lookup(plain, _table_chain(source, target, request, channel_axis=-1))
+
+
+def _table_chain(source: Convention, target: Convention | None, request: Request, channel_axis: int | None) -> Compose:
+    reading: Any = {
+        "tolerance": _tolerance(request),
+        "order": request.color_order,
+        "alpha": request.alpha,
+        "channel_axis": channel_axis,
+    }
+    if request.unmapped is not None:
+        reading["unmapped"] = request.unmapped
+    if target is None:
+        return source.to_train(ignore_index=request.ignore_index, **reading)
+
+    from remaplabels.conventions.translation import chain_between  # which loads the vocabulary
+
+    to_stored = chain_between(source, target, request.missing, reading, in_a_command=True)
+    if has_class_order(target):
+        return Compose([to_stored, target.to_train(ignore_index=request.ignore_index)])
+    return to_stored
 
 
 def has_class_order(convention: Convention) -> bool:
     """Whether it was named with one, as in ``brats2023:nnunet``. Only class indices can follow that."""
-    base, _, order = convention.name.partition(":")
-    return bool(order) and any(legend.name == base and order in legend.orders for legend in all_legends())
+    base, _, class_order = convention.name.partition(":")
+    if not class_order:
+        return False
+    return any(legend.name == base and class_order in legend.orders for legend in all_legends())
 
 
 def _blank_labels(convention: Convention) -> list[Label]:
+    """The labels that are ignored, and the background."""
     return [label for label in convention.labels if label.train_id is None or slug(label.name) == "background"]
 
 
 def _blank_values(convention: Convention) -> frozenset[Pixel | None]:
+    """Every way in which a file may store those labels."""
     blank: set[Pixel | None] = set()
     for label in _blank_labels(convention):
         blank.update(label.values, [label.color])
         if label.value is not None:
-            blank.add((label.value,) * 3)
+            blank.add((label.value, label.value, label.value))  # as a grey in a picture
     return frozenset(blank)
 
 
 def _blank_classes(convention: Convention, ignore: int | None) -> frozenset[Pixel | None]:
-    return frozenset({*(label.train_id for label in _blank_labels(convention)), convention.default_ignore, ignore})
+    """What those labels are among class indices."""
+    classes = {label.train_id for label in _blank_labels(convention)}
+    return frozenset({*classes, convention.default_ignore, ignore})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,11 @@ from remaplabels.engine.census import Census
 from remaplabels.explain.faults import Fault, spatial_dims
 from remaplabels.no_data import NoDataFound, Pixel
 
-Stored = Pixel | float | tuple[float, ...]
+if TYPE_CHECKING:
+    from remaplabels.formats.by_name.merging import Overlap
+
+Stored = Pixel | float | tuple[float, ...]  # a value or a colour as a file holds it, before it is rounded
+PaletteEntry = tuple[int, bytes]  # an index, and its red, green and blue
 
 
 class Traits(NamedTuple):
@@ -32,16 +36,22 @@ class Grid(NamedTuple):
     shape: Shape
     channels: int
     dtype: str
-    affine: Array | None
-    crs: str | None
+    affine: Array | None  # from a pixel's indices to its place in the world
+    crs: str | None  # the coordinate reference system of a map
 
 
 class Failure(NamedTuple):
     """Why a label could not be looked at, in the words of what raised."""
 
-    kind: str
+    kind: str  # of the finding that it becomes
     detail: str
     advice: str = ""
+
+    @classmethod
+    def of(cls, kind: str, error: Exception) -> Failure:
+        """The first line of one of our errors says what is wrong, and the rest is advice."""
+        detail, _, advice = str(error).partition("\n")
+        return cls(kind, detail, advice)
 
 
 class Layers(NamedTuple):
@@ -53,11 +63,11 @@ class Layers(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """A census in plain numbers, which take less room than arrays."""
+    """A census in plain numbers, which take less room than arrays. ``Census`` explains the counts."""
 
-    stored: tuple[Stored, ...]
+    stored: tuple[Stored, ...]  # the distinct values
     counts: tuple[int, ...]
-    dtype: str
+    dtype: str  # numpy's one-letter code
     boundaries: int
     singles: int
     steps: int
@@ -72,11 +82,11 @@ class Judgement(NamedTuple):
 
     labels: tuple[Pixel, ...] | None = None  # whole numbers or colours; None if they are too many, or not sound
     results: tuple[Pixel | None, ...] = ()  # the class of each, or what it is converted to; None if it is rejected
-    fault: Fault | None = None
+    fault: Fault | None = None  # what was rejected
     forgiven: bool = False  # whether the user asked to let that fault through
     channels: Literal["equal", "missing"] | None = None  # where they are not as expected
-    scan: bool = False
-    smeared: bool = False
+    scan: bool = False  # whether it is an image, and no label
+    smeared: bool = False  # whether it is black and white with grey edges; only asked where nothing is expected
     joined: tuple[int, int] | None = None  # a value, and one beside it that a mapping would join it to unasked
 
 
@@ -84,42 +94,44 @@ class FileFacts(NamedTuple):
     """What a file says of itself."""
 
     format: str
-    key: str | None = None
+    key: str | None = None  # the name of the label's array, in a file that can hold several
     lossy: bool = False
-    inverted: bool = False
-    rotated: bool = False
-    nodata: float | None = None  # its tag
+    inverted: bool = False  # whether it says that 0 is white
+    rotated: bool = False  # whether it has an orientation tag that is not upright
+    nodata: float | None = None  # the value of its no-data tag
     no_data: NoDataFound | None = None  # the pixels that are marked so and not declared, which no tally counts
-    by_mask: bool = False  # whether a mask band marks any
-    names: tuple[NamedValue, ...] = ()
-    contradiction: Disagreement | None = None  # between those and the convention's
-    colors: tuple[tuple[int, bytes], ...] = ()  # of the palette entries in use
-    edition: str | None = None  # of BraTS, that its name tells, if one of those is expected
+    by_mask: bool = False  # whether a mask band marks any as no-data
+    names: tuple[NamedValue, ...] = ()  # that it gives its values
+    contradiction: Disagreement | None = None  # between those names and the convention's
+    colors: tuple[PaletteEntry, ...] = ()  # of the indices that its pixels use
+    edition: str | None = None  # the edition of BraTS that its name tells, if BraTS is expected
 
 
 class CaseFacts(NamedTuple):
-    """Of a label that is merged by name."""
+    """What merging showed of a label that is merged by name."""
 
-    files: int
-    overlaps: tuple[tuple[str, str, int], ...]  # two classes and their shared pixels, where no winner was named
+    files: int  # how many it is made of
+    overlaps: tuple[Overlap, ...]  # those for which no winner was named
     absent: tuple[str, ...]  # the classes that it has no file or segment for
 
 
 class Record(NamedTuple):
-    name: str
+    """All that is kept of one label once it has been looked at."""
+
+    name: str  # the path of its file, or the place of its sample
     failure: Failure | None = None
     traits: Traits | None = None
-    space: Shape = ()
+    space: Shape = ()  # its shape, without the channels of a picture
     tally: Tally | None = None  # None if it has too many values, or none
-    distinct: int = 0
+    distinct: int = 0  # how many values it has
     judgement: Judgement = Judgement()
     position: tuple[int, ...] = ()  # of the first pixel at fault
-    step_share: float | None = None
+    step_share: float | None = None  # of its boundaries, which tells of interpolation; None where it cannot
     padded: bool = False  # whether its highest value lies around the rest, as padding does
     layers: Layers | None = None
-    file: FileFacts | None = None
-    grid: Grid | None = None
-    case: CaseFacts | None = None
+    file: FileFacts | None = None  # None for an array
+    grid: Grid | None = None  # kept only where it will be compared with an image
+    case: CaseFacts | None = None  # None unless it is merged by name
 
     @property
     def dims(self) -> int:
@@ -131,8 +143,11 @@ class Record(NamedTuple):
 
     @property
     def counts(self) -> tuple[int, ...]:
-        return () if self.tally is None else self.tally.counts
+        if self.tally is None:
+            return ()
+        return self.tally.counts
 
     @property
     def is_label(self) -> bool:
+        """Whether it could be read, and is no image."""
         return self.failure is None and not self.judgement.scan

@@ -15,10 +15,14 @@ from remaplabels.inspection.record import Record
 from remaplabels.no_data import Pixel
 
 Labels = tuple[Pixel, ...]
-UNSIGNED_FORMATS = {"PNG": 65535, "JPEG": 65535, "GIF": 255, "BMP": 255}  # and the most that their outputs hold
+
+# The formats whose outputs hold no negative value, and the most that each does hold. A JPEG is written as PNG.
+UNSIGNED_FORMATS = {"PNG": 65535, "JPEG": 65535, "GIF": 255, "BMP": 255}
 
 
 class Outcome(NamedTuple):
+    """What a conversion would make of one file."""
+
     labels: Labels  # what each value of the original's tally becomes
     record: Record  # that a check would make of the new file
 
@@ -27,36 +31,57 @@ def replay(records: Sequence[Record], recipe: Recipe, checked_by: Expectation) -
     """The outcome for each file that ``convert`` would write, and None for each that it would refuse."""
     judged = [rejudged(record, recipe.expected) for record in records]
     if any(record.judgement.joined for record in judged):
-        return [None] * len(records)
+        return [None] * len(records)  # convert then writes no file at all
     refused = errors_of_labels(judged, recipe.expected)
-    return [None if record.name in refused else _outcome(record, recipe, checked_by) for record in judged]
+    outcomes: list[Outcome | None] = []
+    for record in judged:
+        if record.name in refused:
+            outcomes.append(None)
+        else:
+            outcomes.append(_outcome(record, recipe, checked_by))
+    return outcomes
 
 
 def as_stored(labels: Labels, expected: Expectation) -> Labels:
-    """A table that gives each label a value and a colour takes them alike, and its outputs hold the value."""
+    """What a conversion writes for labels that are right already.
+
+    A table that gives each label a value and a colour takes them alike, and its outputs hold the value.
+    """
     convention = expected.convention
     if convention is None or convention.stored != "index_or_rgb":
         return labels
-    values: dict[Pixel | None, int] = {label.color: label.value or 0 for label in convention.labels}
-    return tuple(values.get(label, label) for label in labels)
+    value_of: dict[Pixel | None, int] = {}
+    for label in convention.labels:
+        if label.value is None:
+            value_of[label.color] = 0
+        else:
+            value_of[label.color] = label.value
+    return tuple(value_of.get(label, label) for label in labels)
 
 
 def _outcome(record: Record, recipe: Recipe, checked_by: Expectation) -> Outcome | None:
-    assert record.tally is not None and record.file is not None and record.traits is not None
+    """None if the file's format cannot hold the results."""
+    assert record.tally is not None
+    assert record.file is not None
     before = record.tally.census()
-    results = recipe.lookup.chain(before.values.ndim == 2)(before.values)
-    low, high = int(results.min()), int(results.max())
+    chain = recipe.lookup.chain(channels=before.values.ndim == 2)
+    results = chain(before.values)
+    low = int(results.min())
+    high = int(results.max())
     most = UNSIGNED_FORMATS.get(record.file.format)
-    if most is not None and not 0 <= low <= high <= most:
+    if most is not None and (low < 0 or high > most):
         return None
 
-    after = Census(*tally(results.astype(smallest(low, high)), before.counts))
-    counted = tally_of(after)
-    mapping = recipe.expected.mapping or {}
-    names = tuple(named._replace(value=mapping.get(named.value, named.value)) for named in record.file.names)
+    values, counts = tally(results.astype(smallest(low, high)), before.counts)
+    after = Census(values, counts)
+    new_tally = tally_of(after)
+    names = record.file.names
+    mapping = recipe.expected.mapping
+    if mapping is not None:
+        names = tuple(named._replace(value=mapping.get(named.value, named.value)) for named in names)
     written = record._replace(
-        tally=counted,
-        judgement=judge(after, counted, checked_by, record.dims),
+        tally=new_tally,
+        judgement=judge(after, new_tally, checked_by, record.dims),
         file=record.file._replace(lossy=False, names=names, colors=()),
     )
     return Outcome(as_tuple(results), written)

@@ -19,37 +19,48 @@ class Field(NamedTuple):
     """One array of a sample."""
 
     name: str  # which is the same in every sample
-    where: str
+    where: str  # its sample, its name and its file, for a finding
     is_label: bool
     dtype: str
     axes: int
-    channels: int | None
+    channels: int | None  # None if it has no channel axis, or one that need not be alike in every sample
 
 
 def varying(fields: Sequence[Field]) -> Iterator[Finding]:
+    """The fields that differ in dtype or channels from those of the same name in most samples."""
     by_name: dict[str, list[Field]] = {}
     for field in fields:
         by_name.setdefault(field.name, []).append(field)
-    for name, alike in by_name.items():
-        cast = "end with CastLabelDtype()" if alike[0].is_label else "cast it: casting the label will not help"
-        advice = f"{STACKING}\nIt is the {name} that varies, so {cast}."
-        yield from _odd_ones(alike, [field.dtype for field in alike], "dtype_varies", "is", advice)
-        advice = f"They cannot be stacked: give the {name} one channel count."
-        yield from _odd_ones(alike, list(map(_layout, alike)), "channels_vary", "has", advice)
+    for name, peers in by_name.items():
+        yield from _odd_dtypes(name, peers)
+        yield from _odd_layouts(name, peers)
 
 
-def _layout(field: Field) -> str:
-    if field.channels is None:
-        return f"{field.axes} axes"
-    return f"{field.axes} axes with {counted(field.channels, 'channel')}"
+def _odd_dtypes(name: str, peers: Sequence[Field]) -> Iterator[Finding]:
+    cast = "cast it: casting the label will not help"
+    if peers[0].is_label:
+        cast = "end with CastLabelDtype()"
+    advice = f"{STACKING}\nIt is the {name} that varies, so {cast}."
+    [(usual, count)] = Counter(field.dtype for field in peers).most_common(1)
+    for field in peers:
+        if field.dtype != usual:
+            detail = f"it is {field.dtype}, and {usual} in {counted(count, 'other')}"
+            yield Finding(field.where, ERROR, "dtype_varies", detail, advice)
 
 
-def _odd_ones(fields: Sequence[Field], traits: Sequence[str], kind: str, verb: str, advice: str) -> Iterator[Finding]:
-    norm, count = Counter(traits).most_common(1)[0]
-    for field, trait in zip(fields, traits, strict=True):
-        if trait != norm:
-            detail = f"it {verb} {trait}, and {norm} in {counted(count, 'other')}"
-            yield Finding(field.where, ERROR, kind, detail, advice)
+def _odd_layouts(name: str, peers: Sequence[Field]) -> Iterator[Finding]:
+    advice = f"They cannot be stacked: give the {name} one channel count."
+    [(usual, count)] = Counter((field.axes, field.channels) for field in peers).most_common(1)
+    for field in peers:
+        if (field.axes, field.channels) != usual:
+            detail = f"it has {_layout(field.axes, field.channels)}, and {_layout(*usual)} in {counted(count, 'other')}"
+            yield Finding(field.where, ERROR, "channels_vary", detail, advice)
+
+
+def _layout(axes: int, channels: int | None) -> str:
+    if channels is None:
+        return f"{axes} axes"
+    return f"{axes} axes with {counted(channels, 'channel')}"
 
 
 def size_mismatch(where: str, spaces: Sequence[Shape], image: Shape) -> Finding | None:
@@ -69,12 +80,11 @@ def size_mismatch(where: str, spaces: Sequence[Shape], image: Shape) -> Finding 
 
 
 def place_mismatch(where: str, label: Array, image: Array, dims: int) -> Finding | None:
-    """From their affines, after all transforms."""
-    detail = next(placement.differences(label, image, min(dims, 3)), None)
-    if detail is None:
-        return None
+    """The first way in which the affines of a label and its image differ, after all transforms."""
     advice = "Their files disagree, or a step that flips, reorients or resamples was given only one of the two keys."
-    return Finding(where, ERROR, "geometry", f"{detail} in its image", advice)
+    for difference in placement.differences(label, image, min(dims, 3)):
+        return Finding(where, ERROR, "geometry", f"{difference} in its image", advice)
+    return None
 
 
 def _long_axes(shape: Shape) -> Shape:
@@ -82,7 +92,8 @@ def _long_axes(shape: Shape) -> Shape:
 
 
 def _lies_in(size: Shape, image: Shape) -> bool:
-    """The image may have its channels on one more axis, wherever that is."""
+    """Whether the image has this size. It may have its channels on one more axis, wherever that is."""
     lengths = _long_axes(image)
-    without_one = [lengths[:axis] + lengths[axis + 1 :] for axis in range(len(lengths))]
-    return size in (lengths, lengths[-len(size) :], *without_one)
+    if size == lengths[-len(size) :]:
+        return True
+    return any(size == lengths[:axis] + lengths[axis + 1 :] for axis in range(len(lengths)))
