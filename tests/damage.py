@@ -10,6 +10,9 @@ from PIL import Image
 import remaplabels as rl
 
 SIDE = 48
+CELLS_A_SIDE = 5  # each rectangle lies in a cell of its own
+CELL = 9
+MARGIN = 2
 
 
 class Truth(NamedTuple):
@@ -26,17 +29,23 @@ def true_masks(rng, num_classes, ignore=None, files=8):
         if number > 1:
             classes = rng.permutation(classes)[: rng.integers(1, num_classes)].tolist()
         mask = np.zeros((SIDE, SIDE), np.int16)
-        cells = rng.permutation(25)
-        for value, cell in zip([*classes, ignore], cells, strict=False):
-            top, left = 2 + 9 * (cell // 5), 2 + 9 * (cell % 5)
-            if value is not None:
-                mask[top : top + rng.integers(5, 8), left : left + rng.integers(5, 8)] = value
+        cells = rng.permutation(CELLS_A_SIDE**2)
+        values = list(classes)
+        if ignore is not None:
+            values.append(ignore)
+        for value, cell in zip(values, cells, strict=False):
+            row, column = divmod(cell, CELLS_A_SIDE)
+            top = MARGIN + CELL * row
+            left = MARGIN + CELL * column
+            height = rng.integers(5, 8)
+            width = rng.integers(5, 8)
+            mask[top : top + height, left : left + width] = value
         masks[f"case_{number}"] = mask
     return Truth(num_classes, ignore, masks)
 
 
 def save(folder, name, stored):
-    """As PNG where that holds it."""
+    """Bytes as they are, a PIL image as JPEG, and an array as PNG where that holds it, or else as NPY."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     if isinstance(stored, bytes):
         Path(folder, f"{name}.png").write_bytes(stored)
@@ -49,11 +58,13 @@ def save(folder, name, stored):
 
 
 def load(path):
-    return np.load(path) if path.suffix == ".npy" else np.asarray(Image.open(path))
+    if path.suffix == ".npy":
+        return np.load(path)
+    return np.asarray(Image.open(path))
 
 
 def on_classes(change):
-    """Ignored pixels stay as they are."""
+    """The damage that applies ``change(mask, num_classes)`` to all but the ignored pixels."""
     return lambda mask, truth: np.where(mask == truth.ignore, mask, change(mask, truth.num_classes))
 
 
@@ -77,8 +88,8 @@ def resized(mask, truth):
 
 
 class Damage(NamedTuple):
-    apply: Callable
-    suits: Callable = lambda truth: True
+    apply: Callable  # from a mask and its truth to what is stored
+    suits: Callable = lambda truth: True  # whether it can happen to such a dataset
     everywhere: bool = False  # whether it is only ever done to a whole dataset
 
 
@@ -98,10 +109,14 @@ MENDABLE = {
         lambda truth: 2 < truth.num_classes <= 8 and truth.ignore is None,
         everywhere=True,
     ),
-    "times 30": Damage(on_classes(lambda mask, count: mask * 30), lambda truth: truth.num_classes <= 8, True),
+    "times 30": Damage(
+        on_classes(lambda mask, count: mask * 30), lambda truth: truth.num_classes <= 8, everywhere=True
+    ),
     "from one": Damage(on_classes(lambda mask, count: mask + 1), everywhere=True),
     "older edition": Damage(
-        on_classes(lambda mask, count: np.where(mask == 3, 4, mask)), lambda t: t.num_classes == 4, True
+        on_classes(lambda mask, count: np.where(mask == 3, 4, mask)),
+        lambda truth: truth.num_classes == 4,
+        everywhere=True,
     ),
     "three channels": Damage(lambda mask, truth: np.stack([mask] * 3, axis=-1), holds_bytes),
     "transparent": Damage(with_alpha, holds_bytes),

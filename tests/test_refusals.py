@@ -62,6 +62,7 @@ def header(text):
 
 
 NRRD = "NRRD0004\ntype: uint8\ndimension: 2\nsizes: 2 2\nencoding: raw\n"
+# For each file's name, what writes it and a pattern for the reason.
 REFUSED = {
     "two_volumes.tif": (two_volumes, "2 separate images"),
     "deeper.tif": (a_deeper_page, "pages differ.*uint8.*uint16"),
@@ -83,24 +84,34 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_it_is_refused_by_name_with_the_reason(name, tmp_path):
     write, reason = REFUSED[name]
-    (source := tmp_path / "src").mkdir()
+    source = tmp_path / "src"
+    source.mkdir()
     write(source / name)
     with pytest.raises(rl.LabelFileError, match=f"cannot read .*{name}: .*(?:{reason})") as caught:
         rl.read_labels(source / name)
     assert "damaged" not in str(caught.value)
-    assert not rl.audit(source).ok and not rl.convert(source, tmp_path / "dst", mapping={1: 2}).ok
+    assert not rl.audit(source).ok
+    assert not rl.convert(source, tmp_path / "dst", mapping={1: 2}).ok
 
 
 def nan_intercept(path):
     data = bytearray(nibabel.Nifti1Image(STACK, AFFINE).to_bytes())
-    struct.pack_into("<ff", data, 112, 1, np.nan)
+    slope_offset = 112  # the intercept follows it
+    struct.pack_into("<ff", data, slope_offset, 1, np.nan)
     path.write_bytes(data)
 
 
 def four_bit_bmp(path):
-    rows = np.pad(STACK[0, ::-1, ::2] << 4 | STACK[0, ::-1, 1::2], ((0, 0), (0, 1))).tobytes()
-    start = struct.pack("<2sI4xIIiiHH16xII", b"BM", 118 + len(rows), 118, 40, 30, 21, 1, 4, 16, 0)
-    path.write_bytes(start + bytes(level for level in range(16) for _ in range(4)) + rows)
+    bottom_up = STACK[0, ::-1]
+    height, width = bottom_up.shape
+    pairs = bottom_up[:, ::2] << 4 | bottom_up[:, 1::2]
+    rows = np.pad(pairs, ((0, 0), (0, 1))).tobytes()  # to a multiple of four bytes
+    palette = np.arange(16, dtype=np.uint8).repeat(4).tobytes()
+    rows_offset = 118
+    file_header = struct.pack("<2sI4xI", b"BM", rows_offset + len(rows), rows_offset)
+    # Its own size, the picture's size, one plane, four bits a pixel and sixteen colours.
+    info_header = struct.pack("<IiiHH16xII", 40, width, height, 1, 4, 16, 0)
+    path.write_bytes(file_header + info_header + palette + rows)
 
 
 def pyramid(path):
@@ -114,6 +125,7 @@ def with_a_thumbnail_first(path):
     tifffile.imwrite(path, MASK, append=True, metadata=None)
 
 
+# For each file's name, what writes it and the labels that it holds.
 VALID = {
     "nan_intercept.nii": (nan_intercept, STACK),
     "second.nii": (lambda path: nibabel.save(nibabel.Nifti2Image(STACK, AFFINE), path), STACK),
@@ -133,19 +145,21 @@ VALID = {
 @pytest.mark.parametrize("name", VALID)
 def test_a_valid_file_is_read_and_converted(name, tmp_path):
     write, labels = VALID[name]
-    (source := tmp_path / "src").mkdir()
+    source = tmp_path / "src"
+    source.mkdir()
     write(source / name)
     original = rl.read_labels(source / name)
     np.testing.assert_array_equal(original, labels)
     report = rl.convert(source, tmp_path / "dst", mapping={4: 3})
-    assert report.ok and report.files_checked == 1, report
+    assert report.ok, report
+    assert report.files_checked == 1, report
     out = rl.read_labels(tmp_path / "dst" / name.replace(".jpg", ".png"))
     np.testing.assert_array_equal(out, np.minimum(labels, 3))
     np.testing.assert_array_equal(out.affine, original.affine)
 
 
 @pytest.mark.parametrize("name", ["compressed.mha", "itk.nrrd", "grey.png", "geo.tif", "plain.h5"])
-def test_a_name_that_is_not_utf_8(name, tmp_path):
+def test_a_file_whose_name_is_not_utf_8_is_read_and_converted(name, tmp_path):
     VARIANTS[name].write(tmp_path / name)
     path = (tmp_path / name).rename(tmp_path / os.fsdecode(b"M\xfcller" + name.encode()))
     np.testing.assert_array_equal(rl.read_labels(path), VARIANTS[name].labels)
@@ -153,9 +167,12 @@ def test_a_name_that_is_not_utf_8(name, tmp_path):
 
 
 def test_our_own_exception_is_not_blamed_on_the_file(tmp_path, monkeypatch):
-    Image.fromarray(MASK).save(path := tmp_path / "a.png")
+    path = tmp_path / "a.png"
+    Image.fromarray(MASK).save(path)
     monkeypatch.setattr(png, "SAMPLES", None)
     with pytest.raises(TypeError):
         rl.read_labels(path)
     for report in rl.audit(path), rl.convert(path, tmp_path / "dst", mapping={4: 3}):
-        assert not report.ok and "fault in remaplabels" in str(report) and "damaged" not in str(report)
+        assert not report.ok
+        assert "fault in remaplabels" in str(report)
+        assert "damaged" not in str(report)
