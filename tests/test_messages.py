@@ -8,7 +8,9 @@ import nibabel
 import numpy as np
 import pytest
 import torch
+from label_files import raster
 from PIL import Image
+from rasterio import Affine
 
 import remaplabels as rl
 from remaplabels.synthetic import brain, town
@@ -19,7 +21,8 @@ def stripes(*values, dtype="uint8"):
 
 
 def through_jpeg(array):
-    Image.fromarray(array).save(buffer := io.BytesIO(), "JPEG")
+    buffer = io.BytesIO()
+    Image.fromarray(array).save(buffer, "JPEG")
     return np.asarray(Image.open(buffer))
 
 
@@ -27,10 +30,9 @@ def test_the_whole_message():
     label = np.asfortranarray(np.zeros((1, 5, 6, 7), np.float32))
     label[0, 4, 0, 0] = label[0, 2, 5, 6] = 4
     label[0, 0, 0, :2] = 1, 2
+    chain = rl.Compose([rl.SqueezeLabelChannel(), rl.AssertLabelRange(4), rl.CastLabelDtype()])
     with pytest.raises(rl.LabelRangeError) as caught:
-        rl.Compose([rl.SqueezeLabelChannel(), rl.AssertLabelRange(4), rl.CastLabelDtype()]).apply(
-            label, name="a\x1b.nii"
-        )
+        chain.apply(label, name="a\x1b.nii")
     assert str(caught.value).split("\n") == [
         "label 4 is outside 0..3 (2 voxels, first at (2, 5, 6)) in a\\x1b.nii",
         "  step 2 of 3: AssertLabelRange(num_classes=4)",
@@ -38,11 +40,15 @@ def test_the_whole_message():
         'get_convention("brats2021").to_train().',
         "  In BraTS 2024, 4 is the resection cavity, a fifth class: check which edition you have.",
     ]
-    assert str(pickle.loads(pickle.dumps(caught.value))) == str(type(caught.value)(str(caught.value)))
+    unpickled = pickle.loads(pickle.dumps(caught.value))
+    rebuilt = type(caught.value)(str(caught.value))  # as a DataLoader does with a worker's error
+    assert str(unpickled) == str(rebuilt) == str(caught.value)
 
 
 PALETTE = rl.RGBToClassIndex([(0, 0, 0), (255, 0, 0), (0, 128, 255)])
-TWO, BUILDINGS = rl.AssertLabelRange(2), town(0)[1]
+TWO = rl.AssertLabelRange(2)
+BUILDINGS = town(0)[1]
+# For each case, a step, a label that it rejects, and words that the message must have.
 CASES = {
     "2023 as 2021": (rl.get_convention("brats2021").to_train(), stripes(0, 2, 3), "BraTS 2023"),
     "five classes": (rl.AssertLabelRange(4), stripes(0, 3, 4), "4 -> 3 would merge"),
@@ -103,11 +109,12 @@ CASES = {
 
 
 @pytest.mark.parametrize(("step", "label", "cause"), CASES.values(), ids=CASES)
-def test_the_likely_cause(step, label, cause):
+def test_a_short_message_gives_the_likely_cause(step, label, cause):
     with pytest.raises(rl.LabelError) as caught:
         step(label)
     assert cause in str(caught.value)
-    assert len(str(caught.value).splitlines()) <= 5 and len(str(caught.value)) < 600
+    assert len(str(caught.value).splitlines()) <= 5
+    assert len(str(caught.value)) < 600
 
 
 def test_counts_stay_exact_in_a_float_image():
@@ -117,7 +124,7 @@ def test_counts_stay_exact_in_a_float_image():
 
 
 @pytest.mark.parametrize(("dtype", "label"), [("bfloat16", 1203), ("float16", 2049), ("float32", 2**24 + 1)])
-def test_an_id_that_a_float_rounded(dtype, label):
+def test_an_id_that_a_float_rounded_is_named(dtype, label):
     step = rl.AssertNoNewLabels(lambda mask: mask.to(getattr(torch, dtype)).long())
     with pytest.raises(rl.UnknownLabelError, match=f"It is {label} rounded to the precision of {dtype}"):
         step(torch.tensor([[0, label]]))
@@ -144,12 +151,82 @@ def test_no_dataset_is_guessed_from_values_that_fit_many():
         lambda mask: cv2.resize(mask, (5, 5), None),
     ],
 )
-def test_a_resize_that_invents_a_label_in_range(resize):
+def test_a_resize_that_invents_a_label_in_range_is_caught(resize):
     mask = stripes(0, 2)[:8, 4:12]
     with pytest.raises(
         rl.UnknownLabelError, match=r"label 1 was not in the step's input \(5 pixels, first at \(0, 2\)"
     ):
         rl.AssertNoNewLabels(resize)(mask)
+
+
+def test_a_nearest_neighbour_resize_and_allowed_padding_pass():
+    mask = stripes(0, 2)[:8, 4:12]
     nearest = rl.AssertNoNewLabels(lambda m: cv2.resize(m, (4, 4), interpolation=cv2.INTER_NEAREST))
     assert nearest(mask)[0].tolist() == [0, 0, 2, 2]
     assert rl.AssertNoNewLabels(lambda m: np.pad(m, 1, constant_values=255), allow=255)(mask)[0, 0] == 255
+
+
+@pytest.fixture
+def geometry_details(tmp_path, monkeypatch):
+    """Checks a GeoTIFF label against its image, given the transform of each."""
+    monkeypatch.chdir(tmp_path)
+
+    def check(label, image):
+        for folder, transform in ("labels", label), ("images", image):
+            (tmp_path / folder).mkdir()
+            raster(stripes(0, 1), transform=transform)(tmp_path / folder / "a.tif")
+        findings = rl.audit("labels", num_classes=2, images="images").findings
+        return [finding.detail for finding in findings if finding.kind == "geometry"]
+
+    return check
+
+
+HALF_METRES = Affine(0.5, 0, 733601, 0, -0.5, 3725139)
+SHIFTS = {
+    "whole pixels": (
+        Affine(0.5, 0, 733602.5, 0, -0.5, 3725140),
+        HALF_METRES,
+        "it is shifted 3 pixels right and 2 pixels up: its origin is (733602.5, 3725140), and (733601, 3725139)",
+    ),
+    "half a pixel": (
+        Affine(0.5, 0, 733601, 0, -0.5, 3725138.75),
+        HALF_METRES,
+        "it is shifted 0.5 pixels down: its origin is (733601, 3725138.75), and (733601, 3725139)",
+    ),
+    "degrees": (
+        Affine(2.7e-6, 0, -115.2326204, 0, -2.7e-6, 36.1423377),
+        Affine(2.7e-6, 0, -115.2326177, 0, -2.7e-6, 36.1423377),
+        "it is shifted 1 pixel left: its origin is (-115.2326204, 36.1423377), and (-115.2326177, 36.1423377)",
+    ),
+    "a turned grid": (
+        Affine(0, 30, 0, 30, 0, 120),
+        Affine(0, 30, 0, 30, 0, 0),
+        "it is shifted 4 pixels right: its origin is (0, 120), and (0, 0)",
+    ),
+}
+
+
+@pytest.mark.parametrize(("label", "image", "detail"), SHIFTS.values(), ids=SHIFTS)
+def test_a_shifted_geotiff_is_told_in_pixels_with_both_origins(geometry_details, label, image, detail):
+    assert geometry_details(label, image) == [f"{detail} in images/a.tif"]
+
+
+def test_a_twentieth_of_a_pixel_is_no_shift(geometry_details):
+    assert geometry_details(Affine(0.5, 0, 733601.025, 0, -0.5, 3725139), HALF_METRES) == []
+
+
+def test_another_pixel_size_is_not_called_a_shift(geometry_details):
+    metres = Affine(1, 0, 733601, 0, -1, 3725139)
+    assert geometry_details(metres, HALF_METRES) == ["its spacing is (1, 1), and (0.5, 0.5) in images/a.tif"]
+
+
+def test_mixed_editions_may_be_one_edition_with_absent_classes(tmp_path):
+    for name, enhancing in ("a", 3), ("b", 4):
+        volume = np.stack([stripes(0, 1, 2, enhancing)] * 8)
+        nibabel.save(nibabel.Nifti1Image(volume, np.eye(4)), tmp_path / f"{name}_seg.nii")
+    findings = rl.audit(tmp_path, "brats2023").findings
+    assert [finding.advice for finding in findings if finding.kind == "mixed_editions"] == [
+        "The files may instead all be brats2015 or brats2024 or brats2024_ped, "
+        "with some classes absent from each file. "
+        "The values fit either way, so check which edition you downloaded."
+    ]

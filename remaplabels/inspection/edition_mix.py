@@ -38,7 +38,10 @@ class Mix(NamedTuple):
     def advice(self) -> str:
         if not self.fit_all:
             return ""
-        return f"Values cannot tell that from {' or '.join(self.fit_all)} with classes missing: check the source."
+        return (
+            f"The files may instead all be {' or '.join(self.fit_all)}, with some classes absent from each file. "
+            "The values fit either way, so check which edition you downloaded."
+        )
 
 
 def editions_to_try(expected: Legend | None, dims: int) -> list[Legend]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from remaplabels.formats import gdal, placement
 from remaplabels.inspection.comparisons import usual
 from remaplabels.inspection.findings import ERROR, WARNING, Finding
+from remaplabels.inspection.map_shift import describe_shift
 from remaplabels.inspection.record import Grid
 
 TRANSPOSED = " (transposed: one tool swapped the axes or applied an EXIF rotation)"
@@ -57,7 +58,14 @@ def _differences(label: Grid, image: Grid) -> Iterator[str]:
         if names:
             label_crs, image_crs = names
             yield f"its CRS is {label_crs}, and {image_crs}"
-    if label.affine is not None and image.affine is not None:
+    if label.affine is None or image.affine is None:
+        return
+    shift = None
+    if label.on_map and image.on_map:
+        shift = describe_shift(label.affine, image.affine)
+    if shift is not None:
+        yield shift
+    else:
         yield from placement.differences(label.affine, image.affine, min(3, len(label.shape)))
 
 

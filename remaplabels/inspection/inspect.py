@@ -117,7 +117,7 @@ def grid_of(file: LabelFile) -> Grid:
     channels = 1
     if file.channels:
         channels = file.shape[-1]
-    return Grid(shape, channels, file.dtype.name, file.place.affine, file.crs)
+    return Grid(shape, channels, file.dtype.name, file.place.affine, file.crs, file.place.on_map)
 
 
 def _contradiction(file: LabelFile, census: Census, expected: Expectation) -> Disagreement | None:

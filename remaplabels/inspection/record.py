@@ -38,6 +38,7 @@ class Grid(NamedTuple):
     dtype: str
     affine: Array | None  # from a pixel's indices to its place in the world
     crs: str | None  # the coordinate reference system of a map
+    on_map: bool  # whether the affine gives map units
 
 
 class Failure(NamedTuple):
