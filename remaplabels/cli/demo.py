@@ -12,11 +12,14 @@ import numpy as np
 import remaplabels as rl
 from remaplabels.synthetic import write_brats_folder
 
+RunCommand = Callable[[Sequence[str]], int]
+
 FIX = "convert brats brats_fixed --map 4:3 --pattern '*seg*' --link"
 OLD_CASE = "brats/BraTS20_002/BraTS20_002_seg.nii.gz"
 
 
-def demo(run: Callable[[Sequence[str]], int]) -> None:
+def demo(run: RunCommand) -> None:
+    """Print the tour. ``run`` is the command line's ``main``, which imports this module."""
     here = os.getcwd()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -26,7 +29,7 @@ def demo(run: Callable[[Sequence[str]], int]) -> None:
             os.chdir(here)
 
 
-def _tour(run: Callable[[Sequence[str]], int]) -> None:
+def _tour(run: RunCommand) -> None:
     print("Eight generated BraTS-like cases. Two are of an older edition, with label 4 in place of 3.")
     write_brats_folder("brats")
     label = rl.read_labels(OLD_CASE)
@@ -41,10 +44,11 @@ def _tour(run: Callable[[Sequence[str]], int]) -> None:
     fixed = rl.get_convention("brats2021").to_train()(label)
     print(f"{np.unique(label).tolist()} became {np.unique(fixed).tolist()}, as {fixed.dtype}")
 
-    for title, command in (
-        ("3. The bad files are found before training", "check brats --convention brats2023"),
-        ("4. The labels are converted into a new folder", FIX),
-        ("5. The new folder is clean", "check brats_fixed --convention brats2023"),
-    ):
-        print(f"\n{title}\n\n$ remaplabels {command}")
-        run(shlex.split(command))
+    _show_command(run, "3. The bad files are found before training", "check brats --convention brats2023")
+    _show_command(run, "4. The labels are converted into a new folder", FIX)
+    _show_command(run, "5. The new folder is clean", "check brats_fixed --convention brats2023")
+
+
+def _show_command(run: RunCommand, title: str, command: str) -> None:
+    print(f"\n{title}\n\n$ remaplabels {command}")
+    run(shlex.split(command))

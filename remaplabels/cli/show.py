@@ -1,4 +1,4 @@
-"""A convention in the terminal."""
+"""Showing a convention in the terminal."""
 
 from __future__ import annotations
 
@@ -10,23 +10,47 @@ from rich.text import Text
 
 from remaplabels.catalog import display
 from remaplabels.catalog.files import resolve_legend
+from remaplabels.catalog.legend import Label, Legend
 from remaplabels.text import counted, printable
 
 
 def show(name: str) -> None:
-    legend, console = resolve_legend(name), Console(markup=False, emoji=False, highlight=False)
-    colored = any(label.color for label in legend.labels)
-    table = Table(*display.HEADINGS, *["colour"] * colored, box=None)
-    for label in legend.labels:
-        color = f"#{bytes(label.color).hex()}" if label.color else None
-        swatch = Text.assemble(("    ", f"on {color}"), f" {color}") if color else Text()
-        table.add_row(*(Text(printable(cell)) for cell in display.cells(legend, label)), *[swatch] * colored)
-    for column in table.columns:
-        column.overflow = "fold"
-    print(printable(f"{legend.title or legend.name}: {counted(legend.num_classes, 'class')}"), end="\n\n")
-    console.print(table)
+    """Print the labels and facts of the convention with this name or path, and the code that uses it."""
+    legend = resolve_legend(name)
+    title = legend.title
+    if not title:
+        title = legend.name
+    print(printable(f"{title}: {counted(legend.num_classes, 'class')}"), end="\n\n")
+    Console(markup=False, emoji=False, highlight=False).print(_table_of(legend))
     print()
     for heading, text in display.facts(legend).items():
         print(printable(f"{heading}: {text}"))
-    source = f"Convention.from_file({name!r})" if os.path.isfile(name) else f'get_convention("{legend.short_name}")'
-    print(f"\n    import remaplabels as rl\n    to_train = rl.{printable(source)}.to_train()")
+
+    if os.path.isfile(name):
+        call = f"Convention.from_file({name!r})"
+    else:
+        call = f'get_convention("{legend.short_name}")'
+    print(f"\n    import remaplabels as rl\n    to_train = rl.{printable(call)}.to_train()")
+
+
+def _table_of(legend: Legend) -> Table:
+    has_colors = any(label.color for label in legend.labels)
+    table = Table(box=None)
+    for heading in display.HEADINGS:
+        table.add_column(heading, overflow="fold")
+    if has_colors:
+        table.add_column("colour", overflow="fold")
+    for label in legend.labels:
+        cells = [Text(printable(cell)) for cell in display.cells(legend, label)]
+        if has_colors:
+            cells.append(_swatch(label))
+        table.add_row(*cells)
+    return table
+
+
+def _swatch(label: Label) -> Text:
+    """A patch of the label's colour, and its code."""
+    if not label.color:
+        return Text()
+    code = f"#{bytes(label.color).hex()}"
+    return Text.assemble(("    ", f"on {code}"), f" {code}")

@@ -1,4 +1,4 @@
-"""Pairing labels with their images by name. Both are given with their paths below their folders."""
+"""Pairing labels with their images by name."""
 
 from __future__ import annotations
 
@@ -6,145 +6,209 @@ import functools
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from remaplabels.formats.file_types import split_name
 
 Words = tuple[str, ...]
+FolderKey = Callable[[str], Words]  # It gives the words of a folder that must be the same for a label and its image.
+Pairs = Iterator[tuple[str, str]]  # Each is the path of a label and the path of an image.
 
-# The parts of a name that say what a file is, not which case it belongs to.
+# These parts of a name say what a file is, and not which case it belongs to.
 ROLE = re.compile(
     r"(labels?|masks?|seg(m|s|mentations?)?|gt|truth|lab|target|ann(o|ot|otations?)?|images?|imgs?|imaging|volume)"
     r"(tr|ts|va)?(?=\d|$)|(l|m|sat|rgb|colou?r|leftimg8bit|gt(fine|coarse)|label(train)?ids|manual\d|training|test)$"
 )
-ANNOTATION = re.compile(r"-annotation-\d+$")  # what Label Studio adds to the task that names an image
+ANNOTATION_NUMBER = re.compile(r"-annotation-\d+$")  # Label Studio adds this to the task, which names the image.
 
 
 class _Name(NamedTuple):
+    """A file's path, taken apart."""
+
     path: str
-    folder: str
+    folder: str  # below the folder that was given
     stem: str
-    words: Words
-    case: Words  # its words, less those of its role
+    words: Words  # of its stem, in lower case
+    case: Words  # those words, less the ones that say its role
 
 
 def pair(labels: Mapping[str, str], images: Mapping[str, str]) -> dict[str, list[str]]:
-    """The images of each label. Their folders count for as much as they can, and then for less."""
+    """Find the images of each label. Both are given as paths, each with its path below the folder that was given.
+
+    >>> pair({"masks/7_mask.png": "7_mask.png"}, {"photos/7.jpg": "7.jpg", "photos/8.jpg": "8.jpg"})
+    {'masks/7_mask.png': ['photos/7.jpg']}
+    """
     label_names = [_name(path, below) for path, below in labels.items()]
     image_names = [_name(path, below) for path, below in images.items()]
-    in_names = _shared(label_names, image_names, lambda name: name.case)
-    in_folders = _shared(label_names, image_names, lambda name: _case(name.folder))
+    return _Pairing(label_names, image_names).run()
 
-    @functools.cache
-    def telling(folder: str) -> Words:
-        """Less the words that only one side has, such as JPEGImages."""
-        return tuple(word for word in _case(folder) if word in in_folders or word[-1].isdigit())
 
-    paired: dict[str, list[str]] = {label: [] for label in labels}
-    free = image_names
-    ways: list[Callable[[], Iterable[tuple[str, str]]]] = [
-        lambda: _by_name(label_names, image_names, _case, in_names),
-        lambda: _by_name(label_names, image_names, telling, in_names),
-        lambda: _by_name(label_names, free, None, in_names),
-        lambda: _by_case_folder(label_names, free, telling),
-        lambda: _by_name(list(map(_named_after_folder, label_names)), free, None, in_names),
-    ]
-    for way in ways:
-        found = [(label, image) for label, image in way() if not paired[label]]
-        for label, image in found:
-            paired[label].append(image)
-        if all(paired.values()):
-            break
-        taken = {image for _, image in found}
-        free = [image for image in free if image.path not in taken]
-    return paired
+class _Pairing:
+    """Tries several ways to pair, from the strictest to the loosest. A label keeps the first images that it gets."""
+
+    def __init__(self, labels: list[_Name], images: list[_Name]) -> None:
+        self.labels = labels
+        self.images = images
+        self.free_images = images
+        self.shared_in_names = _shared_words(labels, images, lambda name: name.case)
+        shared_in_folders = _shared_words(labels, images, lambda name: _folder_words(name.folder))
+        self.telling_words = functools.cache(functools.partial(_telling_words, shared=shared_in_folders))
+
+    def run(self) -> dict[str, list[str]]:
+        paired: dict[str, list[str]] = {label.path: [] for label in self.labels}
+        for way in (
+            self._in_equal_folders,
+            self._in_like_folders,
+            self._in_any_folder,
+            self._by_case_folder,
+            self._by_name_of_folder,
+        ):
+            found = [(label, image) for label, image in way() if not paired[label]]
+            for label, image in found:
+                paired[label].append(image)
+            if all(paired.values()):
+                break
+            taken = {image for _, image in found}
+            self.free_images = [image for image in self.free_images if image.path not in taken]
+        return paired
+
+    def _in_equal_folders(self) -> Pairs:
+        return _by_name(self.labels, self.images, _folder_words, self.shared_in_names)
+
+    def _in_like_folders(self) -> Pairs:
+        return _by_name(self.labels, self.images, self.telling_words, self.shared_in_names)
+
+    def _in_any_folder(self) -> Pairs:
+        return _by_name(self.labels, self.free_images, folder_key=None, shared=self.shared_in_names)
+
+    def _by_case_folder(self) -> Pairs:
+        """A label whose name tells no case takes the images in its folder, if it is the only label there."""
+        labels_in = Counter(self.telling_words(_case_folder(label)) for label in self.labels)
+        namesakes = Counter(label.words for label in self.labels)
+        images_in: dict[Words, list[str]] = {}
+        for image in self.free_images:
+            images_in.setdefault(self.telling_words(_case_folder(image)), []).append(image.path)
+
+        for label in self.labels:
+            folder = self.telling_words(_case_folder(label))
+            if labels_in[folder] > 1:
+                continue
+            has_number = any(character.isdigit() for character in label.stem)
+            is_lone_and_unnumbered = len(self.labels) == 1 and not has_number
+            if namesakes[label.words] > 1 or is_lone_and_unnumbered or _has_own_folder(label):
+                for image_path in images_in.get(folder, ()):
+                    yield label.path, image_path
+
+    def _by_name_of_folder(self) -> Pairs:
+        """This pairs ``case_3/segmentation.nii.gz`` with ``case_3.nii.gz``."""
+        labels = [_named_after_folder(label) for label in self.labels]
+        return _by_name(labels, self.free_images, folder_key=None, shared=self.shared_in_names)
+
+
+def _by_name(labels: list[_Name], images: list[_Name], folder_key: FolderKey | None, shared: set[str]) -> Pairs:
+    """Pair each image with the labels whose names are most like its own.
+
+    Args:
+        labels: The labels.
+        images: The images.
+        folder_key: How folders are compared. If it is None they are not, and a name must be that of only one label.
+        shared: The words that occur in the names of both labels and images.
+    """
+    # Each of these finds labels by their folder and by one reading of their names.
+    by_words: dict[tuple[Words, Words], list[str]] = {}
+    by_case: dict[tuple[Words, Words], list[str]] = {}
+    by_core: dict[tuple[Words, Words], list[str]] = {}
+    folder: Words = ()
+    for label in labels:
+        if folder_key is not None:
+            folder = folder_key(label.folder)
+        by_words.setdefault((folder, label.words), []).append(label.path)
+        by_case.setdefault((folder, label.case), []).append(label.path)
+        by_core.setdefault((folder, _core(label.case, shared)), []).append(label.path)
+
+    for image in images:
+        if folder_key is not None:
+            folder = folder_key(image.folder)
+        without_channel = _without_roles(image.words[:-1])  # The names of images often end as _0000 or _flair do.
+        for index, words in (
+            (by_words, image.words),
+            (by_case, image.case),
+            (by_case, without_channel),
+            (by_core, _core(image.case, shared)),
+            (by_core, without_channel),
+        ):
+            found = index.get((folder, words), [])
+            tells_the_case = bool(words or folder) or len(labels) == 1
+            is_ambiguous = folder_key is None and len(found) > 1
+            if found and tells_the_case and not is_ambiguous:
+                for label_path in found:
+                    yield label_path, image.path
+                break
 
 
 def _name(path: str, below: str) -> _Name:
     folder, name = os.path.split(below)
     stem, extension = split_name(name)
-    if not extension:
+    if not extension:  # It is in no format that we read.
         stem = os.path.splitext(name)[0]
-    words = _words(ANNOTATION.sub("", stem))
-    return _Name(path, folder, stem, words, _less_roles(words))
+    words = _words(ANNOTATION_NUMBER.sub("", stem))
+    return _Name(path, folder, stem, words, _without_roles(words))
 
 
 def _words(text: str) -> Words:
     return tuple(word for word in re.split(r"[\W_]+", text.casefold()) if word)
 
 
-def _less_roles(words: Words) -> Words:
-    case = []
+def _without_roles(words: Words) -> Words:
+    """Drop what says a file's role, even at the start of a word.
+
+    >>> _without_roles(("label0007", "left", "mask"))
+    ('0007', 'left')
+    """
+    kept = []
     for word in words:
         role = ROLE.match(word)
-        rest = word[role.end() :] if role else word
-        if rest:
-            case.append(rest)
-    return tuple(case)
+        if role:
+            word = word[role.end() :]
+        if word:
+            kept.append(word)
+    return tuple(kept)
 
 
 @functools.lru_cache(maxsize=1024)
-def _case(folder: str) -> Words:
-    return _less_roles(_words(folder))
+def _folder_words(folder: str) -> Words:
+    return _without_roles(_words(folder))
 
 
-def _shared(labels: list[_Name], images: list[_Name], words_of: Callable[[_Name], Words]) -> set[str]:
-    """The words that both sides use."""
-    return set().union(*map(words_of, labels)) & set().union(*map(words_of, images))
+def _telling_words(folder: str, shared: set[str]) -> Words:
+    """A folder's words, less those that only one side has, such as JPEGImages. Numbers stay, as they tell cases."""
+    return tuple(word for word in _folder_words(folder) if word in shared or word[-1].isdigit())
 
 
-def _less_own_suffix(case: Words, shared: set[str]) -> Words:
-    """Less the last words if only one side has them, such as _train_id or _RGBIR."""
+def _shared_words(labels: Iterable[_Name], images: Iterable[_Name], words_of: Callable[[_Name], Words]) -> set[str]:
+    """The words that both labels and images use."""
+    of_labels: set[str] = set().union(*map(words_of, labels))
+    of_images: set[str] = set().union(*map(words_of, images))
+    return of_labels & of_images
+
+
+def _core(case: Words, shared: set[str]) -> Words:
+    """Drop the last words if only one side has them, such as _train_id or _RGBIR. The first word and numbers stay."""
     end = len(case)
-    while end > 1 and case[end - 1] not in shared and not case[end - 1][-1].isdigit():
+    while end > 1:
+        last = case[end - 1]
+        if last in shared or last[-1].isdigit():
+            break
         end -= 1
     return case[:end]
 
 
-def _by_name(
-    labels: list[_Name], images: list[_Name], folder_key: Callable[[str], Words] | None, shared: set[str]
-) -> Iterable[tuple[str, str]]:
-    """With no ``folder_key``, a name must be that of only one label."""
-    index: dict[Hashable, list[str]] = {}
-    for label in labels:
-        folder = folder_key(label.folder) if folder_key else ()
-        for key in ("words", label.words), ("case", label.case), ("core", _less_own_suffix(label.case, shared)):
-            index.setdefault((folder, key), []).append(label.path)
-    for image in images:
-        folder = folder_key(image.folder) if folder_key else ()
-        less_last = _less_roles(image.words[:-1])  # images often end in a channel or a contrast, as _0000 or _flair
-        keys = [("words", image.words), ("case", image.case), ("case", less_last)]
-        keys += [("core", _less_own_suffix(image.case, shared)), ("core", less_last)]
-        for key in keys:
-            found = index.get((folder, key), [])
-            names_a_case = bool(key[1]) or bool(folder) or len(labels) == 1
-            if found and names_a_case and (folder_key or len(found) == 1):
-                yield from ((label, image.path) for label in found)
-                break
-
-
-def _by_case_folder(
-    labels: list[_Name], images: list[_Name], folder_key: Callable[[str], Words]
-) -> Iterable[tuple[str, str]]:
-    """A label whose name tells no case takes the images in its folder, if it is the only label there."""
-    labels_in = Counter(folder_key(_case_folder(label)) for label in labels)
-    namesakes = Counter(label.words for label in labels)
-    images_in: dict[Words, list[str]] = {}
-    for image in images:
-        images_in.setdefault(folder_key(_case_folder(image)), []).append(image.path)
-
-    for label in labels:
-        folder = folder_key(_case_folder(label))
-        has_no_number = not any(character.isdigit() for character in label.stem)
-        is_anonymous = namesakes[label.words] > 1 or (len(labels) == 1 and has_no_number)
-        if (is_anonymous or _has_own_folder(label)) and labels_in[folder] == 1:
-            yield from ((label.path, image) for image in images_in.get(folder, ()))
-
-
 def _named_after_folder(label: _Name) -> _Name:
-    """As case_3/segmentation.nii.gz pairs with case_3.nii.gz."""
-    return label if label.case else _name(label.path, f"{label.folder}.png")
+    """A label whose name says only its role, as if it had the name of its folder."""
+    if label.case:
+        return label
+    return _name(label.path, f"{label.folder}.png")  # With an extension, a dot in the folder's name is kept.
 
 
 def _has_own_folder(name: _Name) -> bool:
@@ -152,4 +216,7 @@ def _has_own_folder(name: _Name) -> bool:
 
 
 def _case_folder(name: _Name) -> str:
-    return os.path.dirname(name.folder) if _has_own_folder(name) else name.folder
+    """The folder that holds the file's case. That is one level up if the file has a folder of its own name."""
+    if _has_own_folder(name):
+        return os.path.dirname(name.folder)
+    return name.folder

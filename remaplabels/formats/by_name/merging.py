@@ -12,21 +12,24 @@ import numpy as np
 
 from remaplabels.catalog.legend import Label, Legend
 from remaplabels.catalog.name_comparison import NameFinder, is_placeholder, means_nothing
+from remaplabels.catalog.named_values import NamedValue
 from remaplabels.dtypes import UINT8, Array, smallest
 from remaplabels.engine import blocks
 from remaplabels.engine.blocks import Piece
-from remaplabels.errors import LabelError, LabelShapeError, UnknownLabelError
+from remaplabels.errors import LabelError, UnknownLabelError
 from remaplabels.explain.faults import unit_for
-from remaplabels.formats import gdal, placement
 from remaplabels.formats.by_name.cases import Case, ClassFile
-from remaplabels.formats.by_name.painting import Painter, grid_shape
+from remaplabels.formats.by_name.grids import require_same_grid
+from remaplabels.formats.by_name.painting import Painter
 from remaplabels.formats.by_name.winners import require_classes, winners
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import naming_the_file, open_labels
 from remaplabels.text import counted, printable
 
 MOST_PAIRS_SHOWN = 200
-ARCHIVES = ("NumPy archive", "HDF5")
+ARCHIVES = ("NumPy archive", "HDF5")  # A label that is merged from these has none of their other arrays.
+
+Claim = frozenset[int]  # These are the claimants of one pixel.
 
 
 class Overlap(NamedTuple):
@@ -35,6 +38,14 @@ class Overlap(NamedTuple):
     first: str
     second: str
     pixels: int
+
+
+class _Source(NamedTuple):
+    """One file of a case, once it is open."""
+
+    class_file: ClassFile
+    file: LabelFile
+    by_own_names: bool  # whether it is read by the names of its values, and not as the class that it is called after
 
 
 def merge(case: Case, legend: Legend, *, key: str | None = None) -> Merged:
@@ -48,22 +59,20 @@ def merge(case: Case, legend: Legend, *, key: str | None = None) -> Merged:
     Raises:
         LabelError: For a name that the convention lacks, a file that cannot be read or is not binary, or two grids.
     """
-    files = [_open(piece.path, key) for piece in case.files]
-    pairs = list(zip(case.files, files, strict=True))
     finder = NameFinder(legend)
-    by_own_names = [_goes_by_own_names(piece, file, finder, len(files) == 1) for piece, file in pairs]
-    needed: dict[str, str] = {}
-    for (piece, file), is_by_own in zip(pairs, by_own_names, strict=True):
-        needed |= dict.fromkeys(_class_names_in(file) if is_by_own else [piece.name], piece.path)
-    require_classes(needed, finder)
-    grid = files[0]
-    for file in files[1:]:
-        _require_same_grid(file, grid)
+    sources = _open_sources(case, finder, key)
+    require_classes(_needed_names(sources), finder)
+    grid = sources[0].file
+    for source in sources[1:]:
+        require_same_grid(source.file, grid)
 
     painter = Painter(legend, grid)
-    for (piece, file), is_by_own in zip(pairs, by_own_names, strict=True):
-        paint = painter.paint_names if is_by_own else painter.paint_class
-        paint(piece, replace(file))  # a copy, as a file keeps the pixels that it has decoded
+    for source in sources:
+        file = replace(source.file)  # A file keeps the pixels that it has decoded, and this copy is soon dropped.
+        if source.by_own_names:
+            painter.paint_names(source.class_file, file)
+        else:
+            painter.paint_class(source.class_file, file)
     return Merged(case, grid, painter)
 
 
@@ -83,11 +92,13 @@ class Merged:
         self._unclaimed = painter.unclaimed
         self._counts = painter.claims.counts()
         self.overlaps = self._overlaps_among(list(self._counts))
-        given = {label.train_id for label in (*painter.given, self._unclaimed) if label is not None}
+        given = {label.train_id for label in painter.given}
+        if self._unclaimed is not None:
+            given.add(self._unclaimed.train_id)
         self.absent = [name for index, name in enumerate(self._legend.class_names) if index not in given]
 
     def unsettled(self, overlap: str | Sequence[str] = "error") -> list[Overlap]:
-        """The overlaps for which ``label`` would raise."""
+        """The overlaps for which ``label`` would raise, as ``overlap`` names no winner."""
         if overlap == "channels":
             return []
         may_win = set(winners(overlap, self._legend))
@@ -100,41 +111,48 @@ class Merged:
         unsettled = self.unsettled(overlap)
         if unsettled:
             raise self._overlap_error(unsettled)
-        ranks = {label: rank for rank, label in reversed(list(enumerate(winners(overlap, self._legend))))}
+        ranks: dict[Label, int] = {}
+        for rank, label in enumerate(winners(overlap, self._legend)):
+            ranks.setdefault(label, rank)
         chosen = {claim: self._winner(claim, ranks) for claim in self._counts}
         file = self._as_file(self._stored_table(chosen))
-        array = file.array
-        named = sorted((label.value, label.name) for label in self._painter.given if label.value is not None)
-        return replace(file, decode=_Held(array), streams=False, names={} if file.channels else dict(named))
+        names = {}
+        if not file.channels:
+            names = self._names_by_value()
+        return replace(file, decode=_Held(file.array), streams=False, names=names)
 
-    def _labels(self, claim: frozenset[int]) -> list[Label]:
-        return [self._painter.labels[number - 1] for number in sorted(claim - {self._painter.no_data})]
+    def _names_by_value(self) -> dict[int, str]:
+        return dict(sorted((label.value, label.name) for label in self._painter.given if label.value is not None))
 
-    def _overlaps_among(self, claims: Sequence[frozenset[int]]) -> list[Overlap]:
+    def _labels(self, claim: Claim) -> list[Label]:
+        """The labels among some claimants, in class order. No-data is not one."""
+        claimants = sorted(claim - {self._painter.no_data})
+        return [self._painter.labels[claimant - 1] for claimant in claimants]
+
+    def _overlaps_among(self, claims: Sequence[Claim]) -> list[Overlap]:
         pixels: Counter[tuple[Label, Label]] = Counter()
         for claim in claims:
             for pair in itertools.combinations(self._labels(claim), 2):
                 pixels[pair] += self._counts[claim]
         return [Overlap(first.name, second.name, count) for (first, second), count in pixels.most_common()]
 
-    def _winner(self, claim: frozenset[int], ranks: dict[Label, int]) -> Label:
+    def _winner(self, claim: Claim, ranks: dict[Label, int]) -> Label:
+        """The label that these pixels get. The lowest rank wins, and a label without one comes last."""
         labels = self._labels(claim)
         if labels:
             return min(labels, key=lambda label: ranks.get(label, len(ranks)))
-        is_no_data = bool(claim)
-        label = self._legend.written_for(None) if is_no_data else self._unclaimed
-        if label is not None:
-            return label
-        pixels = counted(self._counts[claim], self._unit)
-        what, needed = ("are no-data", "ignore") if is_no_data else ("belong to no class", "background")
-        raise UnknownLabelError(
-            printable(f"{pixels} {what} in {self._path}, and {self._legend.name} has no label for them")
-            + f"\n  Add a class named {needed!r} to its table."
-        )
+        if self._painter.no_data in claim:
+            ignored = self._legend.written_for(None)
+            if ignored is None:
+                raise self._no_label_for(claim, what="are no-data", needed_class="ignore")
+            return ignored
+        if self._unclaimed is None:
+            raise self._no_label_for(claim, what="belong to no class", needed_class="background")
+        return self._unclaimed
 
-    def _stored_table(self, chosen: dict[frozenset[int], Label]) -> Array:
+    def _stored_table(self, chosen: dict[Claim, Label]) -> Array:
         """What each id of the claims is stored as: a value, or a row of RGB."""
-        filler = self._legend.labels[0]  # for the sets that no pixel has
+        filler = self._legend.labels[0]  # Any label will do for the sets that no pixel has.
         labels = [chosen.get(claim, filler) for claim in self._painter.claims.sets]
         if self._legend.stored == "rgb":
             return np.array([label.color for label in labels], UINT8)
@@ -148,18 +166,23 @@ class Merged:
             labels = self._labels(claim)
             if not claim and self._unclaimed is not None:
                 labels = [self._unclaimed]
-            row[[label.train_id for label in labels if label.train_id is not None]] = 1
+            classes = [label.train_id for label in labels if label.train_id is not None]
+            row[classes] = 1
         return table
 
     def _as_file(self, table: Array) -> LabelFile:
-        grid, ids = self._grid, self._painter.claims.ids
-        is_archive = grid.format in ARCHIVES
+        """A label on the files' grid, in which each pixel has its id's entry of the table."""
+        grid = self._grid
+        ids = self._painter.claims.ids
+        format = grid.format
+        if format in ARCHIVES:
+            format = "NumPy"
         return LabelFile(
-            self._path,
-            "NumPy" if is_archive else grid.format,
-            (*ids.shape, *table.shape[1:]),
-            table.dtype,
-            _LookedUp(ids, table),
+            filename=self._path,
+            format=format,
+            shape=(*ids.shape, *table.shape[1:]),
+            dtype=table.dtype,
+            decode=_LookedUp(ids, table),
             streams=True,
             memory_order=grid.memory_order,
             channels=table.ndim > 1,
@@ -174,10 +197,15 @@ class Merged:
     def _unit(self) -> str:
         return unit_for(self._painter.claims.ids.shape)
 
+    def _no_label_for(self, claim: Claim, what: str, needed_class: str) -> LabelError:
+        pixels = counted(self._counts[claim], self._unit)
+        headline = f"{pixels} {what} in {self._path}, and {self._legend.name} has no label for them"
+        return UnknownLabelError(f"{printable(headline)}\n  Add a class named {needed_class!r} to its table.")
+
     def _overlap_error(self, overlaps: Sequence[Overlap]) -> LabelError:
         lines = [f"classes overlap in {self._path}"]
-        for first, second, pixels in overlaps[:MOST_PAIRS_SHOWN]:
-            lines.append(f"{first!r} and {second!r}: {counted(pixels, self._unit)}")
+        for pair in overlaps[:MOST_PAIRS_SHOWN]:
+            lines.append(f"{pair.first!r} and {pair.second!r}: {counted(pair.pixels, self._unit)}")
         if len(overlaps) > MOST_PAIRS_SHOWN:
             lines.append(f"and {counted(len(overlaps) - MOST_PAIRS_SHOWN, 'more pair')}")
         lines.append(
@@ -196,8 +224,10 @@ class _LookedUp:
 
     def __call__(self, at_once: bool) -> Iterator[Piece]:
         for start, ids in blocks.pieces(self.ids):
-            is_fortran = ids.flags.fnc and self.table.ndim == 1  # take would walk it across its grain
-            yield start, self.table.take(ids.T).T if is_fortran else self.table.take(ids, axis=0)
+            if ids.flags.fnc and self.table.ndim == 1:  # take works in C order, which is slow across a Fortran array.
+                yield start, self.table.take(ids.T).T
+            else:
+                yield start, self.table.take(ids, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,59 +240,47 @@ class _Held:
         yield (0,) * self.array.ndim, self.array
 
 
-def _open(path: str, key: str | None) -> LabelFile:
-    with naming_the_file(path):
-        return open_labels(path, key)
+def _open_sources(case: Case, finder: NameFinder, key: str | None) -> list[_Source]:
+    sources = []
+    for class_file in case.files:
+        with naming_the_file(class_file.path):
+            file = open_labels(class_file.path, key)
+        by_own_names = _goes_by_own_names(class_file, file, finder, is_alone=len(case.files) == 1)
+        sources.append(_Source(class_file, file, by_own_names))
+    return sources
 
 
-def _goes_by_own_names(piece: ClassFile, file: LabelFile, finder: NameFinder, is_alone: bool) -> bool:
-    """Whether it is read by the names of its values, and not as the one class that it is called after.
-
-    Among others, what it is called outranks a table, which it may have kept from the label that it was cut from.
-    """
-    if piece.is_brush:
+def _goes_by_own_names(class_file: ClassFile, file: LabelFile, finder: NameFinder, is_alone: bool) -> bool:
+    """Whether a file is read by the names of its values, and not as the one class that it is called after."""
+    if class_file.is_brush:
         return False
-    if is_alone and piece.name not in finder:
-        if not file.named_values:
-            raise UnknownLabelError(
-                printable(
-                    f"{piece.path} does not name its values, and {finder.legend.name} has no class {piece.name!r}"
-                )
-                + "\n  If its values are the convention's already, read it without by_name."
-            )
-        return True
-    says_more = any(one.name in finder or not is_placeholder(one.name) for one in file.named_values)
-    return says_more and (is_alone or bool(file.segments))
-
-
-def _class_names_in(file: LabelFile) -> Iterator[str]:
-    """Those that the convention must have, even if no pixel holds their values."""
-    for value, name, _ in file.named_values:
-        if not is_placeholder(name) and not (value == 0 and means_nothing(name)):
-            yield name
-
-
-def _require_same_grid(file: LabelFile, grid: LabelFile) -> None:
-    difference = next(_differences(file, grid), None)
-    if difference is not None:
-        raise LabelShapeError(
-            printable(f"{file.filename} and {grid.filename} lie on different grids: {difference}")
-            + "\n  Export all the classes on the grid of their image."
+    if is_alone and class_file.name not in finder:
+        if file.named_values:
+            return True
+        headline = (
+            f"{class_file.path} does not name its values, and {finder.legend.name} has no class {class_file.name!r}"
         )
+        raise UnknownLabelError(
+            f"{printable(headline)}\n  If its values are the convention's already, read it without by_name."
+        )
+    if not is_alone and not file.segments:
+        return False  # Any table of names may have been kept from the whole label that this class was cut from.
+    return any(named.name in finder or not is_placeholder(named.name) for named in file.named_values)
 
 
-def _differences(file: LabelFile, grid: LabelFile) -> Iterator[str]:
-    shape = grid_shape(grid)
-    if file.x_first != grid.x_first:
-        yield f"{file.format} and {grid.format} order their axes differently"
-    if grid_shape(file) != shape:
-        yield f"its shape is {grid_shape(file)}, and {shape}"
-    if file.orientation != grid.orientation:
-        yield "their orientation tags differ"
-    mine, theirs = file.place, grid.place
-    if mine.affine is not None and theirs.affine is not None:
-        yield from placement.differences(mine.affine, theirs.affine, min(len(shape), 3))
-    elif mine.says_something or theirs.says_something:
-        yield "only one of them says where it lies"
-    if mine.crs and theirs.crs and (systems := gdal.crs_difference(mine.crs, theirs.crs)):
-        yield f"its coordinate system is {systems[0]}, and {systems[1]}"
+def _needed_names(sources: Sequence[_Source]) -> dict[str, str]:
+    """The names that the convention must have, even if no pixel holds them, each with a file that uses it."""
+    needed = {}
+    for source in sources:
+        names = [source.class_file.name]
+        if source.by_own_names:
+            names = [named.name for named in source.file.named_values if _names_a_class(named)]
+        for name in names:
+            needed[name] = source.class_file.path
+    return needed
+
+
+def _names_a_class(named: NamedValue) -> bool:
+    if is_placeholder(named.name):
+        return False
+    return named.value != 0 or not means_nothing(named.name)

@@ -14,10 +14,10 @@ MOST_NAMES_SHOWN = 20
 
 
 def winners(overlap: str | Sequence[str], legend: Legend) -> list[Label]:
-    """The labels that may win, the strongest first. Each beats any that is not listed."""
+    """The labels that may win an overlap, the strongest first. Each beats any that is not listed."""
     if not isinstance(overlap, str) and isinstance(overlap, Sequence):
         finder = NameFinder(legend)
-        return [label_named(str(name), finder, "overlap") for name in overlap]
+        return [label_named(str(name), finder, where="overlap") for name in overlap]
     if overlap not in RULES:
         raise ValueError(f"overlap must be {', '.join(map(repr, RULES))} or a list of names, not {overlap!r}")
     if overlap == "first":
@@ -28,16 +28,23 @@ def winners(overlap: str | Sequence[str], legend: Legend) -> list[Label]:
 
 
 def in_class_order(legend: Legend) -> list[Label]:
-    """Ignored labels come after the classes."""
-    return sorted(legend.labels, key=lambda label: legend.num_classes if label.train_id is None else label.train_id)
+    """The labels by their class index, and then those that are ignored."""
+
+    def rank(label: Label) -> int:
+        if label.train_id is None:
+            return legend.num_classes
+        return label.train_id
+
+    return sorted(legend.labels, key=rank)
 
 
 def require_classes(names: Mapping[str, str], finder: NameFinder) -> None:
-    """Raise for all the names that the convention lacks. ``names`` says where each was found."""
+    """Raise one error for all the names that the convention lacks. ``names`` says where each was found."""
     lacking = [name for name in names if name not in finder]
     if not lacking:
         return
-    legend, (first, *others) = finder.legend, lacking
+    legend = finder.legend
+    first, *others = lacking
     lines = [f"{legend.name} has no class {first!r}, which is named in {names[first]}"]
     if others:
         lines.append(f"nor has it {listed([repr(name) for name in others], MOST_NAMES_SHOWN)}")
@@ -47,6 +54,7 @@ def require_classes(names: Mapping[str, str], finder: NameFinder) -> None:
 
 
 def label_named(name: str, finder: NameFinder, where: str) -> Label:
+    """The one label that has this name. ``where`` says in an error where the name was found."""
     require_classes({name: where}, finder)
     label, *rivals = finder.candidates(name)
     if rivals:
