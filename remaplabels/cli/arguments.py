@@ -17,145 +17,160 @@ def make_parser() -> argparse.ArgumentParser:
         description="Check segmentation label files for faults, and convert their values.",
         epilog="A convention is a dataset's table of labels: it says which class each stored value or colour means. "
         "For the options of a command, run 'remaplabels COMMAND --help'.",
+        add_help=False,
     )
+    _add_help(parser)
     parser.add_argument(
         "--version",
         action="version",
         version=f"remaplabels {remaplabels.__version__}",
-        help="show the version and exit",
+        help="Show the version and exit.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add_command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        command = commands.add_parser(name, help=summary, description=summary, add_help=False)
+        _add_help(command)
+        return command
 
-    check = add_command("check", "find the label files that would break or mislead training")
+    check = add_command("check", "Find the label files that would break or mislead training.")
     _add_check_arguments(check)
     _add_shared_arguments(check)
 
-    convert = add_command("convert", "write copies of label files with their values changed")
+    convert = add_command("convert", "Write copies of label files with their values changed.")
     _add_convert_arguments(convert)
     _add_mending_arguments(convert)
     _add_writing_arguments(convert)
     _add_shared_arguments(convert)
 
-    add_command("list", "list the datasets whose conventions are built in")
-    show = add_command("show", "show which class each value or colour means in a convention")
+    add_command("list", "List the datasets whose conventions are built in.")
+    show = add_command("show", "Show which class each value or colour means in a convention.")
     show.add_argument(
-        "name", metavar="NAME_OR_FILE", help="a name from 'remaplabels list', or your own table of labels"
+        "name",
+        metavar="NAME_OR_FILE",
+        help="Show this convention. Give a name from 'remaplabels list', or your own table of labels.",
     )
-    add_command("demo", "see bad labels caught, explained and fixed, on generated samples")
+    add_command("demo", "See bad labels caught, explained and fixed, on generated samples.")
     return parser
 
 
+def _add_help(parser: argparse.ArgumentParser) -> None:
+    """Add ``--help`` with a sentence, as the other options have."""
+    parser.add_argument("-h", "--help", action="help", help="Show this help and exit.")
+
+
 def _add_check_arguments(check: argparse.ArgumentParser) -> None:
-    check.add_argument("paths", nargs="+", metavar="PATH", help="label files, or folders to search for them")
+    check.add_argument(
+        "paths", nargs="+", metavar="PATH", help="Check these label files, or search these folders for them."
+    )
     expected = check.add_mutually_exclusive_group()
     expected.add_argument(
         "--convention",
         metavar="NAME_OR_FILE",
-        help="allow the labels of this dataset: a name from 'remaplabels list', or your own table of labels",
+        help="Allow the labels of this dataset. Give a name from 'remaplabels list', or your own table of labels.",
     )
-    expected.add_argument("--num-classes", type=int, metavar="N", help="allow the values 0 to N-1")
+    expected.add_argument("--num-classes", type=int, metavar="N", help="Allow the values 0 to N-1.")
     check.add_argument(
-        "--ignore-index", type=int, metavar="V", help="also allow this value, which marks pixels that the loss ignores"
+        "--ignore-index", type=int, metavar="V", help="Also allow this value, which marks pixels that the loss ignores."
     )
     check.add_argument(
-        "--images", metavar="DIR", help="also check that each label has an image here, of the same size and position"
+        "--images", metavar="DIR", help="Also check that each label has an image here, of the same size and position."
     )
-    check.add_argument("--html", metavar="FILE", help="save the report as a web page, with pictures of the bad masks")
+    check.add_argument("--html", metavar="FILE", help="Save the report as a web page, with pictures of the bad masks.")
     check.add_argument(
-        "--write-table", metavar="FILE", help="save the values found as a CSV table, in which you then name each class"
+        "--write-table", metavar="FILE", help="Save the values found as a CSV table, in which you then name each class."
     )
 
 
 def _add_convert_arguments(convert: argparse.ArgumentParser) -> None:
-    convert.add_argument("src", metavar="SRC", help="the label file or folder to read, which is never changed")
-    convert.add_argument("dst", metavar="DST", help="the folder to write the new files to, which must be outside SRC")
+    convert.add_argument("src", metavar="SRC", help="Read this label file or folder. It is never changed.")
+    convert.add_argument("dst", metavar="DST", help="Write the new files to this folder, which must be outside SRC.")
     group = convert.add_argument_group("what the values become", "Give --from and --to, or else --map.")
     group.add_argument(
         "--from",
         dest="from_",
         metavar="NAME|train|names",
-        help="what the files hold now: a convention's labels (give its name or table file), 'train' for class indices, "
-        "or 'names' to tell the classes by the names of the files or the names stored in them",
+        help="Say what the files hold now. Give a convention's name or table file for its labels, 'train' for class "
+        "indices, or 'names' to tell the classes by the names of the files or the names stored in them.",
     )
     group.add_argument(
         "--to",
         metavar="NAME|train",
-        help="what the new files should hold: a convention's labels, or 'train' for class indices counted from 0",
+        help="Say what the new files should hold. Give a convention's name or table file for its labels, or 'train' "
+        "for class indices counted from 0.",
     )
     group.add_argument(
         "--map",
         type=_pairs,
         metavar="OLD:NEW,...",
-        help="replace each OLD value with NEW, as in 4:3, and keep the rest",
+        help="Replace each OLD value with NEW, as in 4:3, and keep the rest.",
     )
     group.add_argument(
         "--missing",
         type=_missing,
         metavar="[CLASS:]TO,...",
-        help="what a class becomes if the new convention lacks it: TO is a class name, a value or 'ignore', "
-        "and without CLASS it applies to all such classes",
+        help="Say what a class becomes if the new convention lacks it. TO is a class name, a value or 'ignore'. "
+        "Without CLASS, it applies to all such classes.",
     )
     group.add_argument(
         "--unmapped",
         type=_word_or_number,
         metavar="ignore|nearest|N",
-        help="with --to train, what a value becomes if the old convention does not list it: ignored, "
-        "the class of the nearest colour, or class N",
+        help="With --to train, say what becomes of a value that the old convention does not list. It is ignored, or "
+        "gets the class of the nearest colour, or gets class N.",
     )
     group.add_argument(
         "--overlap",
         type=_overlap,
         default="error",
         metavar="first|last|channels|NAME,...",
-        help="with --from names, which class gets a pixel that is in several: the first or last in the convention, "
-        "the first of the names you list, or all of them, with a channel each",
+        help="With --from names, say which class gets a pixel that is in several. It goes to the first or last in the "
+        "convention, to the first of the names you list, or to all of them, with a channel each.",
     )
     group.add_argument(
         "--ignore-index",
         type=int,
         metavar="V",
-        help="the value that marks pixels that the loss ignores, in the old files and in class indices",
+        help="Take this value to mark pixels that the loss ignores, both in the old files and in class indices.",
     )
     group.add_argument(
         "--num-classes",
         type=int,
         metavar="N",
-        help="with --map or --threshold, refuse each file that would end up with values outside 0 to N-1",
+        help="With --map or --threshold, refuse each file that would end up with values outside 0 to N-1.",
     )
 
 
 def _add_mending_arguments(convert: argparse.ArgumentParser) -> None:
     group = convert.add_argument_group("how the pixels are read")
     group.add_argument(
-        "--tolerance", type=float, metavar="T", help="round each value that lies within T of a whole number"
+        "--tolerance", type=float, metavar="T", help="Round each value that lies within T of a whole number."
     )
     group.add_argument(
-        "--threshold", type=float, metavar="T", help="turn values of T or more into 1, and all others into 0"
+        "--threshold", type=float, metavar="T", help="Turn values of T or more into 1, and all others into 0."
     )
     group.add_argument(
         "--alpha",
         choices=["error", "ignore"],
         default="error",
-        help="refuse masks that have transparent pixels (the default), or ignore the transparency",
+        help="Refuse masks that have transparent pixels (the default), or ignore the transparency.",
     )
     group.add_argument(
         "--order",
         choices=["rgb", "bgr"],
         default="rgb",
-        help="the order of the colour channels in the files; give bgr if red and blue were saved swapped",
+        help="Read the colour channels in this order. Give bgr if red and blue were saved swapped.",
     )
     group.add_argument(
         "--channel",
         choices=["red", "green", "blue", "alpha"],
-        help="take the labels from this channel of a colour picture, and drop the other channels",
+        help="Take the labels from this channel of a colour picture, and drop the other channels.",
     )
     group.add_argument(
         "--rgb-ids",
         choices=["red", "blue"],
-        help="read each colour as one number, with this channel as its lowest byte: red gives R + 256 G + 65536 B",
+        help="Read each colour as one number, with this channel as its lowest byte. "
+        "With red, it is R + 256 G + 65536 B.",
     )
 
 
@@ -164,10 +179,10 @@ def _add_writing_arguments(convert: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--link",
         action="store_true",
-        help="also put links to the images and all other files in DST, so that it is a whole dataset",
+        help="Also put links to the images and all other files in DST, so that it is a whole dataset.",
     )
-    group.add_argument("--dry-run", action="store_true", help="say what would be written, and write nothing")
-    group.add_argument("--overwrite", action="store_true", help="replace files in DST that differ from the new ones")
+    group.add_argument("--dry-run", action="store_true", help="Say what would be written, and write nothing.")
+    group.add_argument("--overwrite", action="store_true", help="Replace files in DST that differ from the new ones.")
 
 
 def _add_shared_arguments(command: argparse.ArgumentParser) -> None:
@@ -176,21 +191,24 @@ def _add_shared_arguments(command: argparse.ArgumentParser) -> None:
         "--pattern",
         action="append",
         metavar="GLOB",
-        help="take only the files whose names match, as in '*_seg.png'; repeat it to take more, "
-        "or start it with ! to leave files out",
+        help="Take only the files whose names match, as in '*_seg.png'. Repeat the option to take more, or start a "
+        "pattern with ! to leave files out.",
     )
     command.add_argument(
-        "--key", metavar="NAME", help="the name of the array that holds the labels, in .npz and HDF5 files"
+        "--key", metavar="NAME", help="Take the labels from the array of this name, in .npz and HDF5 files."
     )
     command.add_argument(
-        "--workers", type=int, metavar="N", help="how many processes to use (default: one a core, if the job is long)"
+        "--workers",
+        type=int,
+        metavar="N",
+        help="Use this many processes. By default, a long job uses one for each core.",
     )
     command.add_argument(
         "--scheduler",
         metavar="ADDRESS",
-        help="run on the Dask cluster at this address, which must be one that you trust and that can see the files",
+        help="Run on the Dask cluster at this address, which must be one that you trust and that can see the files.",
     )
-    command.add_argument("--json", metavar="FILE", help="save the report as JSON, with every problem that was found")
+    command.add_argument("--json", metavar="FILE", help="Save the report as JSON, with every problem that was found.")
 
 
 def _pairs(text: str) -> dict[str, int | str]:
