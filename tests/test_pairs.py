@@ -142,7 +142,7 @@ def test_the_finest_space_of_a_pair_loses_no_class(first):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("convention", CONVENTIONS, ids=NAMES)
 def test_one_dataset_alone_is_exact(convention):
-    for order in convention, *map(convention.in_order, convention.orders):
+    for order in convention, *map(convention.with_class_order, convention.orders):
         space = rl.LabelSpace([order])
         (dataset,) = space._tables.datasets.values()
         for id_, meaning in zip(dataset.ids, read_together(order)[0].classes, strict=True):
