@@ -59,8 +59,9 @@ def _check(arguments: argparse.Namespace) -> int:
     # Whatever would keep a result from being saved is refused before the work.
     if arguments.html:
         from remaplabels.reporting.page import load_painter
+        from remaplabels.reporting.subject import Declared
 
-        load_painter()
+        load_painter(Declared())
     if arguments.write_table:
         _require_room_for_table(arguments)
     _require_room_for_report(arguments.json, tables=[arguments.convention])

@@ -26,7 +26,7 @@ from remaplabels.inspection.expectation import Expectation, Terms, expect
 from remaplabels.inspection.findings import Finding
 from remaplabels.inspection.record import Record
 from remaplabels.reporting.report import Draft, Report
-from remaplabels.reporting.subject import Subject
+from remaplabels.reporting.subject import Declared, Subject
 from remaplabels.text import counted, listed
 
 if TYPE_CHECKING:
@@ -158,6 +158,7 @@ def _report(diagnosis: Sequence[Finding], data: Dataset, selection: Selection, c
         fits=fits,
         tallies=counts_of(data, findings),
         draft=draft,
+        declared=Declared(data.expected.convention, data.expected.num_classes, data.expected.given_ignore),
     )
 
 

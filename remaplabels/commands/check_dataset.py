@@ -24,6 +24,7 @@ from remaplabels.inspection.expectation import Expectation, expect
 from remaplabels.inspection.findings import ERROR, Finding, root_causes
 from remaplabels.inspection.sample_checks import varying
 from remaplabels.reporting.report import Report
+from remaplabels.reporting.subject import Declared
 from remaplabels.text import counted
 
 THE_DATASET = "the dataset"  # A finding about all the samples has this in place of a file.
@@ -174,6 +175,7 @@ def _report(facts: SampleFacts, sample_count: int, expected: Expectation) -> Rep
         summary=[f"{opening}."],
         classes=classes,
         tallies=counts,
+        declared=Declared(num_classes=expected.num_classes),
     )
 
 

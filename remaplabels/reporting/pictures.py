@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
-from skimage import color, morphology
+from skimage import morphology
 
 from remaplabels.containers import in_color
 from remaplabels.dtypes import Array
@@ -18,22 +18,15 @@ from remaplabels.errors import LabelError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import open_labels
 from remaplabels.formats.views import View
-from remaplabels.reporting.subject import Figure, Subject
+from remaplabels.reporting.coloring import BLACK, RED, Colored, Coloring, as_photo, entry_of_bad
+from remaplabels.reporting.subject import Color, Figure, KeyEntry, Subject
 
 WINDOW_SIDE = 2048  # Of a larger mask, only a part with this many pixels a side is drawn.
 PICTURE_SIDE = 2 * 236  # A picture is shrunk to no less than this, which is twice its size on the page.
-MOST_CLASSES = 64  # A mask with more values is drawn as a scan is, in greys.
-
-# The classes of a mask alone are drawn in calm colours, and those of a mask over its image in vivid ones.
-CALM = ["steelblue", "darkseagreen", "slateblue", "lightskyblue", "teal", "lightgray", "olivedrab", "navy"]
-VIVID = ["deepskyblue", "lime", "magenta", "orange", "cyan", "blueviolet", "gold", "springgreen"]
-BRIGHTNESS = 0.8  # A mask alone is dimmed to this, so that the marks stand out.
 OPACITY = 0.45  # A mask covers its image by this much.
-LEAST_RANGE = 1e-9  # This stands in for the range of a picture of one value, which cannot be divided by.
 
-RED = (1, 0, 0)
-YELLOW = (1, 1, 0)
-FEW_SPOTS = 0.002  # Bad pixels that make up less of the picture are hard to find, and get a yellow ring.
+YELLOW = (255, 255, 0)
+FEW_SPOTS = 0.002  # Marked pixels that make up less of the picture are hard to find, and get a yellow ring.
 RADII_PER_SIDE = 30  # A ring's radius is the picture's side divided by this.
 SMALLEST_RADIUS = 2
 RING_WIDTH = 1.5
@@ -46,18 +39,19 @@ class _Window(NamedTuple):
     note: str  # the words that say in a caption where it is, which are none for a whole mask
 
 
-def draw(subject: Subject) -> Figure | None:
+def draw(subject: Subject, coloring: Coloring) -> Figure | None:
     """Draw a mask as a PNG. The result is None if it is no file, cannot be read, or has only one axis."""
     if not os.path.isfile(subject.file):
         return None
     try:
-        file = open_labels(subject.file, subject.key)
-        marks_colors = subject.bad is not None and subject.bad.ndim == 2
-        if marks_colors:
-            file = _in_its_colors(file)
+        file = _opened(subject, coloring)
         if len(file.space) < 2:
             return None
-        window = _window(file, subject.bad)
+        sought = subject.bad
+        if sought is None and subject.rivals:
+            file = _first_channel(file)
+            sought = _rarest(file, subject.rivals)
+        window = _window(file, sought)
         plane = _cut(file, window.slices)
     except LabelError:
         return None
@@ -68,14 +62,56 @@ def draw(subject: Subject) -> Figure | None:
         backdrop = _backdrop(subject.image, file, window.slices)
         if backdrop is not None:
             caption += f", over {os.path.basename(subject.image)}"
+
+    is_sought = np.zeros(plane.shape[:2], bool)
+    if sought is not None:
+        is_sought = matches(plane, sought)
+    step = max(1, max(is_sought.shape) // PICTURE_SIDE)
+    colored = coloring.color(plane[::step, ::step], is_sought[::step, ::step], file.names)
+    if backdrop is not None:
+        colored = _over(backdrop[::step, ::step], colored)
+    if is_sought.any():
+        if subject.bad is None:
+            rarest = plane[is_sought][0]
+            _mark(colored.pixels, is_sought, step, coloring.color_of(rarest))
+            colored.color_key.append(coloring.entry_of(rarest, file.names)._replace(is_marked=True))
+        else:
+            _mark(colored.pixels, is_sought, step, RED)
+            colored.color_key.append(entry_of_bad(plane[is_sought]))
+            caption += "; bad pixels in red"
+    png = imagecodecs.png_encode(np.ascontiguousarray(colored.pixels))
+    return Figure("data:image/png;base64," + base64.b64encode(png).decode(), caption, colored.color_key)
+
+
+def _opened(subject: Subject, coloring: Coloring) -> LabelFile:
+    """The mask, in colour or as indices, as it was checked."""
+    file = open_labels(subject.file, subject.key)
     if subject.bad is None:
-        marked = np.zeros(plane.shape[:2], bool)
+        in_colors = coloring.reads_palettes_as_colors and file.palette is not None
     else:
-        marked = matches(plane, subject.bad)
-    if marked.any():
-        caption += "; bad pixels in red"
-    png = imagecodecs.png_encode(_paint(plane, marked, backdrop))
-    return Figure("data:image/png;base64," + base64.b64encode(png).decode(), caption)
+        in_colors = subject.bad.ndim == 2
+    if in_colors:
+        return _in_its_colors(file)
+    return file
+
+
+def _first_channel(file: LabelFile) -> LabelFile:
+    if not file.channels:
+        return file
+    return replace(
+        file,
+        shape=file.space,
+        channels=False,
+        decode=lambda _: ((start, piece[..., 0]) for start, piece in file.pieces()),
+    )
+
+
+def _rarest(file: LabelFile, values: tuple[int, ...]) -> Array:
+    """The one of these values that has the fewest pixels, in an array."""
+    counts = np.zeros(len(values), np.int64)
+    for _, piece in file.pieces():
+        counts += [np.count_nonzero(piece == value) for value in values]
+    return np.array([values[counts.argmin()]])
 
 
 def _in_its_colors(file: LabelFile) -> LabelFile:
@@ -101,8 +137,8 @@ def _backdrop(path: str, mask: LabelFile, window: list[slice]) -> Array | None:
         return None
 
 
-def _window(file: LabelFile, bad: Array | None) -> _Window:
-    """Choose a slice across the two longest axes, and in a huge one the part around the first bad pixel."""
+def _window(file: LabelFile, sought: Array | None) -> _Window:
+    """Choose a slice across the two longest axes, and in a huge one the part around the first sought pixel."""
     space = file.space
     longest_first = sorted(range(len(space)), key=lambda axis: -space[axis])
     shown_axes = sorted(longest_first[:2])
@@ -110,14 +146,14 @@ def _window(file: LabelFile, bad: Array | None) -> _Window:
     slices = [slice(0, min(length, WINDOW_SIDE)) for length in space]
     note = ""
     if other_axes:
-        indices = _most_telling_slice(file, bad, shown_axes, other_axes)
+        indices = _most_telling_slice(file, sought, shown_axes, other_axes)
         for axis, index in zip(other_axes, indices, strict=True):
             slices[axis] = slice(index, index + 1)
         note += f", slice {', '.join(map(str, indices))}"
     if max(space) > WINDOW_SIDE:
         centre = (0,) * len(space)
-        if bad is not None:
-            centre = first_position(file.pieces(), bad)
+        if sought is not None:
+            centre = first_position(file.pieces(), sought)
         for axis in shown_axes:
             start = max(0, min(centre[axis] - WINDOW_SIDE // 2, space[axis] - WINDOW_SIDE))
             slices[axis] = slice(start, min(start + WINDOW_SIDE, space[axis]))
@@ -125,18 +161,20 @@ def _window(file: LabelFile, bad: Array | None) -> _Window:
     return _Window(slices, note)
 
 
-def _most_telling_slice(file: LabelFile, bad: Array | None, shown_axes: list[int], other_axes: list[int]) -> list[int]:
-    """The index on each of the other axes of the slice with the most bad pixels, or else the most labelled ones."""
+def _most_telling_slice(
+    file: LabelFile, sought: Array | None, shown_axes: list[int], other_axes: list[int]
+) -> list[int]:
+    """The index on each of the other axes of the slice with the most sought pixels, or else the most labelled ones."""
     scores = np.zeros([file.space[axis] for axis in other_axes], np.int64)
     for start, piece in file.pieces():
         region = tuple(slice(start[axis], start[axis] + piece.shape[axis]) for axis in other_axes)
-        scores[region] += _of_interest(piece, bad, file.channels).sum(tuple(shown_axes))
+        scores[region] += _of_interest(piece, sought, file.channels).sum(tuple(shown_axes))
     return [int(index) for index in np.unravel_index(scores.argmax(), scores.shape)]
 
 
-def _of_interest(piece: Array, bad: Array | None, has_channels: bool) -> Array:
-    if bad is not None:
-        return matches(piece, bad)
+def _of_interest(piece: Array, sought: Array | None, has_channels: bool) -> Array:
+    if sought is not None:
+        return matches(piece, sought)
     if has_channels:
         return np.asarray(piece.any(-1))
     return np.asarray(piece != 0)
@@ -163,25 +201,28 @@ def _cut(file: LabelFile, window: list[slice]) -> Array:
     return cut.reshape(*sides, *channel_shape)
 
 
-def _paint(plane: Array, marked: Array, backdrop: Array | None) -> Array:
-    """Shrink and colour a mask, and mark its bad pixels. The result is RGB in bytes."""
-    step = max(1, max(marked.shape) // PICTURE_SIDE)
-    small = _finite(plane[::step, ::step])
-    if backdrop is None:
-        picture = BRIGHTNESS * _in_class_colors(small, CALM)
-    else:
-        is_labelled = np.atleast_3d(small)[..., :3].any(axis=-1, keepdims=True)
-        behind = _as_photo(_finite(backdrop[::step, ::step]))
-        blended = OPACITY * _in_class_colors(small, VIVID) + (1 - OPACITY) * behind
-        picture = np.where(is_labelled, blended, behind)
+def _over(backdrop: Array, mask: Colored) -> Colored:
+    """Lay a mask over its image. Its black is the background, which is left clear."""
+    behind = as_photo(backdrop)
+    blended = OPACITY * mask.pixels + (1 - OPACITY) * behind
+    is_labelled = mask.pixels.any(axis=-1, keepdims=True)
+    pixels = np.where(is_labelled, blended, behind).astype(np.uint8)
+    color_key: list[KeyEntry] = []
+    for entry in mask.color_key:
+        if entry.color == BLACK:
+            entry = entry._replace(color=None)
+        color_key.append(entry)
+    return Colored(pixels, color_key)
 
-    spots = np.zeros(small.shape[:2], bool)
-    rows, columns = np.nonzero(marked)
+
+def _mark(picture: Array, is_sought: Array, step: int, color: Color) -> None:
+    """Paint some pixels of a mask into its picture, which is ``step`` times smaller."""
+    spots = np.zeros(picture.shape[:2], bool)
+    rows, columns = np.nonzero(is_sought)
     spots[rows // step, columns // step] = True  # Taking every few pixels would lose a lone one.
-    if 0 < spots.mean() < FEW_SPOTS:
+    if spots.mean() < FEW_SPOTS:
         picture[_rings_around(spots)] = YELLOW
-    picture[spots] = RED
-    return np.ascontiguousarray(picture * 255, np.uint8)
+    picture[spots] = color
 
 
 def _rings_around(spots: Array) -> Array:
@@ -189,29 +230,3 @@ def _rings_around(spots: Array) -> Array:
     outer = morphology.isotropic_dilation(spots, radius + RING_WIDTH)
     inner = morphology.isotropic_dilation(spots, radius)
     return np.asarray(outer & ~inner)
-
-
-def _finite(plane: Array) -> Array:
-    return np.nan_to_num(plane.astype(np.float64), posinf=0, neginf=0)
-
-
-def _in_class_colors(mask: Array, colors: list[str]) -> Array:
-    """Give each value but 0 one of the colours. A mask in colour keeps its own."""
-    has_equal_channels = mask.ndim == 3 and (mask[..., :3] == mask[..., :1]).all()
-    if has_equal_channels:
-        mask = mask[..., 0]  # Its own white would not show over a photo.
-    values, ranks = np.unique(mask, return_inverse=True)
-    if mask.ndim == 3 or len(values) > MOST_CLASSES:
-        return _as_photo(mask)
-    numbers = np.where(mask == 0, 0, ranks.reshape(mask.shape) + 1)
-    return np.asarray(color.label2rgb(numbers, colors=colors, bg_label=0))
-
-
-def _as_photo(plane: Array) -> Array:
-    """Stretch the pixels to RGB in 0..1."""
-    channels = np.atleast_3d(plane)
-    if channels.shape[2] >= 3:
-        rgb = channels[..., :3]
-    else:
-        rgb = channels[..., [0, 0, 0]]
-    return np.asarray((rgb - rgb.min()) / max(np.ptp(rgb), LEAST_RANGE))

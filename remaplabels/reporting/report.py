@@ -14,7 +14,7 @@ from remaplabels.dtypes import Array
 from remaplabels.inspection.counts import WEIGHTINGS, Counts
 from remaplabels.inspection.findings import KINDS, Finding
 from remaplabels.reporting import page
-from remaplabels.reporting.subject import Subject
+from remaplabels.reporting.subject import Declared, Subject
 from remaplabels.text import counted, printable
 
 # A table is drafted from the pixel count of each value or colour, or from the names of the classes.
@@ -61,6 +61,7 @@ class Report:
         tallies: Internal. Read it through ``counts``, ``files_with`` and ``class_weights``.
         draft: Internal. It is what ``write_table`` writes.
         pairs: Internal. It has the image of each label, for the pictures of ``to_html``.
+        declared: Internal. It is what the labels were checked against, for the names and weights of ``to_html``.
     """
 
     files_checked: int
@@ -72,6 +73,7 @@ class Report:
     tallies: Counts = field(default_factory=Counts, compare=False)
     draft: Draft | None = field(default=None, compare=False)
     pairs: Mapping[str, Subject] = field(default_factory=dict, compare=False)
+    declared: Declared = field(default_factory=Declared, compare=False)
 
     def __post_init__(self) -> None:
         self.findings.sort(key=lambda finding: (not finding.is_error, _RANK[finding.kind]))
@@ -232,6 +234,9 @@ class Report:
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Save the report as one self-contained page, with pictures of the offending masks.
 
+        A value has one colour throughout the page, and each picture has a key. The table of classes also gives their
+        weights, if a convention or a class count was given and there are no errors.
+
         >>> from pathlib import Path
         >>> import numpy as np
         >>> import remaplabels as rl
@@ -246,7 +251,7 @@ class Report:
         Raises:
             ValueError: If scikit-image is missing. The ``html`` extra installs it.
         """
-        body = self._html(draw=page.load_painter())
+        body = self._html(draw=page.load_painter(self.declared))
         Path(path).write_text(page.whole_page(body), encoding="utf-8")
 
     def __str__(self) -> str:
@@ -281,10 +286,28 @@ class Report:
             verdict=self.verdict,
             summary=self.summary,
             groups=list(self.groups.values()),
-            classes=self.classes,
+            classes=self._class_table(),
             pairs=self.pairs,
             draw=draw,
         )
+
+    def _class_table(self) -> page.ClassTable:
+        weights = None
+        if self.ok and self.declared.num_classes is not None:
+            weights = self._all_weights()
+        if weights is None:
+            return page.ClassTable([page.ClassRow(name, pixels) for name, pixels in self.classes.items()])
+
+        # Every class gets a row, even one that never occurs, so that a column is all that a loss needs.
+        unlisted = dict(self.classes)
+        rows = []
+        for index, name in enumerate(self.tallies.names):
+            if f"{index} {name}" in unlisted:  # That is how a class with a name is listed.
+                name = f"{index} {name}"
+            its_weights = [column[index] for column in weights.values()]
+            rows.append(page.ClassRow(name, unlisted.pop(name, 0), its_weights))
+        rows += [page.ClassRow(name, pixels) for name, pixels in unlisted.items()]
+        return page.ClassTable(rows, methods=list(weights))
 
     def _all_weights(self) -> dict[str, list[float]] | None:
         try:
