@@ -1,14 +1,15 @@
-"""Drawing the mask over its image if it has one, with its bad pixels marked."""
+"""Drawing a mask with its bad pixels marked, over its image if it has one."""
 
 from __future__ import annotations
 
 import base64
 import os
 from dataclasses import replace
+from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
-from skimage import color, morphology
+from skimage import morphology
 
 from remaplabels.containers import in_color
 from remaplabels.dtypes import Array
@@ -17,135 +18,215 @@ from remaplabels.errors import LabelError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import open_labels
 from remaplabels.formats.views import View
-from remaplabels.reporting.subject import Subject
+from remaplabels.reporting.coloring import BLACK, RED, Colored, Coloring, as_photo, entry_of_bad
+from remaplabels.reporting.subject import Color, Figure, KeyEntry, Subject
 
-WINDOW = 2048  # pixels a side that are drawn of a larger mask
-SIDE = 236
-CALM = ["steelblue", "darkseagreen", "slateblue", "lightskyblue", "teal", "lightgray", "olivedrab", "navy"]
-VIVID = ["deepskyblue", "lime", "magenta", "orange", "cyan", "blueviolet", "gold", "springgreen"]  # over an image
-RED, YELLOW = (1, 0, 0), (1, 1, 0)
-MOST_CLASSES = 64  # in a mask; more values are drawn as a scan
-OPACITY = 0.45  # of a mask over its image
-FEW_SPOTS = 0.002  # a share of bad pixels so small that they are ringed
+WINDOW_SIDE = 2048  # Of a larger mask, only a part with this many pixels a side is drawn.
+PICTURE_SIDE = 2 * 236  # A picture is shrunk to no less than this, which is twice its size on the page.
+OPACITY = 0.45  # A mask covers its image by this much.
+
+YELLOW = (255, 255, 0)
+FEW_SPOTS = 0.002  # Marked pixels that make up less of the picture are hard to find, and get a yellow ring.
+RADII_PER_SIDE = 30  # A ring's radius is the picture's side divided by this.
+SMALLEST_RADIUS = 2
+RING_WIDTH = 1.5
 
 
-def draw(subject: Subject) -> tuple[str, str] | None:
-    """A PNG as a data address, and its caption."""
-    bad = subject.bad
+class _Window(NamedTuple):
+    """The flat part of a mask that is drawn."""
+
+    slices: list[slice]  # one for each axis of space
+    note: str  # the words that say in a caption where it is, which are none for a whole mask
+
+
+def draw(subject: Subject, coloring: Coloring) -> Figure | None:
+    """Draw a mask as a PNG. The result is None if it is no file, cannot be read, or has only one axis."""
     if not os.path.isfile(subject.file):
         return None
     try:
-        file = open_labels(subject.file, subject.key)
-        if bad is not None and bad.ndim == 2:
-            view = View(file, None, by_color=True)
-            file = replace(file, shape=view.shape, dtype=view.dtype, channels=True, decode=lambda _: view.pieces())
+        file = _opened(subject, coloring)
         if len(file.space) < 2:
             return None
-        window, where = _window(file, bad)
-        plane = _cut(file, window)
+        sought = subject.bad
+        if sought is None and subject.rivals:
+            file = _first_channel(file)
+            sought = _rarest(file, subject.rivals)
+        window = _window(file, sought)
+        plane = _cut(file, window.slices)
     except LabelError:
         return None
-    marked = np.zeros(plane.shape[:2], bool) if bad is None else matches(plane, bad)
-    backdrop = None if subject.image is None else _backdrop(subject.image, file, window)
-    caption = os.path.basename(subject.file) + where
-    if subject.image is not None and backdrop is not None:
-        caption += f", over {os.path.basename(subject.image)}"
-    if marked.any():
-        caption += "; bad pixels in red"
-    picture = imagecodecs.png_encode(_paint(plane, marked, backdrop))
-    return "data:image/png;base64," + base64.b64encode(picture).decode(), caption
+
+    caption = os.path.basename(subject.file) + window.note
+    backdrop = None
+    if subject.image is not None:
+        backdrop = _backdrop(subject.image, file, window.slices)
+        if backdrop is not None:
+            caption += f", over {os.path.basename(subject.image)}"
+
+    is_sought = np.zeros(plane.shape[:2], bool)
+    if sought is not None:
+        is_sought = matches(plane, sought)
+    step = max(1, max(is_sought.shape) // PICTURE_SIDE)
+    colored = coloring.color(plane[::step, ::step], is_sought[::step, ::step], file.names)
+    if backdrop is not None:
+        colored = _over(backdrop[::step, ::step], colored)
+    if is_sought.any():
+        if subject.bad is None:
+            rarest = plane[is_sought][0]
+            _mark(colored.pixels, is_sought, step, coloring.color_of(rarest))
+            colored.color_key.append(coloring.entry_of(rarest, file.names)._replace(is_marked=True))
+        else:
+            _mark(colored.pixels, is_sought, step, RED)
+            colored.color_key.append(entry_of_bad(plane[is_sought]))
+            caption += "; bad pixels in red"
+    png = imagecodecs.png_encode(np.ascontiguousarray(colored.pixels))
+    return Figure("data:image/png;base64," + base64.b64encode(png).decode(), caption, colored.color_key)
+
+
+def _opened(subject: Subject, coloring: Coloring) -> LabelFile:
+    """The mask, in colour or as indices, as it was checked."""
+    file = open_labels(subject.file, subject.key)
+    if subject.bad is None:
+        in_colors = coloring.reads_palettes_as_colors and file.palette is not None
+    else:
+        in_colors = subject.bad.ndim == 2
+    if in_colors:
+        return _in_its_colors(file)
+    return file
+
+
+def _first_channel(file: LabelFile) -> LabelFile:
+    if not file.channels:
+        return file
+    return replace(
+        file,
+        shape=file.space,
+        channels=False,
+        decode=lambda _: ((start, piece[..., 0]) for start, piece in file.pieces()),
+    )
+
+
+def _rarest(file: LabelFile, values: tuple[int, ...]) -> Array:
+    """The one of these values that has the fewest pixels, in an array."""
+    counts = np.zeros(len(values), np.int64)
+    for _, piece in file.pieces():
+        counts += [np.count_nonzero(piece == value) for value in values]
+    return np.array([values[counts.argmin()]])
+
+
+def _in_its_colors(file: LabelFile) -> LabelFile:
+    """The file, with colours in place of any palette's indices."""
+    view = View(file, None, by_color=True)
+    return replace(file, shape=view.shape, dtype=view.dtype, channels=True, decode=lambda _: view.pieces())
 
 
 def _backdrop(path: str, mask: LabelFile, window: list[slice]) -> Array | None:
     """The same part of the image, in its first contrast. None if it is not on the mask's grid, or cannot be read."""
+    dims = len(mask.space)
     try:
         image = open_labels(path)
-        dims = len(mask.space)
-        if image.space[:dims] != mask.space or {image.x_first, mask.x_first} == {True, False}:
+        has_reversed_axes = {image.x_first, mask.x_first} == {True, False}
+        if image.space[:dims] != mask.space or has_reversed_axes:
             return None
-        plane = _cut(image, [*window, *[slice(0, 1)] * (len(image.space) - dims)])
-        return plane if image.palette is None else in_color(plane, image.palette)
+        first_contrast = [slice(0, 1) for _ in image.space[dims:]]
+        plane = _cut(image, window + first_contrast)
+        if image.palette is None:
+            return plane
+        return in_color(plane, image.palette)
     except LabelError:
         return None
 
 
-def _window(file: LabelFile, bad: Array | None) -> tuple[list[slice], str]:
-    """The slice with most bad pixels, or else most labelled ones, and in a huge one the part around the first."""
+def _window(file: LabelFile, sought: Array | None) -> _Window:
+    """Choose a slice across the two longest axes, and in a huge one the part around the first sought pixel."""
     space = file.space
-    shown = sorted(sorted(range(len(space)), key=lambda axis: -space[axis])[:2])
-    others = [axis for axis in range(len(space)) if axis not in shown]
-    window, where = [slice(0, min(length, WINDOW)) for length in space], ""
-    if others:
-        scores = np.zeros([space[axis] for axis in others], np.int64)
-        for start, piece in file.pieces():
-            region = tuple(slice(start[axis], start[axis] + piece.shape[axis]) for axis in others)
-            scores[region] += _of_interest(piece, bad, file.channels).sum(tuple(shown))
-        worst = [int(index) for index in np.unravel_index(scores.argmax(), scores.shape)]
-        for axis, index in zip(others, worst, strict=True):
-            window[axis] = slice(index, index + 1)
-        where = f", slice {', '.join(map(str, worst))}"
-    if max(space[axis] for axis in shown) > WINDOW:
-        centre = (0,) * len(space) if bad is None else first_position(file.pieces(), bad)
-        for axis in shown:
-            low = max(0, min(centre[axis] - WINDOW // 2, space[axis] - WINDOW))
-            window[axis] = slice(low, min(low + WINDOW, space[axis]))
-        where += f", from {tuple(window[axis].start for axis in shown)}"
-    return window, where
+    longest_first = sorted(range(len(space)), key=lambda axis: -space[axis])
+    shown_axes = sorted(longest_first[:2])
+    other_axes = sorted(longest_first[2:])
+    slices = [slice(0, min(length, WINDOW_SIDE)) for length in space]
+    note = ""
+    if other_axes:
+        indices = _most_telling_slice(file, sought, shown_axes, other_axes)
+        for axis, index in zip(other_axes, indices, strict=True):
+            slices[axis] = slice(index, index + 1)
+        note += f", slice {', '.join(map(str, indices))}"
+    if max(space) > WINDOW_SIDE:
+        centre = (0,) * len(space)
+        if sought is not None:
+            centre = first_position(file.pieces(), sought)
+        for axis in shown_axes:
+            start = max(0, min(centre[axis] - WINDOW_SIDE // 2, space[axis] - WINDOW_SIDE))
+            slices[axis] = slice(start, min(start + WINDOW_SIDE, space[axis]))
+        note += f", from {tuple(slices[axis].start for axis in shown_axes)}"
+    return _Window(slices, note)
 
 
-def _of_interest(piece: Array, bad: Array | None, channels: bool) -> Array:
-    if bad is not None:
-        return matches(piece, bad)
-    return np.asarray(piece.any(-1) if channels else piece != 0)
+def _most_telling_slice(
+    file: LabelFile, sought: Array | None, shown_axes: list[int], other_axes: list[int]
+) -> list[int]:
+    """The index on each of the other axes of the slice with the most sought pixels, or else the most labelled ones."""
+    scores = np.zeros([file.space[axis] for axis in other_axes], np.int64)
+    for start, piece in file.pieces():
+        region = tuple(slice(start[axis], start[axis] + piece.shape[axis]) for axis in other_axes)
+        scores[region] += _of_interest(piece, sought, file.channels).sum(tuple(shown_axes))
+    return [int(index) for index in np.unravel_index(scores.argmax(), scores.shape)]
+
+
+def _of_interest(piece: Array, sought: Array | None, has_channels: bool) -> Array:
+    if sought is not None:
+        return matches(piece, sought)
+    if has_channels:
+        return np.asarray(piece.any(-1))
+    return np.asarray(piece != 0)
 
 
 def _cut(file: LabelFile, window: list[slice]) -> Array:
-    lengths, channels = [part.stop - part.start for part in window], file.shape[len(window) :]
-    cut = np.zeros((*lengths, *channels), file.dtype)
+    """Gather the window's pixels from the file's pieces, as rows and columns with any channels last."""
+    lengths = [part.stop - part.start for part in window]
+    channel_shape = file.shape[len(window) :]
+    cut = np.zeros((*lengths, *channel_shape), file.dtype)
     for start, piece in file.pieces():
-        part = piece[tuple(slice(max(0, w.start - a), max(0, w.stop - a)) for w, a in zip(window, start, strict=True))]
-        corner = [max(0, a - w.start) for w, a in zip(window, start, strict=True)]
-        cut[tuple(slice(c, c + n) for c, n in zip(corner, part.shape, strict=False))] = part
-    return cut.reshape(*([n for n in lengths if n > 1] + [1, 1])[:2], *channels)
+        in_piece = []
+        in_cut = []
+        for wanted, offset, length in zip(window, start, piece.shape, strict=False):  # The piece may have channels.
+            first = max(wanted.start, offset)
+            end = max(first, min(wanted.stop, offset + length))
+            in_piece.append(slice(first - offset, end - offset))
+            in_cut.append(slice(first - wanted.start, end - wanted.start))
+        cut[tuple(in_cut)] = piece[tuple(in_piece)]
+
+    sides = [length for length in lengths if length > 1]
+    while len(sides) < 2:
+        sides.append(1)
+    return cut.reshape(*sides, *channel_shape)
 
 
-def _paint(plane: Array, marked: Array, backdrop: Array | None) -> Array:
-    step = max(1, max(marked.shape) // (2 * SIDE))
-    small = _finite(plane[::step, ::step])
-    picture = _in_colors(small, CALM if backdrop is None else VIVID)
-    if backdrop is None:
-        picture *= 0.8  # so that the marks stand out
-    else:
-        labelled = np.atleast_3d(small)[..., :3].any(axis=-1, keepdims=True)
-        behind = _as_photo(_finite(backdrop[::step, ::step]))
-        picture = np.where(labelled, OPACITY * picture + (1 - OPACITY) * behind, behind)
-
-    spots = np.zeros(small.shape[:2], bool)
-    spots[tuple(index // step for index in np.nonzero(marked))] = True  # shrinking must not lose a lone pixel
-    if 0 < spots.mean() < FEW_SPOTS:
-        radius = max(2, max(spots.shape) // 30)
-        ring = morphology.isotropic_dilation(spots, radius + 1.5) & ~morphology.isotropic_dilation(spots, radius)
-        picture[ring] = YELLOW
-    picture[spots] = RED
-    return np.ascontiguousarray(picture * 255, np.uint8)
+def _over(backdrop: Array, mask: Colored) -> Colored:
+    """Lay a mask over its image. Its black is the background, which is left clear."""
+    behind = as_photo(backdrop)
+    blended = OPACITY * mask.pixels + (1 - OPACITY) * behind
+    is_labelled = mask.pixels.any(axis=-1, keepdims=True)
+    pixels = np.where(is_labelled, blended, behind).astype(np.uint8)
+    color_key: list[KeyEntry] = []
+    for entry in mask.color_key:
+        if entry.color == BLACK:
+            entry = entry._replace(color=None)
+        color_key.append(entry)
+    return Colored(pixels, color_key)
 
 
-def _finite(plane: Array) -> Array:
-    return np.nan_to_num(plane.astype(np.float64), posinf=0, neginf=0)
+def _mark(picture: Array, is_sought: Array, step: int, color: Color) -> None:
+    """Paint some pixels of a mask into its picture, which is ``step`` times smaller."""
+    spots = np.zeros(picture.shape[:2], bool)
+    rows, columns = np.nonzero(is_sought)
+    spots[rows // step, columns // step] = True  # Taking every few pixels would lose a lone one.
+    if spots.mean() < FEW_SPOTS:
+        picture[_rings_around(spots)] = YELLOW
+    picture[spots] = color
 
 
-def _in_colors(mask: Array, colors: list[str]) -> Array:
-    if mask.ndim == 3 and (mask[..., :3] == mask[..., :1]).all():
-        mask = mask[..., 0]  # white would not show over a photo
-    values, ranks = np.unique(mask, return_inverse=True)
-    if mask.ndim == 3 or len(values) > MOST_CLASSES:
-        return _as_photo(mask)
-    numbers = np.where(mask == 0, 0, ranks.reshape(mask.shape) + 1)
-    return np.asarray(color.label2rgb(numbers, colors=colors, bg_label=0))
-
-
-def _as_photo(plane: Array) -> Array:
-    """As RGB in 0..1."""
-    planes = np.atleast_3d(plane)
-    rgb = planes[..., :3] if planes.shape[2] > 2 else planes[..., [0, 0, 0]]
-    return np.asarray((rgb - rgb.min()) / max(np.ptp(rgb), 1e-9))
+def _rings_around(spots: Array) -> Array:
+    radius = max(SMALLEST_RADIUS, max(spots.shape) // RADII_PER_SIDE)
+    outer = morphology.isotropic_dilation(spots, radius + RING_WIDTH)
+    inner = morphology.isotropic_dilation(spots, radius)
+    return np.asarray(outer & ~inner)
