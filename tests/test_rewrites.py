@@ -344,3 +344,19 @@ def test_a_geotiff_asks_for_its_extra_and_a_plain_tiff_does_not(monkeypatch):
     with pytest.raises(rl.LabelFileError, match=r'pip install "\.\[geo\]"'):
         rl.read_labels("src/geo.tif")
     assert findings("src/WORLD.TIF") == []
+
+
+def test_a_label_in_a_folder_that_cannot_be_listed_keeps_its_world_file(monkeypatch):
+    path = make("world.png")
+    listdir = os.listdir
+
+    def listdir_except_the_source(folder):
+        if os.path.basename(folder) == "src":
+            raise PermissionError(13, "Permission denied", folder)
+        return listdir(folder)
+
+    monkeypatch.setattr(os, "listdir", listdir_except_the_source)
+
+    assert rl.audit(path, workers=1).ok
+    assert findings(path, "dst/a.png") == []
+    assert by_gdal("dst/a.png").facts["transform"] == TRANSFORM

@@ -27,6 +27,10 @@ PLACES = (".prj", ".tab", ".rpb")
 MAX_SIDECAR = 2**28  # bytes
 WORLD_NUMBERS = 6
 DOS_END = b"\x1a"
+LABELME_FIRST_WORD = labelme.NAMES.partition(".")[0]
+
+# The names of a folder's files that are no labels, by what comes before their first dot.
+Listing = dict[str, list[str]]
 
 
 def world_suffixes(extension: str) -> list[str]:
@@ -87,22 +91,52 @@ def neighbours_of(paths: Iterable[str]) -> dict[str, dict[str, Path]]:
 
     LabelMe's names are among them, under their whole file name.
     """
-    listings: dict[str, dict[str, list[str]]] = {}
+    listings: dict[str, Listing | None] = {}
     found: dict[str, dict[str, Path]] = {}
     for path in paths:
         folder, name = os.path.split(path)
         if folder not in listings:
-            listings[folder] = _by_first_word(folder)
-        if not listings[folder]:
+            listings[folder] = _listing_of(folder)
+        listing = listings[folder]
+        if listing is None:
+            listing = _known_sidecars_of(path)
+        if not listing:
             continue
-        if labelme.NAMES in listings[folder].get(labelme.NAMES.partition(".")[0], ()) and labelme.names_file_for(path):
+        if labelme.NAMES in listing.get(LABELME_FIRST_WORD, ()) and labelme.names_file_for(path):
             found[path] = {labelme.NAMES: Path(folder, labelme.NAMES).absolute()}
         stem = split_name(name)[0]
-        for other in listings[folder].get(stem.partition(".")[0], ()):
+        for other in listing.get(stem.partition(".")[0], ()):
+            if not other.startswith(f"{stem}."):
+                continue
             suffix = other[len(stem) :]
-            if other.startswith(f"{stem}.") and (other.startswith(f"{name}.") or suffix.count(".") == 1):
+            if other.startswith(f"{name}.") or suffix.count(".") == 1:  # a.b.txt belongs to a.b.png, not to a.png
                 found.setdefault(path, {})[suffix] = Path(folder, other).absolute()
     return found
+
+
+def _listing_of(folder: str) -> Listing | None:
+    """None if the folder may not be listed, in which case its files may still be opened by name."""
+    try:
+        names = os.listdir(folder or os.curdir)
+    except PermissionError:
+        return None
+    return _by_first_word(folder, names)
+
+
+def _known_sidecars_of(path: str) -> Listing:
+    """The sidecars that can be found without a listing, by trying each name that one may have."""
+    folder, name = os.path.split(path)
+    stem = split_name(name)[0]
+    candidates = [stem + suffix for suffix in _suffixes_for(name[len(stem) :])]
+    return _by_first_word(folder, [*candidates, labelme.NAMES])
+
+
+def _by_first_word(folder: str, names: Iterable[str]) -> Listing:
+    listing: Listing = {}
+    for name in names:
+        if format_of(name) is None and os.path.isfile(os.path.join(folder, name)):
+            listing.setdefault(name.partition(".")[0], []).append(name)
+    return listing
 
 
 def write(path: Path, output: Output, neighbours: Mapping[str, Path]) -> Contents:
@@ -178,14 +212,6 @@ def _write_aux_xml(path: Path, output: Output, original: bytes | None) -> None:
 def _is_picture(path: Path) -> bool:
     format = format_of(path.name)
     return format is not None and format.name in PICTURES
-
-
-def _by_first_word(folder: str) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
-    for name in os.listdir(folder or os.curdir):
-        if format_of(name) is None and os.path.isfile(os.path.join(folder, name)):
-            names.setdefault(name.partition(".")[0], []).append(name)
-    return names
 
 
 def _read(path: Path) -> bytes:
