@@ -20,6 +20,7 @@ from PIL import Image
 
 import remaplabels as rl
 from remaplabels.cli.main import main
+from remaplabels.formats.raw import RawPixels
 
 pytestmark = [
     pytest.mark.filterwarnings("error:.*written without(?! its (descrip|field 'Note'))"),
@@ -360,3 +361,19 @@ def test_a_label_in_a_folder_that_cannot_be_listed_keeps_its_world_file(monkeypa
     assert rl.audit(path, workers=1).ok
     assert findings(path, "dst/a.png") == []
     assert by_gdal("dst/a.png").facts["transform"] == TRANSFORM
+
+
+def test_like_is_decoded_once(monkeypatch):
+    path = make("plain.nii.gz")
+    decoded = []
+    pieces_of = RawPixels.pieces_of
+
+    def counting_pieces_of(self, stream, at_once):
+        decoded.append(self.path)
+        return pieces_of(self, stream, at_once)
+
+    monkeypatch.setattr(RawPixels, "pieces_of", counting_pieces_of)
+
+    rl.write_labels("out.nii.gz", rl.RemapLabels(SWAP)(STACK.T), like=path)
+
+    assert decoded == [str(path)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -130,25 +131,51 @@ def _has_channels(shape: axes.Shape, like: LabelFile | None, format: Format) -> 
 
 
 def _moves(like: LabelFile, array: Array) -> dict[int, int] | None:
-    """Where each of its values went, or None unless it is a label and the array is a remap of it."""
+    """Where each value of ``like`` went, or None unless it is a label and the array is a remap of it."""
     if array.shape != like.shape or like.grid_of is not None:
         return None
     if "array" in vars(like) and np.may_share_memory(array, like.array) and os.path.isfile(like.filename):
-        like = replace(like)  # it may have been remapped in place, so decode the file again
-    pairs = np.empty((0, 2), np.result_type(like.dtype, array.dtype))
-    for start, before in like.pieces():
-        both = np.stack([before, array[blocks.region(start, before)]], axis=-1)
-        found = np.concatenate([pairs, take_census([(start, both)], channels=True).values])
-        found = found[np.isfinite(found[:, 0])]
-        pairs = tally(found, np.ones(len(found), np.int64))[0]
-        if len(np.unique(np.rint(pairs[:, 0]))) < len(pairs):
-            return None
-    if looks_like_scan(take_census(like.pieces(), like.channels)):  # of which a threshold is a function too
+        like = replace(like)  # It may have been remapped in place, so a copy decodes the file again.
+    comparison = _Comparison(like, array)
+    try:
+        census = take_census(comparison.pieces_of_like(), like.channels)
+    except _NoRemapError:
         return None
-    moves = {round(before): int(after) for before, after in pairs.tolist()}
-    changes = any(old != new for old, new in moves.items())
-    if changes and len(moves) == 1:  # any even prediction is a function of a blank image
+    if looks_like_scan(census):  # A threshold is a function of a scan's values, but no remap of a label.
         return None
-    if changes and like.channels:
+    moves = {round(before): int(after) for before, after in comparison.pairs.tolist()}
+    has_changes = any(old != new for old, new in moves.items())
+    if has_changes and len(moves) == 1:  # Any even prediction is a function of a blank image.
+        return None
+    if has_changes and like.channels:
         return {}
     return moves
+
+
+class _NoRemapError(Exception):
+    """One value of the original has become two."""
+
+
+class _Comparison:
+    """Compares an array with ``like`` as the pieces of that pass by, so that its file is decoded only once."""
+
+    def __init__(self, like: LabelFile, array: Array) -> None:
+        self._like = like
+        self._array = array
+        # A row for each distinct pair of a value in ``like`` and the value at the same place in the array.
+        self.pairs: Array = np.empty((0, 2), np.result_type(like.dtype, array.dtype))
+
+    def pieces_of_like(self) -> Iterator[blocks.Piece]:
+        for start, before in self._like.pieces():
+            after = self._array[blocks.region(start, before)]
+            both = np.stack([before, after], axis=-1)
+            self._add(take_census([(start, both)], channels=True).values)
+            yield start, before
+
+    def _add(self, new_pairs: Array) -> None:
+        pairs = np.concatenate([self.pairs, new_pairs])
+        pairs = pairs[np.isfinite(pairs[:, 0])]
+        self.pairs, _ = tally(pairs, np.ones(len(pairs), np.int64))
+        old_values = np.unique(np.rint(self.pairs[:, 0]))
+        if len(old_values) < len(self.pairs):
+            raise _NoRemapError
