@@ -12,6 +12,7 @@ from remaplabels.text import listed
 
 DEFAULT_KEY = "label"
 LABEL_WORD = re.compile(r"labels?|masks?|segs?|segmentations?|targets?|annotations?|gts?|truth|y")
+# Words that mark a mask as something other than the label, as in "valid_mask".
 OTHER_MASK_WORD = re.compile(r"valid|ignore|loss|weights?|fov|roi|cloud|nodata|names")
 
 
@@ -20,7 +21,9 @@ class MissingKeyError(LabelFileError):
 
 
 def choose_key(dims: Mapping[str, int], key: str | None) -> str:
-    """``dims`` has the number of axes of each array. Those of one, such as a spacing, count only if all are so.
+    """The name of the array to read. ``dims`` has the number of axes of each array in the file.
+
+    An array of one axis, such as a spacing, is a candidate only if none has more.
 
     >>> choose_key({"imgs": 3, "gts": 3, "y": 1}, None)
     'gts'
@@ -31,20 +34,30 @@ def choose_key(dims: Mapping[str, int], key: str | None) -> str:
         return key
     if not dims:
         raise LabelFileError("it holds no array")
-    names = [name for name, count in dims.items() if count > 1] or list(dims)
-    labels = names if len(names) == 1 else [name for name in names if _is_named_like_a_label(name)]
-    if len(labels) != 1:
-        raise LabelFileError(f"any of {listed(labels or names)} could be the label: say which with key= or --key")
-    return labels[0]
+    candidates = [name for name, axis_count in dims.items() if axis_count > 1]
+    if not candidates:
+        candidates = list(dims)
+    if len(candidates) == 1:
+        return candidates[0]
+    named_like_labels = [name for name in candidates if _is_named_like_a_label(name)]
+    if len(named_like_labels) == 1:
+        return named_like_labels[0]
+    if named_like_labels:
+        candidates = named_like_labels
+    raise LabelFileError(f"any of {listed(candidates)} could be the label: say which with key= or --key")
 
 
 def key_to_write(output: Output, present: Sequence[str]) -> str:
-    """It replaces an array only if that was asked for, or is the label that ``like`` stands for, or is the only one."""
+    """The name of the array to write, in a file that has the arrays ``present``.
+
+    An array is replaced only if it was asked for, or is the label that ``like`` stands for, or is the only one.
+    """
     if output.key is not None:
         return output.key
-    like = output.like
-    if like is not None and like.key is not None and (output.is_remap or _is_named_like_a_label(like.key)):
-        return like.key
+    if output.like is not None and output.like.key is not None:
+        like_is_a_label = output.is_remap or _is_named_like_a_label(output.like.key)
+        if like_is_a_label:
+            return output.like.key
     if DEFAULT_KEY in present and len(present) > 1:
         raise LabelFileError(f"it has an array named {DEFAULT_KEY!r} already: say which to write with key=")
     return DEFAULT_KEY

@@ -15,8 +15,8 @@ from remaplabels.engine.blocks import Piece
 MemoryOrder = Literal["C", "F"]
 
 
-def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: MemoryOrder = "C") -> Array:
-    """It reads the pieces to their end, where a checksum is."""
+def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, memory_order: MemoryOrder = "C") -> Array:
+    """One writeable array from its pieces. They are read to their end, as a checksum is verified only there."""
     whole = None
     for start, piece in pieces:
         if piece.shape == shape:
@@ -25,7 +25,7 @@ def assemble(pieces: Iterable[Piece], shape: Shape, dtype: DType, order: MemoryO
                 whole = whole.copy("A")
             continue
         if whole is None:
-            whole = np.empty(shape, dtype, order)
+            whole = np.empty(shape, dtype, memory_order)
         whole[blocks.region(start, piece)] = piece
     assert whole is not None
     return whole

@@ -7,14 +7,19 @@ import os
 from remaplabels.catalog.named_values import JOINED
 from remaplabels.formats.output import Output
 
-NAMES, MASK = "label_names.txt", "label.png"
+NAMES = "label_names.txt"
+MASK = "label.png"
 PICTURES_BESIDE = ("img.png", "label_viz.png")  # the image, and the mask drawn over it
-BACKGROUND, IGNORE = "_background_", "__ignore__"
-IGNORE_VALUE = 255
+BACKGROUND = "_background_"
+IGNORE = "__ignore__"
+IGNORE_VALUE = 255  # LabelMe's -1 as a byte, which has no line
 
 
 def names_file_for(path: str) -> str | None:
-    """Where masks were renamed and gathered in one folder, the names there are those of all."""
+    """The path of the file that names the values of this mask, if there is one.
+
+    In a folder without a ``label.png``, masks were renamed and gathered, so the names there are those of all.
+    """
     name = os.path.basename(path)
     folder = path.removesuffix(name)
     if not os.access(folder + NAMES, os.F_OK):
@@ -25,7 +30,10 @@ def names_file_for(path: str) -> str | None:
 
 
 def names_in(data: bytes, path: str) -> dict[int, str]:
-    """Other tools write a file of this name too, so for any mask but LabelMe's own it must start as LabelMe's do."""
+    """The names that ``data`` gives to the values of the mask at ``path``.
+
+    Other tools write a file of this name too, so for any mask but a ``label.png`` it must start as LabelMe's lists do.
+    """
     lines = [line.strip() for line in data.decode("utf-8-sig", "replace").strip().splitlines()]
     if lines[:1] == [IGNORE]:
         del lines[0]

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from isal import isal_zlib
 
-from remaplabels.dtypes import UINT8, Array
+from remaplabels.dtypes import UINT8, Array, DType
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import placement, raw
-from remaplabels.formats.contents import Contents, Weight
-from remaplabels.formats.damage import MAX_HEADER, damaged, numbers_in
+from remaplabels.formats.contents import VALUE_SCALE, Contents, Weight
+from remaplabels.formats.damage import MAX_HEADER, damaged, number_in, numbers_in
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
@@ -37,16 +37,17 @@ TYPES = {
     "MET_FLOAT": "f4",
     "MET_DOUBLE": "f8",
 }
-AT_THE_END = -1  # as a HeaderSize
+AT_THE_END = -1  # a HeaderSize which says that the pixels are the last bytes of their file
 LAST_FIELD = "ElementDataFile"
 
-# The spellings of one field.
+# Each of these lists the spellings of one field.
 ORIGIN = ("Offset", "Origin", "Position")
 DIRECTIONS = ("TransformMatrix", "Rotation", "Orientation")
 SPACING = ("ElementSpacing", "ElementSize")
 BIG_ENDIAN = ("BinaryDataByteOrderMSB", "ElementByteOrderMSB")
 
 PLACE = {*ORIGIN, *DIRECTIONS, *SPACING, "CenterOfRotation", "AnatomicalOrientation"}
+# These say how the pixels are stored, so the writer makes its own.
 STORAGE = {
     *("ObjectType", "NDims", "DimSize", "BinaryData", "CompressedData", "CompressedDataSize", "HeaderSize"),
     *("ElementType", "ElementNumberOfChannels", "ElementMin", "ElementMax", LAST_FIELD, *BIG_ENDIAN),
@@ -55,42 +56,61 @@ NEUTRAL_SCALE = {"ElementToIntensityFunctionSlope": 1, "ElementToIntensityFuncti
 
 
 def read(path: str, key: str | None) -> LabelFile:
-    fields, start = _read_header(path)
-    dims = _whole(fields, "NDims")
-    sizes = [int(size) for size in numbers_in(fields.get("DimSize", ""), int, "DimSize", dims)]
-    samples = _whole(fields, "ElementNumberOfChannels", default=1)
-    shape = (*sizes[::-1], samples) if samples > 1 else tuple(sizes[::-1])
-    element_type = fields.get("ElementType", "").removesuffix("_ARRAY")
-    if element_type not in TYPES or not _is_true(fields.get("BinaryData", "True")):
-        raise LabelFileError(f"its pixels are text, or of a type that is not read ({element_type!r})")
-    dtype = np.dtype(TYPES[element_type]).newbyteorder(">" if _is_true(_first_of(fields, BIG_ENDIAN)) else "<")
+    fields, header_end = _read_header(path)
+    dims = _integer(fields, "NDims")
+    sizes = numbers_in(fields.get("DimSize", ""), int, "DimSize", count=dims)
+    shape = tuple(reversed(sizes))
+    samples = _integer(fields, "ElementNumberOfChannels", default=1)
+    channels = samples > 1
+    if channels:
+        shape = (*shape, samples)
+    dtype = _dtype(fields)
 
     data_path = path
+    start = header_end
     if fields[LAST_FIELD].upper() != "LOCAL":
-        data_path, start = raw.data_file(path, fields[LAST_FIELD]), 0
-    header_size = _whole(fields, "HeaderSize", default=0)
+        data_path = raw.data_file(path, fields[LAST_FIELD])
+        start = 0
+    header_size = _integer(fields, "HeaderSize", default=0)
     if header_size == AT_THE_END:
         start = os.path.getsize(data_path) - math.prod(shape) * dtype.itemsize
     elif header_size:
         start = header_size
     if not 0 <= start <= MAX_HEADER:
         raise damaged("its pixels do not start where its header says")
-    compression: raw.Compression = "zlib" if _is_true(fields.get("CompressedData")) else None
+    data_file = None
+    if data_path != path:
+        data_file = data_path
+    compression: raw.Compression = None
+    if _is_true(fields.get("CompressedData", "")):
+        compression = "zlib"
+    axes = tuple(range(len(shape)))
     return LabelFile(
-        path,
-        "MetaImage",
-        shape,
-        dtype,
-        raw.RawPixels(data_path, shape, dtype, tuple(range(len(shape))), compression, start, channels=samples > 1),
+        filename=path,
+        format="MetaImage",
+        shape=shape,
+        dtype=dtype,
+        decode=raw.RawPixels(data_path, shape, dtype, axes, compression, start=start, channels=channels),
         streams=True,
-        channels=samples > 1,
+        channels=channels,
         located=placement.Place(_affine(fields, dims)),
-        data_file=None if data_path == path else data_path,
+        data_file=data_file,
         header=fields,
     )
 
 
+def _dtype(fields: Fields) -> DType:
+    element_type = fields.get("ElementType", "").removesuffix("_ARRAY")
+    if element_type not in TYPES or not _is_true(fields.get("BinaryData", "True")):
+        raise LabelFileError(f"its pixels are text, or of a type that is not read ({element_type!r})")
+    dtype = np.dtype(TYPES[element_type])
+    if _is_true(_first_of(fields, BIG_ENDIAN) or ""):
+        return dtype.newbyteorder(">")
+    return dtype.newbyteorder("<")
+
+
 def _read_header(path: str) -> tuple[Fields, int]:
+    """The fields, and where the header ends."""
     fields = {}
     with open(path, "rb") as file:
         for line in filter(str.strip, raw.header_lines(file)):
@@ -103,38 +123,45 @@ def _read_header(path: str) -> tuple[Fields, int]:
     raise damaged("its header breaks off")
 
 
-def _first_of(fields: Fields, names: tuple[str, ...]) -> str | None:
-    return next((fields[name] for name in names if name in fields), None)
+def _first_of(fields: Fields, spellings: tuple[str, ...]) -> str | None:
+    for name in spellings:
+        if name in fields:
+            return fields[name]
+    return None
 
 
-def _is_true(text: str | None) -> bool:
-    return (text or "")[:1] in ("T", "t", "1")
+def _is_true(text: str) -> bool:
+    return text.startswith(("T", "t", "1"))
 
 
-def _whole(fields: Fields, name: str, default: int | None = None) -> int:
+def _integer(fields: Fields, name: str, default: int | None = None) -> int:
     if name not in fields and default is not None:
         return default
-    return int(numbers_in(fields.get(name, ""), int, name, 1)[0])
+    return number_in(fields.get(name, ""), int, name)
+
+
+def _array(fields: Fields, spellings: tuple[str, ...], default: Array) -> Array:
+    """The numbers of a field, in the shape of its default."""
+    text = _first_of(fields, spellings)
+    if text is None:
+        return default
+    return np.reshape(numbers_in(text, float, spellings[0], count=default.size), default.shape)
 
 
 def _affine(fields: Fields, dims: int) -> Array:
-    def numbers(names: tuple[str, ...], default: Array) -> Array:
-        text = _first_of(fields, names)
-        if text is None:
-            return default
-        return np.reshape(numbers_in(text, float, names[0], default.size), default.shape)
-
-    directions = numbers(DIRECTIONS, np.eye(dims)) * numbers(SPACING, np.ones(dims))[:, np.newaxis]
-    return placement.LPS @ placement.affine_of(directions, numbers(ORIGIN, np.zeros(dims)))
+    directions = _array(fields, DIRECTIONS, default=np.eye(dims))
+    spacing = _array(fields, SPACING, default=np.ones(dims))
+    origin = _array(fields, ORIGIN, default=np.zeros(dims))
+    return placement.LPS @ placement.affine_of(directions * spacing[:, np.newaxis], origin)
 
 
 def contents(file: LabelFile) -> Contents:
     found = {}
     for name, text in file.header.items():
         if name in NEUTRAL_SCALE:
-            if numbers_in(text, float, name, 1) != [NEUTRAL_SCALE[name]]:
-                found["the scale of its values"] = Weight.MEANING
-        elif name not in STORAGE | PLACE and not name.startswith("ITK_"):  # those say how ITK last read it
+            if number_in(text, float, name) != NEUTRAL_SCALE[name]:
+                found[VALUE_SCALE] = Weight.MEANING
+        elif name not in STORAGE | PLACE and not name.startswith("ITK_"):  # Those say only how ITK last read it.
             found[f"its field {name!r}"] = Weight.OTHER
     return found
 
@@ -143,11 +170,12 @@ def write(path: Path, output: Output) -> None:
     dims = len(output.space)
     if dims < 2:
         raise LabelFileError(f"MetaImage cannot hold shape {output.shape}")
-    compressor = isal_zlib.compressobj(1)
+    compressor = isal_zlib.compressobj(level=1)
     dtype = output.dtype.newbyteorder("<")
     parts = [compressor.compress(part.astype(dtype, copy=False).view(UINT8).data) for part in output.raveled("C")]
     parts.append(compressor.flush())
 
+    element_types = [name for name, code in TYPES.items() if code == dtype.str[1:]]
     fields = {
         "ObjectType": "Image",
         "NDims": dims,
@@ -155,10 +183,10 @@ def write(path: Path, output: Output) -> None:
         "BinaryDataByteOrderMSB": False,
         "CompressedData": True,
         "CompressedDataSize": sum(map(len, parts)),
-        **_described(output),
+        **_descriptive_fields(output),
         "DimSize": " ".join(map(str, output.space[::-1])),
-        "ElementNumberOfChannels": output.shape[-1] if output.channels else 1,
-        "ElementType": next(name for name, code in TYPES.items() if code == dtype.str[1:]),
+        "ElementNumberOfChannels": output.samples,
+        "ElementType": element_types[0],
         LAST_FIELD: "LOCAL",
     }
     with path.open("wb") as file:
@@ -166,22 +194,43 @@ def write(path: Path, output: Output) -> None:
         file.writelines(parts)
 
 
-def _described(output: Output) -> Fields:
+def _descriptive_fields(output: Output) -> Fields:
     """The fields that do not say how the pixels are stored."""
-    old, dims = output.header("MetaImage"), len(output.space)
-    if old is not None and _whole(old, "NDims") == dims:
-        kept = {name: text for name, text in old.items() if name not in STORAGE}
-        if not output.is_remap:
-            return {name: text for name, text in kept.items() if name in PLACE}
-        stale = {name for name, text in kept.items() if name in NEUTRAL_SCALE or may_describe_values(name, text)}
-        return {name: text for name, text in kept.items() if name not in stale or not output.remapped}
+    old: Fields | None = output.header("MetaImage")
+    dims = len(output.space)
+    if old is not None and _integer(old, "NDims") == dims:
+        return {name: text for name, text in old.items() if _is_still_true(name, text, output)}
     if output.affine is None:
         return {}
-    affine, shown = placement.LPS @ output.affine, min(dims, 3)
-    directions, origin = np.eye(dims), np.zeros(dims)
-    directions[:shown, :shown], origin[:shown] = affine[:shown, :shown].T, affine[:shown, 3]
+    return _place_fields(output.affine, dims)
+
+
+def _is_still_true(name: str, text: str, output: Output) -> bool:
+    if name in STORAGE:
+        return False
+    if not output.is_remap:
+        return name in PLACE
+    if not output.remapped:
+        return True
+    return name not in NEUTRAL_SCALE and not may_describe_values(name, text)
+
+
+def _place_fields(affine: Array, dims: int) -> Fields:
+    affine = placement.LPS @ affine
+    placed = min(dims, 3)
+    directions = np.eye(dims)
+    directions[:placed, :placed] = affine[:placed, :placed].T
+    origin = np.zeros(dims)
+    origin[:placed] = affine[:placed, 3]
     spacing = np.linalg.norm(directions, axis=1)
-    if not spacing.all():  # a slice that stands on edge, which two dimensions cannot describe
+    if not spacing.all():  # It is a slice that stands on edge, which two dimensions cannot describe.
         return {}
-    numbers = {"TransformMatrix": directions / spacing[:, np.newaxis], "Offset": origin, "ElementSpacing": spacing}
-    return {name: " ".join(map(repr, (values + 0.0).ravel().tolist())) for name, values in numbers.items()}
+    return {
+        "TransformMatrix": _text_of(directions / spacing[:, np.newaxis]),
+        "Offset": _text_of(origin),
+        "ElementSpacing": _text_of(spacing),
+    }
+
+
+def _text_of(numbers: Array) -> str:
+    return " ".join(map(repr, (numbers + 0.0).ravel().tolist()))  # Adding 0 turns -0 into 0.

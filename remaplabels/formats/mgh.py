@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader, MGHImage, header_dtype
 
-from remaplabels.dtypes import INT16, INT32, UINT8, holds
+from remaplabels.dtypes import INT16, INT32, UINT8, DType, holds
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import raw
@@ -22,16 +22,21 @@ from remaplabels.formats.output import Output
 from remaplabels.formats.placement import Place
 
 DTYPES = (UINT8, INT16, INT32)
-VERSION_BYTES = 4  # of which the last is the version, and those before it say what the volume is for
-SCAN_PARAMETER_BYTES = 20  # after the voxels and before any tags
-COLOR_TABLE = 1  # a tag that has no length, so that those after it cannot be found
+VERSION_BYTES = 4  # The last of these is the version, and those before it say what the volume is for.
+SCAN_PARAMETER_BYTES = 20  # They come after the voxels and before any tags.
+
+# A tag starts with its code. Its length follows, in 64 bits, except in these two.
+COLOR_TABLE = 1  # It has no length, so the tags after it cannot be found.
+OLD_TRANSFORM = 30  # Its length has 32 bits.
 COLOR_TABLE_VERSION = struct.pack(">i", -2)
-OLD_TRANSFORM = 30  # a tag whose length has 32 bits, where the others' has 64
-MOST_TAG = 255
+CODE_BYTES = 4
+HIGHEST_CODE = 255
+LENGTH = struct.Struct(">Q")
+OLD_LENGTH = struct.Struct(">I")
 
 
 class _Header(NamedTuple):
-    version: bytes
+    version: bytes  # the first bytes as they were stored, which nibabel would not keep
     fields: MGHHeader
 
 
@@ -42,13 +47,15 @@ class _Tag(NamedTuple):
 
 @dataclass(frozen=True)
 class _Voxels:
+    """A LabelFile's ``decode``, which also reads the footer."""
+
     pixels: raw.RawPixels
 
     def __call__(self, at_once: bool) -> Iterator[Piece]:
         with raw.opened(self.pixels.path, self.pixels.compression) as stream:
             stream.read(DATA_OFFSET)
             yield from self.pixels.pieces_of(stream, at_once)
-            list(_tags(stream.read(MAX_HEADER)))
+            _tags(stream.read(MAX_HEADER))  # This raises if the header declares too few voxels.
 
     def footer(self) -> bytes:
         with raw.opened(self.pixels.path, self.pixels.compression) as stream:
@@ -62,15 +69,16 @@ def read(path: str, key: str | None) -> LabelFile:
         block = stream.read(header_dtype.itemsize)
     if len(block) < header_dtype.itemsize:
         raise damaged("its header breaks off")
-    header = MGHHeader(bytes(VERSION_BYTES - 1) + block[VERSION_BYTES - 1 :])  # nibabel knows only the version
-    shape, dtype = tuple(map(int, header.get_data_shape())), header.get_data_dtype()
-    pixels = raw.RawPixels(path, shape[::-1], dtype, tuple(range(len(shape)))[::-1], compression, has_footer=True)
+    header = MGHHeader(bytes(VERSION_BYTES - 1) + block[VERSION_BYTES - 1 :])  # nibabel accepts only the version.
+    shape = tuple(map(int, header.get_data_shape()))
+    dtype = header.get_data_dtype()
+    axes = tuple(reversed(range(len(shape))))
     return LabelFile(
-        path,
-        "MGZ",
-        shape,
-        dtype,
-        _Voxels(pixels),
+        filename=path,
+        format="MGZ",
+        shape=shape,
+        dtype=dtype,
+        decode=_Voxels(raw.RawPixels(path, shape[::-1], dtype, axes, compression, has_footer=True)),
         streams=True,
         memory_order="F",
         located=Place(header.get_affine().astype(float)),
@@ -78,56 +86,89 @@ def read(path: str, key: str | None) -> LabelFile:
     )
 
 
-def _tags(footer: bytes) -> Iterator[_Tag]:
+def _tags(footer: bytes) -> list[_Tag]:
+    tags = []
     rest = footer[SCAN_PARAMETER_BYTES:]
     while rest:
-        code = int.from_bytes(rest[:4], "big")
-        if len(rest) <= DATA_OFFSET and not rest.strip(b"\0"):  # padding
-            return
-        if code == COLOR_TABLE and rest[4:8] == COLOR_TABLE_VERSION:
+        is_padding = len(rest) <= DATA_OFFSET and not rest.strip(b"\0")
+        if is_padding:
+            break
+        code = int.from_bytes(rest[:CODE_BYTES], "big")
+        if code == COLOR_TABLE and rest.startswith(COLOR_TABLE_VERSION, CODE_BYTES):
             end = len(rest)
         elif code == OLD_TRANSFORM:
-            end = 8 + struct.unpack_from(">I", rest, 4)[0]
+            end = CODE_BYTES + OLD_LENGTH.size + OLD_LENGTH.unpack_from(rest, CODE_BYTES)[0]
         else:
-            end = 12 + struct.unpack_from(">Q", rest, 4)[0]
-        if not 0 < code <= MOST_TAG or end > len(rest):
+            end = CODE_BYTES + LENGTH.size + LENGTH.unpack_from(rest, CODE_BYTES)[0]
+        if not 0 < code <= HIGHEST_CODE or end > len(rest):
             raise LabelFileError("after the voxels that its header declares, it holds something that is no tag")
-        yield _Tag(code, rest[:end])
+        tags.append(_Tag(code, rest[:end]))
         rest = rest[end:]
+    return tags
+
+
+def _footer_of(file: LabelFile) -> bytes:
+    return cast(_Voxels, file.decode).footer()
 
 
 def contents(file: LabelFile) -> Contents:
-    footer = cast(_Voxels, file.decode).footer()
+    footer = _footer_of(file)
     found = {}
     if footer[:SCAN_PARAMETER_BYTES].strip(b"\0"):
         found["its scan parameters"] = Weight.OTHER
     for tag in _tags(footer):
-        found["its colour table" if tag.code == COLOR_TABLE else f"its tag {tag.code}"] = Weight.OTHER
+        if tag.code == COLOR_TABLE:
+            found["its colour table"] = Weight.OTHER
+        else:
+            found[f"its tag {tag.code}"] = Weight.OTHER
     return found
 
 
 def write(path: Path, output: Output) -> None:
-    dtypes = [dtype for dtype in DTYPES if dtype == output.dtype or holds(dtype, *output.span)]
-    if not dtypes or output.channels or len(output.shape) not in (3, 4):
+    dtype = _dtype_for(output)
+    if dtype is None or output.channels or len(output.shape) not in (3, 4):
         raise LabelFileError("MGZ holds a volume of integers of at most 32 bits")
-    dtype = output.dtype if output.dtype in dtypes else dtypes[0]
-    old = output.header("MGZ")
-    stand_in = np.broadcast_to(np.zeros((), dtype), output.shape)
-    header = MGHImage(stand_in, np.eye(4) if output.affine is None else output.affine, old and old.fields).header
-    header.set_data_dtype(dtype)
-    block = header.binaryblock[: header_dtype.itemsize]
+    old: _Header | None = output.header("MGZ")
+    block = _header_block(output, dtype, old)
     footer = bytes(SCAN_PARAMETER_BYTES)
     if old is not None and output.original is not None:
         block = old.version + block[VERSION_BYTES:]
-        footer = _footer_after(cast(_Voxels, output.original.decode).footer(), output)
+        footer = _with_true_tags(_footer_of(output.original), output)
 
-    with path.open("wb") as file, raw.gzipping(file, path.suffix.lower() == ".mgz") as stream:
+    with path.open("wb") as file, raw.gzipping(file, wanted=path.suffix.lower() == ".mgz") as stream:
         stream.write(block.ljust(DATA_OFFSET, b"\0"))
         for part in output.raveled("F"):
             stream.write(part.astype(dtype.newbyteorder(">")).view(UINT8).data)
         stream.write(footer)
 
 
-def _footer_after(footer: bytes, output: Output) -> bytes:
-    kept = [tag.data for tag in _tags(footer) if tag.code != COLOR_TABLE or not output.remapped]
-    return footer[:SCAN_PARAMETER_BYTES] + b"".join(kept)
+def _dtype_for(output: Output) -> DType | None:
+    """The output's own dtype if the format has it, or else the narrowest that holds the labels."""
+    if output.dtype in DTYPES:
+        return output.dtype
+    for dtype in DTYPES:
+        if holds(dtype, *output.span):
+            return dtype
+    return None
+
+
+def _header_block(output: Output, dtype: DType, old: _Header | None) -> bytes:
+    """nibabel works out the geometry only for an image, so it is given one that takes no memory."""
+    stand_in = np.broadcast_to(np.zeros((), dtype), output.shape)
+    affine = output.affine
+    if affine is None:
+        affine = np.eye(4)
+    old_fields = None
+    if old is not None:
+        old_fields = old.fields
+    header = MGHImage(stand_in, affine, old_fields).header
+    header.set_data_dtype(dtype)
+    return bytes(header.binaryblock[: header_dtype.itemsize])
+
+
+def _with_true_tags(footer: bytes, output: Output) -> bytes:
+    """The footer without its colour table, if a remap has made that false."""
+    tags = _tags(footer)
+    if output.remapped:
+        tags = [tag for tag in tags if tag.code != COLOR_TABLE]
+    return footer[:SCAN_PARAMETER_BYTES] + b"".join(tag.data for tag in tags)

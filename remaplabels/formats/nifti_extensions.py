@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from nibabel.nifti1 import Nifti1Extension
 
@@ -13,19 +13,29 @@ from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 
-DICOM, COMMENT = 2, 6
+# The codes of extensions.
+DICOM = 2
+COMMENT = 6
+
 # A row of the label table that Caret, Workbench and TotalSegmentator write.
-LABEL = re.compile(rb"""(<Label\s[^<>]*?\bKey=["'])(-?\d+)(["'][^<>]*>)((?:<!\[CDATA\[.*?\]\]>|[^<])*)</Label>""")
+LABEL = re.compile(
+    rb"""(?P<before_key><Label\s[^<>]*?\bKey=["'])"""
+    rb"""(?P<key>-?\d+)"""
+    rb"""(?P<after_key>["'][^<>]*>)"""
+    rb"""(?P<name>(?:<!\[CDATA\[.*?\]\]>|[^<])*)</Label>"""
+)
 CDATA = re.compile(r"<!\[CDATA\[(.*?)\]\]>")
 
 
 class _Row(NamedTuple):
+    """A row of a label table as it is stored, without its value."""
+
     before_key: bytes
-    after_key: bytes
+    after_key: bytes  # to the end of the opening tag
     name: bytes
 
 
-def names_in(extensions: Iterable[Any]) -> dict[int, str]:
+def names_in(extensions: Iterable[Nifti1Extension]) -> dict[int, str]:
     names = {}
     for extension in extensions:
         for value, row in _rows(_bytes_of(extension)).items():
@@ -35,7 +45,7 @@ def names_in(extensions: Iterable[Any]) -> dict[int, str]:
     return names
 
 
-def contents(extensions: Iterable[Any]) -> Contents:
+def contents(extensions: Iterable[Nifti1Extension]) -> Contents:
     found = {}
     for extension in extensions:
         content = _bytes_of(extension)
@@ -44,13 +54,14 @@ def contents(extensions: Iterable[Any]) -> Contents:
     return found
 
 
-def followed(extensions: Iterable[Any], output: Output) -> list[Any]:
-    """Those that are true of the output. One that we cannot read may name the old values."""
+def still_true(extensions: Iterable[Nifti1Extension], output: Output) -> list[Nifti1Extension]:
+    """The extensions for the output. A remap drops any that we cannot read, as it may name the old values."""
     if not output.remapped:
         return list(extensions)
     kept = []
     for extension in extensions:
-        code, content = extension.get_code(), _bytes_of(extension)
+        code = extension.get_code()
+        content = _bytes_of(extension)
         if LABEL.search(content):
             kept.append(Nifti1Extension(code, _with_moved_rows(content, output)))
         elif code == DICOM or (code == COMMENT and _is_plain_remark(content)):
@@ -68,10 +79,12 @@ def _with_moved_rows(content: bytes, output: Output) -> bytes:
     moved = output.moved(_rows(content))
 
     def new_row(match: re.Match[bytes]) -> bytes:
-        value = output.new_value(int(match[2]))
-        if value is None or _row_of(match) not in moved.get(value, [])[:1]:
+        value = output.new_value(int(match["key"]))
+        if value is None or value not in moved:
             return b""
         rows = moved[value]
+        if _row_of(match) != rows[0]:
+            return b""
         name = b" + ".join(row.name for row in rows)
         return b"%s%d%s%s</Label>" % (rows[0].before_key, value, rows[0].after_key, name)
 
@@ -79,12 +92,12 @@ def _with_moved_rows(content: bytes, output: Output) -> bytes:
 
 
 def _rows(content: bytes) -> dict[int, _Row]:
-    return {int(match[2]): _row_of(match) for match in LABEL.finditer(content)}
+    return {int(match["key"]): _row_of(match) for match in LABEL.finditer(content)}
 
 
 def _row_of(match: re.Match[bytes]) -> _Row:
-    return _Row(match[1], match[3], match[4])
+    return _Row(before_key=match["before_key"], after_key=match["after_key"], name=match["name"])
 
 
-def _bytes_of(extension: Any) -> bytes:
+def _bytes_of(extension: Nifti1Extension) -> bytes:
     return bytes(extension.content).rstrip(b"\0")

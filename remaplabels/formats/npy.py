@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -16,29 +16,39 @@ from remaplabels.formats.output import Output
 from remaplabels.formats.raw import RawPixels
 
 
+class Header(NamedTuple):
+    shape: Shape
+    is_fortran: bool  # whether the first axis varies fastest
+    dtype: DType
+
+
 def read(path: str, key: str | None) -> LabelFile:
     with open(path, "rb") as stream:
-        return read_header(stream, path, "NumPy")
+        return read_stream(stream, path, "NumPy")
 
 
-def header_fields(stream: IO[bytes]) -> tuple[Shape, bool, DType]:
-    """The shape, whether it is in Fortran's order, and the dtype."""
+def read_header(stream: IO[bytes]) -> Header:
     if np.lib.format.read_magic(stream) == (1, 0):
-        return np.lib.format.read_array_header_1_0(stream)
-    return np.lib.format.read_array_header_2_0(stream)  # version 3 differs only in how it spells a field's name
+        return Header(*np.lib.format.read_array_header_1_0(stream))
+    # Version 3 differs from 2 only in how it spells a field's name.
+    return Header(*np.lib.format.read_array_header_2_0(stream))
 
 
-def read_header(stream: IO[bytes], path: str, format: str) -> LabelFile:
-    shape, is_fortran, dtype = header_fields(stream)
-    channels = looks_like_color_picture(shape)  # it has only its shape to say so
+def read_stream(stream: IO[bytes], path: str, format: str) -> LabelFile:
+    """The label whose header starts the stream, which is a whole file or a member of an archive."""
+    shape, is_fortran, dtype = read_header(stream)
+    channels = looks_like_color_picture(shape)  # Nothing but its shape can say so.
     axes = tuple(range(len(shape)))
+    memory_order: MemoryOrder
     if is_fortran:
+        memory_order = "F"
         pixels = RawPixels(path, shape[::-1], dtype, axes[::-1], skip=stream.tell())
+        streams = not channels  # The channels of one pixel lie far apart.
     else:
+        memory_order = "C"
         pixels = RawPixels(path, shape, dtype, axes, skip=stream.tell(), channels=channels)
-    streams = not (is_fortran and channels)  # there a pixel's channels lie far apart
-    order: MemoryOrder = "F" if is_fortran else "C"
-    return LabelFile(path, format, shape, dtype, pixels, streams=streams, memory_order=order, channels=channels)
+        streams = True
+    return LabelFile(path, format, shape, dtype, pixels, streams=streams, memory_order=memory_order, channels=channels)
 
 
 def contents(file: LabelFile) -> Contents:

@@ -27,6 +27,8 @@ SUFFIX = ".npy"
 
 @dataclass(frozen=True)
 class _Member:
+    """A LabelFile's ``decode``, for one member of the archive."""
+
     name: str
     pixels: RawPixels
 
@@ -43,12 +45,12 @@ def read(path: str, key: str | None) -> LabelFile:
             raise damaged("two of its arrays have one name")
         dims = {}
         for name in members:
-            with archive.open(name) as stream:  # which compares the two places where its name is stored
+            with archive.open(name) as stream:  # Opening checks that both copies of its name agree.
                 if name.endswith(SUFFIX):
-                    dims[name.removesuffix(SUFFIX)] = len(npy.header_fields(stream)[0])
+                    dims[name.removesuffix(SUFFIX)] = len(npy.read_header(stream).shape)
         key = choose_key(dims, key)
         with archive.open(key + SUFFIX) as stream:
-            file = npy.read_header(stream, path, FORMAT)
+            file = npy.read_stream(stream, path, FORMAT)
     return replace(file, decode=_Member(key + SUFFIX, cast(RawPixels, file.decode)), key=key, header=members)
 
 
@@ -57,20 +59,24 @@ def contents(file: LabelFile) -> Contents:
     return {f"its array {name!r}": Weight.OTHER for name in others if name != file.key}
 
 
-def write(path: Path, output: Output) -> None:
-    """The members are copied as bytes, so that none is ever unpickled."""
+def write(path: Path, output: Output) -> str:
+    """Return the label's key. The other members are copied as bytes, so that none is ever unpickled."""
     source = output.archive(FORMAT)
     with contextlib.ExitStack() as files:
-        with blaming_the_file():
-            old = None if source is None else files.enter_context(zipfile.ZipFile(source))
-        members = [] if old is None else old.namelist()
-        output.key = key_to_write(output, [name.removesuffix(SUFFIX) for name in members])
-        label = output.key + SUFFIX
+        old = None
+        members = []
+        if source is not None:
+            with blaming_the_file():
+                old = files.enter_context(zipfile.ZipFile(source))
+            members = old.namelist()
+        key = key_to_write(output, [name.removesuffix(SUFFIX) for name in members])
+        label_member = key + SUFFIX
         archive = files.enter_context(zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1))
-        for name in dict.fromkeys([*members, label]):
+        for name in dict.fromkeys([*members, label_member]):
             with archive.open(name, "w", force_zip64=True) as member:
-                if old is None or name == label:
+                if old is None or name == label_member:
                     np.save(member, output.array, allow_pickle=False)
                 else:
                     with blaming_the_file():
                         shutil.copyfileobj(old.open(name), member)
+    return key

@@ -23,21 +23,23 @@ StrPath = str | os.PathLike[str]
 
 
 class FormatModule(Protocol):
+    """The functions that the module of each format has."""
+
     def read(self, path: str, key: str | None) -> LabelFile:
-        """From the header alone. Each part of the file is used, known to be harmless, or a reason to refuse it."""
+        """Read only the header. Each part of the file is used, known to be harmless, or a reason to refuse it."""
 
     def contents(self, file: LabelFile) -> Contents:
-        """All that the file holds but for its pixels and the contents that are common to all formats."""
+        """All that the file holds, except its pixels and the contents that are common to all formats."""
 
-    def write(self, path: Path, output: Output) -> None:
-        """Write ``path``, and any files that belong beside it."""
+    def write(self, path: Path, output: Output) -> str | None:
+        """Write ``path``, and any files that belong beside it. A format of several arrays returns the label's key."""
 
 
 def open_labels(path: StrPath, key: str | None = None, *, alone: bool = False) -> LabelFile:
     """Read only the header. Errors do not name the file.
 
-    ``alone`` says that its folder was listed, and no other file there is named after it. That saves looking for it,
-    and for each kind of sidecar.
+    ``alone`` says that its folder was listed, and no other file there is named after it. That saves asking whether
+    the file exists, and looking for each kind of sidecar.
     """
     path = os.fspath(path)
     format = known_format(path)
@@ -45,14 +47,17 @@ def open_labels(path: StrPath, key: str | None = None, *, alone: bool = False) -
     if not alone and not os.path.isfile(path):
         raise LabelFileError("there is no such file")
     with blaming_the_file():
-        file = _read_picture(path, key) if format.module in ("png", "pictures") else module.read(path, key)
+        if format.module in ("png", "pictures"):
+            file = _read_picture(path, key)
+        else:
+            file = module.read(path, key)
         if file.format in PICTURES and not alone:
             return with_sidecars(file)
         return file
 
 
 def _read_picture(path: str, key: str | None) -> LabelFile:
-    """By its content, as a JPEG that was renamed .png is still lossy."""
+    """Tell its format by its content, as a JPEG that was renamed .png is still lossy."""
     try:
         return module_of(BY_NAME["PNG"]).read(path, key)
     except OtherFormatError:
@@ -61,6 +66,7 @@ def _read_picture(path: str, key: str | None) -> LabelFile:
 
 @contextlib.contextmanager
 def naming_the_file(path: StrPath, verb: str = "read") -> Iterator[None]:
+    """A context that puts "cannot read" and the path before the message of a ``LabelFileError``."""
     try:
         yield
     except LabelFileError as error:

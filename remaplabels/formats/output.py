@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,37 +13,57 @@ from remaplabels.dtypes import Array, DType, holds, is_whole
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.formats.assembly import MemoryOrder, assemble
-from remaplabels.formats.labelfile import NOWHERE, UPRIGHT, LabelFile
+from remaplabels.formats.labelfile import NOWHERE, UPRIGHT, FormatHeader, LabelFile
 from remaplabels.formats.placement import Place
 
 T = TypeVar("T")
-PALETTE_SIZE = 256
+PALETTE_SIZE = 256  # colours in the palette of a picture of one byte a pixel
 
 
 @dataclass(eq=False)
 class Output:
-    """``like`` gives its geometry. Only if ``is_remap`` does anything else come from it."""
+    """A label that is about to be written.
+
+    Attributes:
+        shape: Its shape, with any channels last.
+        dtype: The dtype to store.
+        pieces: Its pixels, which can be read only once.
+        memory_order: The order in which the pieces come: "F" if the first axis varies fastest.
+        channels: Whether the last axis holds channels.
+        span: The least and the greatest value.
+        x_first: Whether its axes run x, y, z, and not z, y, x. None if that is not known.
+        like: The file that gives its geometry.
+        is_remap: Whether it is a remap of ``like``. Only then does more than the geometry come from there.
+        moves: Where the original's values went, as far as is known.
+        no_data_became: The ignore value that the original's no-data was sent to, if it was.
+        own_place: Where it lies, if ``like`` does not say.
+        key: The name that was asked for its array, in a format that holds several.
+        replaces: A file that is at its path already, if that may be replaced.
+        class_channels: Whether its channels are classes, and not colours.
+    """
 
     shape: Shape
     dtype: DType
-    pieces: Iterable[Piece]  # to be read once
-    memory_order: MemoryOrder  # of the pieces
+    pieces: Iterable[Piece]
+    memory_order: MemoryOrder
     channels: bool
-    span: tuple[int, int]  # the least and the greatest value
-    x_first: bool | None = None  # of these axes, if that is known
+    span: tuple[int, int]
+    x_first: bool | None = None
     like: LabelFile | None = None
     is_remap: bool = False
-    moves: Mapping[int, int] = field(default_factory=dict)  # where the original's values went, as far as is known
-    no_data_became: int | None = None  # if the original's no-data was sent to an ignore value
-    own_place: Place = NOWHERE  # counts where ``like`` has none
-    key: str | None = None  # of its array; a writer that has to choose one notes it here
-    replaces: str | None = None  # a file that is at its path already, if that may be replaced
-    class_channels: bool = False  # whether its channels are classes, and not colours
+    moves: Mapping[int, int] = field(default_factory=dict)
+    no_data_became: int | None = None
+    own_place: Place = NOWHERE
+    key: str | None = None
+    replaces: str | None = None
+    class_channels: bool = False
 
     def __post_init__(self) -> None:
-        if self.like is not None and self.like.grid_of is not None:  # what a piece says of its values is false now
+        if self.like is not None and self.like.grid_of is not None:
+            # It was merged by name, so what its files said of their values is false now. Only their grid holds.
             self.class_channels = self.channels and self.like.class_channels
-            self.like, self.is_remap = self.like.grid_of, False
+            self.like = self.like.grid_of
+            self.is_remap = False
 
     @cached_property
     def array(self) -> Array:
@@ -51,33 +71,49 @@ class Output:
 
     @property
     def space(self) -> Shape:
-        return self.shape[:-1] if self.channels else self.shape
+        """The shape without any channels."""
+        if self.channels:
+            return self.shape[:-1]
+        return self.shape
 
-    def raveled(self, order: MemoryOrder) -> Iterator[Array]:
+    @property
+    def samples(self) -> int:
+        """How many numbers each pixel has."""
+        if self.channels:
+            return self.shape[-1]
+        return 1
+
+    def raveled(self, memory_order: MemoryOrder) -> Iterator[Array]:
         """The pixels as flat runs that follow one another."""
-        if order == self.memory_order and not (self.channels and order == "F"):
+        channels_lie_apart = self.channels and memory_order == "F"  # Each piece has all the channels of its pixels.
+        if memory_order == self.memory_order and not channels_lie_apart:
             parts: Iterable[Array] = (piece for _, piece in self.pieces)
         else:
             parts = [self.array]
         for part in parts:
-            yield part.ravel(order).astype(self.dtype, copy=False)
+            yield part.ravel(memory_order).astype(self.dtype, copy=False)
 
     def reversed(self) -> Output:
-        """The same with its axes of space in the opposite order."""
+        """The same output with its axes of space reversed."""
         dims = len(self.space)
         axes = [*range(dims)[::-1], *range(dims, len(self.shape))]
+        memory_order: MemoryOrder = "C"
+        if self.memory_order == "C":
+            memory_order = "F"
         return replace(
             self,
             shape=tuple(self.shape[axis] for axis in axes),
             pieces=((start[:dims][::-1], piece.transpose(axes)) for start, piece in self.pieces),
-            memory_order="F" if self.memory_order == "C" else "C",
+            memory_order=memory_order,
             x_first=not self.x_first,
         )
 
     @property
     def original(self) -> LabelFile | None:
         """The label of which this is a remap."""
-        return self.like if self.is_remap else None
+        if self.is_remap:
+            return self.like
+        return None
 
     @cached_property
     def remapped(self) -> bool:
@@ -94,19 +130,25 @@ class Output:
 
     @property
     def affine(self) -> Array | None:
-        """For a volume's header, which cannot say that it is on a map."""
-        return None if self.place.on_map else self.place.affine
+        """The affine for a volume's header. That cannot say that it is on a map, so a map's affine is None."""
+        if self.place.on_map:
+            return None
+        return self.place.affine
 
     @property
     def resolution(self) -> tuple[float, float] | None:
-        return self.like.resolution if self.like else None
+        if self.like is None:
+            return None
+        return self.like.resolution
 
     @property
     def orientation(self) -> int:
-        return self.like.orientation if self.like else UPRIGHT
+        if self.like is None:
+            return UPRIGHT
+        return self.like.orientation
 
-    def header(self, format: str) -> Any:
-        """The header of ``like``, if that is of this format."""
+    def header(self, format: str) -> FormatHeader:
+        """The header of ``like`` if that is of this format, and otherwise None."""
         if self.like is not None and self.like.format == format:
             return self.like.header
         return None
@@ -118,7 +160,8 @@ class Output:
         """
         if self.like is None or self.like.format != format:
             return self.replaces
-        if self.replaces is None or (self.is_remap and self.key in (None, self.like.key)):
+        is_copy_of_like = self.is_remap and self.key in (None, self.like.key)
+        if self.replaces is None or is_copy_of_like:
             return self.like.filename
         return self.replaces
 
@@ -131,7 +174,7 @@ class Output:
         return old
 
     def own_new_value(self, old: int) -> int | None:
-        """The same, but None as well where the value now shares its new one with another."""
+        """As ``new_value``, but also None where another value has gone to the same new one."""
         new = self.new_value(old)
         if new is None or self._sources.get(new, [old]) != [old]:
             return None
@@ -142,44 +185,57 @@ class Output:
         result: dict[int, list[T]] = {}
         for old, item in by_value.items():
             new = self.new_value(old)
-            if new is not None and (new != 0 or old == 0 or self._sources[0] == [old]):
+            if new is None:
+                continue
+            joins_background = new == 0 and old != 0 and self._sources[0] != [old]
+            if not joins_background:
                 result.setdefault(new, []).append(item)
         return result
 
     def moved_entries(self, entries: Array, length: int) -> Array:
-        """A table with a row for each index, such as a palette, each row moved with its class."""
-        new = entries.take(range(length), axis=0, mode="clip")
-        for value, sources in self._sources.items():
-            if value not in sources and 0 <= value < length and 0 <= sources[0] < len(entries):
-                new[value] = entries[sources[0]]
-        return new
+        """A table with a row for each index, such as a palette, with each row moved along with its class.
+
+        The result has ``length`` rows. Those past the end of ``entries`` repeat its last.
+        """
+        moved = entries.take(range(length), axis=0, mode="clip")
+        for new, old_values in self._sources.items():
+            if new in old_values:  # A value that stays keeps its own row, whatever joins it.
+                continue
+            old = old_values[0]
+            if 0 <= new < length and 0 <= old < len(entries):
+                moved[new] = entries[old]
+        return moved
 
     @property
     def palette(self) -> Array | None:
-        old = self.original.palette if self.original else None
-        if old is None or self.channels or not self.moves:
+        """The original's palette with each colour at its class's new value, if the new values can index one."""
+        if self.original is None or self.original.palette is None:
             return None
-        length = max(len(old), self.span[1] + 1)
-        if self.span[0] < 0 or length > max(len(old), PALETTE_SIZE):
+        if self.channels or not self.moves:
             return None
-        return self.moved_entries(np.vstack([old, np.zeros((1, 3), old.dtype)]), length)
+        old = self.original.palette
+        lowest, highest = self.span
+        length = max(len(old), highest + 1)
+        if lowest < 0 or length > max(len(old), PALETTE_SIZE):
+            return None
+        black = np.zeros((1, 3), old.dtype)
+        return self.moved_entries(np.vstack([old, black]), length)
 
     @property
     def nodata(self) -> int | None:
         """The value that marks no-data now, unless a class shares it."""
-        old = self.original.nodata if self.original else None
-        if self.no_data_became is not None:
-            new: int | None = self.no_data_became
-        elif old is not None and is_whole(old):
-            new = self.own_new_value(int(old))
-        else:
-            return None
+        new = self.no_data_became
+        if new is None and self.original is not None:
+            old = self.original.nodata
+            if old is not None and is_whole(old):
+                new = self.own_new_value(int(old))
         if new is None or not holds(self.dtype, new, new):
             return None
         return new
 
     @cached_property
     def _sources(self) -> dict[int, list[int]]:
+        """For each new value, the old values that went to it."""
         sources: dict[int, list[int]] = {}
         for old, new in self.moves.items():
             sources.setdefault(new, []).append(old)

@@ -8,35 +8,47 @@ import io
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
-from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin
+from PIL import BmpImagePlugin, GifImagePlugin, Image, ImageFile, JpegImagePlugin
 
 from remaplabels.containers import palette_of
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import exif
-from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.contents import EXIF_DATA, TRANSPARENCY, Contents, Weight
 from remaplabels.formats.damage import damaged
 from remaplabels.formats.labelfile import LabelFile
-from remaplabels.formats.output import Output
+from remaplabels.formats.output import PALETTE_SIZE, Output
 from remaplabels.formats.planes import picture_of
 
-# Called directly, as Image.open refuses a 20,000 x 20,000 map. LabelFile has limits of its own.
+# These are called directly, as Image.open refuses a 20,000 x 20,000 map. LabelFile has limits of its own.
 READERS = (JpegImagePlugin.JpegImageFile, GifImagePlugin.GifImageFile, BmpImagePlugin.BmpImageFile)
 INCHES_A_METRE = 1 / 0.0254
-BMP_FILE_HEADER, BMP_OLDEST_HEADER, BMP_HEADER_WITH_PROFILE = 14, 12, 124  # bytes
-GIF_CANVAS = 6  # where its width and height are
+
+# A BMP has a file header, and then a second header whose size tells its version. All these are in bytes.
+BMP_FILE_HEADER = 14
+BMP_OLDEST_HEADER = 12
+BMP_HEADER_WITH_PROFILE = 124
+BMP_DEPTH_AT = 14  # within the second header
+BMP_OLDEST_DEPTH_AT = 10
+BMP_ROW_STEP = 4  # Rows are padded to a multiple of this.
+BMP_PADDING = 2  # Some tools end a file with this much.
+BITS_OF_GREY_MODES = {"1": 1, "L": 8}
+
+GIF_CANVAS_AT = 6  # where its width and height are
 GIF_TRAILER = b";"
+
 # The keys of Pillow's ``info`` that say how the pixels are stored, or that LabelFile has a field for.
 STORAGE = {"version", "background", "duration", "loop", "extension", "compression", "dpi", "progressive", "progression"}
-NAMES = {"exif": "its EXIF data", "transparency": "its transparency"}
+STORAGE_PREFIXES = ("jfif", "adobe", "mode")
+CONTENT_NAMES = {"exif": EXIF_DATA, "transparency": TRANSPARENCY}
 
 
 class _Unpadded(io.BytesIO):
-    """Raises at its end. Pillow would fill in what is missing, if any module has set LOAD_TRUNCATED_IMAGES."""
+    """A stream that raises at its end. Pillow fills in what is missing, if any module has set LOAD_TRUNCATED_IMAGES."""
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
@@ -56,27 +68,33 @@ def read(path: str, key: str | None) -> LabelFile:
         _check_gif(image, data)
     if image.format == "BMP":
         _check_bmp_size(image, data)
-        if {"1": 1, "L": 8}.get(image.mode) not in (None, _bmp_depth(data)):
+        if _would_be_misread(image, data):
             data = _tinted(data)
 
+    shape: tuple[int, ...] = (image.height, image.width)
     samples = len(image.getbands())
-    dpi = image.info.get("dpi", (0, 0))
+    if samples > 1:
+        shape = (*shape, samples)
+    resolution = None
+    dpi_across, dpi_down = image.info.get("dpi", (0, 0))
+    if min(dpi_across, dpi_down) > 0:
+        resolution = (dpi_across * INCHES_A_METRE, dpi_down * INCHES_A_METRE)
     return LabelFile(
-        path,
-        str(image.format),
-        (image.height, image.width, samples) if samples > 1 else (image.height, image.width),
-        UINT8,
-        functools.partial(_decode, data),
+        filename=path,
+        format=str(image.format),
+        shape=shape,
+        dtype=UINT8,
+        decode=functools.partial(_decode, data),
         channels=samples > 1,
         palette=_palette(image),
-        resolution=(dpi[0] * INCHES_A_METRE, dpi[1] * INCHES_A_METRE) if min(dpi) > 0 else None,
+        resolution=resolution,
         orientation=exif.orientation_in(image.info.get("exif")),
         lossy=image.format == "JPEG",
         header={"mode": image.mode, **image.info},
     )
 
 
-def _open(stream: io.BytesIO) -> Any:
+def _open(stream: io.BytesIO) -> ImageFile.ImageFile:
     for reader in READERS:
         stream.seek(0)
         with contextlib.suppress(SyntaxError):
@@ -84,23 +102,26 @@ def _open(stream: io.BytesIO) -> Any:
     raise LabelFileError("it is damaged, or is no PNG, JPEG, GIF or BMP")
 
 
-def _check_gif(image: Any, data: bytes) -> None:
+def _check_gif(image: ImageFile.ImageFile, data: bytes) -> None:
     if not data.rstrip(b"\0\r\n").endswith(GIF_TRAILER):
         raise damaged("it has no end")
-    canvas = struct.unpack_from("<2H", data, GIF_CANVAS)
-    if tuple(image.tile[0][1]) != (0, 0, *canvas):
+    width, height = struct.unpack_from("<2H", data, GIF_CANVAS_AT)
+    _, extents, _, _ = image.tile[0]
+    if extents != (0, 0, width, height):
         raise LabelFileError("its picture does not cover its canvas, so some pixels have no label")
 
 
-def _check_bmp_size(image: Any, data: bytes) -> None:
-    """A width or height that is too small would give the pixels in the wrong rows."""
+def _check_bmp_size(image: ImageFile.ImageFile, data: bytes) -> None:
+    """A width or height that is too small would put the pixels in the wrong rows, and leave bytes to spare."""
     decoder, _, offset, arguments = image.tile[0]
     if decoder != "raw":
         return
-    row_bytes = arguments[1]
+    if _bmp_header_size(data) >= BMP_HEADER_WITH_PROFILE:  # A colour profile may follow the pixels.
+        return
+    _, row_bytes, _ = cast(tuple[str, int, int], arguments)
     spare = len(data) - offset - row_bytes * image.height
-    has_profile = _bmp_header_size(data) >= BMP_HEADER_WITH_PROFILE
-    if spare >= min(row_bytes, 4 * image.height) > 2 and not has_profile:
+    least_misfit = min(row_bytes, BMP_ROW_STEP * image.height)  # one more row, or one more step in each
+    if spare >= least_misfit > BMP_PADDING:
         raise LabelFileError("it holds more than the pixels that its header declares")
 
 
@@ -108,19 +129,25 @@ def _bmp_header_size(data: bytes) -> int:
     return int(struct.unpack_from("<I", data, BMP_FILE_HEADER)[0])
 
 
-def _bmp_depth(data: bytes) -> int:
-    within_header = 10 if _bmp_header_size(data) == BMP_OLDEST_HEADER else 14
-    return int(struct.unpack_from("<H", data, BMP_FILE_HEADER + within_header)[0])
+def _would_be_misread(image: ImageFile.ImageFile, data: bytes) -> bool:
+    """Pillow takes a BMP with any grey palette for 8 bits deep, and one in black and white for 1, whatever it says."""
+    if image.mode not in BITS_OF_GREY_MODES:
+        return False
+    depth_at = BMP_DEPTH_AT
+    if _bmp_header_size(data) == BMP_OLDEST_HEADER:
+        depth_at = BMP_OLDEST_DEPTH_AT
+    depth: int = struct.unpack_from("<H", data, BMP_FILE_HEADER + depth_at)[0]
+    return depth != BITS_OF_GREY_MODES[image.mode]
 
 
 def _tinted(data: bytes) -> bytes:
-    """The BMP with a first colour that is not grey. Pillow takes any grey palette for 8 bits deep, or any two for 1."""
+    """The BMP with a first colour that is not grey, so that Pillow reads its indices at their true depth."""
     first_color = BMP_FILE_HEADER + _bmp_header_size(data)
     return b"".join([data[:first_color], b"\1\2\3", memoryview(data)[first_color + 3 :]])
 
 
-def _palette(image: Any) -> Array | None:
-    """From the header alone, where getpalette would decode the pixels."""
+def _palette(image: ImageFile.ImageFile) -> Array | None:
+    """The palette from the header alone. The image's own ``getpalette`` would decode its pixels."""
     if image.mode != "P" or image.palette is None:
         return None
     pixel = Image.new("P", (1, 1))
@@ -131,35 +158,46 @@ def _palette(image: Any) -> Array | None:
 
 def _decode(data: bytes, at_once: bool) -> Iterator[Piece]:
     image = _open(_Unpadded(data))
-    image.load()  # outside NumPy's call, which would take an error for "not an array"
+    image.load()  # Inside NumPy's call, an error would be taken to mean that it is no array.
     array = np.array(image, UINT8)
     yield (0,) * array.ndim, array
 
 
 def contents(file: LabelFile) -> Contents:
-    keys = [key for key in file.header if key not in STORAGE and not key.startswith(("jfif", "adobe", "mode"))]
-    return {NAMES.get(key, f"its {key}"): Weight.OTHER for key in keys}
+    found = {}
+    for key in file.header:
+        if key not in STORAGE and not key.startswith(STORAGE_PREFIXES):
+            found[CONTENT_NAMES.get(key, f"its {key}")] = Weight.OTHER
+    return found
 
 
 def write(path: Path, output: Output) -> None:
     format = path.suffix[1:].upper()
-    array, palette = picture_of(output, format, UINT8), output.palette
+    array = picture_of(output, format, UINT8)
     if array.ndim == 3 and (format == "GIF" or array.shape[2] != 3):
         raise LabelFileError(f"{format} cannot keep {array.shape[2]} channels exactly: use .png")
-    old = (output.header(format) if output.is_remap else None) or {}
-    one_bit = format == "BMP" and old.get("mode") == "1" and output.span[1] <= 1 and array.ndim == 2
-    image = Image.fromarray(array.astype(bool) if one_bit else array)
+    old_info = {}
+    if output.is_remap and output.header(format) is not None:
+        old_info = output.header(format)
+
+    was_one_bit = format == "BMP" and old_info.get("mode") == "1"
+    if was_one_bit and output.span[1] <= 1 and array.ndim == 2:
+        array = array.astype(bool)
+    image = Image.fromarray(array)
+    palette = output.palette
     if palette is not None:
-        colors = palette[:256].tobytes()
+        colors = palette[:PALETTE_SIZE].tobytes()
         if format == "BMP":
-            colors = colors.ljust(3 * 256, b"\0")  # or Pillow would misread its own two-colour file
+            colors = colors.ljust(3 * PALETTE_SIZE, b"\0")  # Pillow would misread its own file of two colours.
         image.putpalette(colors)
 
-    options: dict[str, Any] = {"optimize": False}  # or a GIF's indices would be renumbered
+    options: dict[str, object] = {"optimize": False}  # Optimizing would renumber a GIF's indices.
     if output.resolution is not None:
         options["dpi"] = tuple(number / INCHES_A_METRE for number in output.resolution)
-    if "comment" in old:
-        options["comment"] = old["comment"]
-    if "transparency" in old and (transparent := output.own_new_value(old["transparency"])) is not None:
-        options["transparency"] = transparent
+    if "comment" in old_info:
+        options["comment"] = old_info["comment"]
+    if "transparency" in old_info:
+        transparent = output.own_new_value(old_info["transparency"])
+        if transparent is not None:
+            options["transparency"] = transparent
     image.save(path, format, **options)

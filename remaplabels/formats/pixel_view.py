@@ -22,6 +22,7 @@ from remaplabels.no_data import NoDataFound, NoDataRule, Pixel
 
 GREY_AND_ALPHA = 2  # channels
 OPAQUE = 255
+OPAQUE_IN_16_BITS = 65535
 
 
 class StoredPixels(Protocol):
@@ -44,92 +45,129 @@ class StoredPixels(Protocol):
 
 
 class MarkedPiece(NamedTuple):
-    start: tuple[int, ...]
+    start: tuple[int, ...]  # where it lies in the whole
     pixels: Array
-    missing: Array | None  # where they are no-data, if any is
+    missing: Array | None  # True where they are no-data, or None if none is
+
+
+class Filled(NamedTuple):
+    """A whole label whose no-data has been replaced."""
+
+    labels: Array  # with the stand-in at no-data
+    missing: Array  # True where that is
+    found: NoDataFound | None  # None if no pixel is no-data
 
 
 class PixelView:
-    """``by_color`` gives a palette's colours in place of its indices. ``as_rgba`` gives grey with alpha as that.
+    """A file's pixels, in the form that a chain reads.
 
-    Without a ``rule``, no-data stays as it is stored.
+    Args:
+        file: The stored pixels.
+        rule: What stands in for no-data. Without one, no-data stays as it is stored.
+        by_color: Whether to give a palette's colours in place of its indices.
+        as_rgba: Whether to give a picture of grey and alpha as RGBA.
+
+    Attributes:
+        may_have_no_data: Whether there is a rule, and the file marks no-data in a way that the rule must replace.
+        no_data: How much no-data there is, and where. It is None until the pieces have been read, or if there is none.
     """
 
     def __init__(self, file: StoredPixels, rule: NoDataRule | None, by_color: bool, as_rgba: bool = True) -> None:
         self.file = file
         self.rule = rule
-        self.palette = file.palette if by_color else None
-        self.space, self.shape, self.dtype = file.space, file.shape, file.dtype
+        self.palette: Array | None = None
+        if by_color:
+            self.palette = file.palette
+        self.space = file.space
+        self.shape = file.shape
+        self.dtype = file.dtype
         has_two_channels = file.channels and file.shape[-1] == GREY_AND_ALPHA
         self._grey_and_alpha = as_rgba and has_two_channels and file.format in PICTURES
         if self.palette is not None:
-            self.shape, self.dtype = (*file.space, 3), UINT8
+            self.shape = (*file.space, 3)
+            self.dtype = UINT8
         elif self._grey_and_alpha:
             self.shape = (*file.space, 4)
         self.channels = len(self.shape) > len(self.space)
 
-        self.no_data: NoDataFound | None = None  # known once the pieces have been read
+        self.no_data: NoDataFound | None = None
         self._marking_value = self._undeclared_no_data_value()
-        marked = self._marking_value is not None or file.nan_is_no_data or file.validity is not None
-        self.may_have_no_data = rule is not None and marked
-        if rule is not None and marked:
+        is_marked = self._marking_value is not None or file.nan_is_no_data or file.validity is not None
+        self.may_have_no_data = False
+        if rule is not None and is_marked:
+            self.may_have_no_data = True
             self.stand_in = self._stand_in_of(rule)
             self.dtype = widened(self.dtype, int(self.stand_in.min()), int(self.stand_in.max()))
 
     def pieces(self) -> Iterator[Piece]:
         if not self.may_have_no_data and self.shape == self.file.shape:
             return self.file.pieces()
-        return ((start, pixels) for start, pixels, _ in self.marked_pieces())
+        return ((piece.start, piece.pixels) for piece in self.marked_pieces())
 
     def marked_pieces(self) -> Iterator[MarkedPiece]:
         if not self.may_have_no_data:
             for start, stored in self.file.pieces():
                 yield MarkedPiece(start, self._colored(stored), None)
             return
-        count, firsts = 0, []
-        for start, stored, missing in self._stored_pieces():
+        count = 0
+        first_positions = []
+        mask_band = None
+        if self.file.validity is not None:
+            mask_band = Rows(self.file.validity())
+        for start, stored in self.file.pieces():
+            missing = self._missing_in(stored, mask_band)
             if not missing.any():
                 yield MarkedPiece(start, self._colored(stored).astype(self.dtype, copy=False), None)
                 continue
             count += int(np.count_nonzero(missing))
-            firsts.append(first_position([(start, missing)], np.array([True])))
+            first_positions.append(first_position([(start, missing)], np.array([True])))
             if self.palette is not None:
-                stored = np.where(missing, 0, stored)  # a no-data index may have no colour
+                stored = np.where(missing, 0, stored)  # The index of no-data may have no colour.
             pixels = self._colored(stored).astype(self.dtype)
             pixels[missing] = self.stand_in
             yield MarkedPiece(start, pixels, missing)
-        self.no_data = NoDataFound(count, min(firsts), self._marked_by()) if count else None
+        self.no_data = None
+        if count:
+            self.no_data = NoDataFound(pixels=count, first=min(first_positions), marked_by=self._marked_by())
 
     @property
     def marks_any(self) -> bool:
         """Whether it has no-data that the rule does not declare, or a tag for such. Ask once it has been read."""
-        nodata = self.file.nodata
-        return (
-            self.no_data is not None or self._marking_value is not None or (nodata is not None and math.isnan(nodata))
-        )
+        if self.no_data is not None or self._marking_value is not None:
+            return True
+        return self.file.nodata is not None and math.isnan(self.file.nodata)
 
     def census(self) -> Census:
-        """Of the pixels that are not no-data. If there are none, it lists the stand-in with a count of 0."""
+        """The census of the pixels that are not no-data. If there are none, it lists the stand-in with a count of 0."""
         census = take_census(self.pieces(), self.channels)
         if self.no_data is None:
             return census
         stand_in = self.stand_in.astype(census.values.dtype)
-        is_stand_in = matches(census.values, stand_in[np.newaxis] if self.channels else stand_in)
-        counts = census.counts - is_stand_in * self.no_data.pixels
-        listed = (counts > 0) | (not counts.any())
-        return replace(census, values=census.values[listed], counts=counts[listed])
+        if self.channels:
+            stand_in = stand_in[np.newaxis]
+        counts = census.counts.copy()
+        counts[matches(census.values, stand_in)] -= self.no_data.pixels
+        if not counts.any():
+            return replace(census, counts=counts)
+        occurs = counts > 0
+        return replace(census, values=census.values[occurs], counts=counts[occurs])
 
     def whole(self) -> tuple[Array, Array]:
         """The pixels, and where they are no-data."""
         if not self.may_have_no_data:
             return self._colored(np.asarray(self.file)), np.broadcast_to(False, self.space)
         marked = list(self.marked_pieces())
-        masks = (
-            (start, np.zeros(pixels.shape[: len(self.space)], BOOL) if missing is None else missing)
-            for start, pixels, missing in marked
-        )
-        pieces = ((start, pixels) for start, pixels, _ in marked)
-        return assemble(pieces, self.shape, self.dtype, self.file.memory_order), assemble(masks, self.space, BOOL)
+        pieces = ((piece.start, piece.pixels) for piece in marked)
+        pixels = assemble(pieces, self.shape, self.dtype, self.file.memory_order)
+        missing = assemble(self._masks_of(marked), self.space, BOOL)
+        return pixels, missing
+
+    def _masks_of(self, marked: Iterable[MarkedPiece]) -> Iterator[Piece]:
+        for piece in marked:
+            if piece.missing is None:
+                yield piece.start, np.zeros(piece.pixels.shape[: len(self.space)], BOOL)
+            else:
+                yield piece.start, piece.missing
 
     def _colored(self, stored: Array) -> Array:
         if self.palette is not None:
@@ -138,33 +176,39 @@ class PixelView:
             return stored[..., [0, 0, 0, 1]]
         return stored
 
-    def _stored_pieces(self) -> Iterator[tuple[tuple[int, ...], Array, Array]]:
-        file = self.file
-        valid_rows = None if file.validity is None else Rows(file.validity())
-        for start, stored in file.pieces():
-            colors = stored[..., : 1 if self._grey_and_alpha else 3] if file.channels else stored[..., np.newaxis]
-            missing = np.zeros(colors.shape[:-1], BOOL)
-            if self._marking_value is not None:
-                missing |= (colors == self._marking_value).all(axis=-1)
-            if file.nan_is_no_data:
-                missing |= np.isnan(colors).all(axis=-1)
-            if valid_rows is not None:
-                with blaming_the_file():
-                    missing |= ~valid_rows.take(len(stored))
-            yield start, stored, missing
+    def _missing_in(self, stored: Array, mask_band: Rows | None) -> Array:
+        """Where the next piece is no-data. A value marks a pixel only if it is in each channel but alpha."""
+        if not self.file.channels:
+            colors = stored[..., np.newaxis]
+        elif self._grey_and_alpha:
+            colors = stored[..., :1]
+        else:
+            colors = stored[..., :3]
+        missing = np.zeros(colors.shape[:-1], BOOL)
+        if self._marking_value is not None:
+            missing |= (colors == self._marking_value).all(axis=-1)
+        if self.file.nan_is_no_data:
+            missing |= np.isnan(colors).all(axis=-1)
+        if mask_band is not None:
+            with blaming_the_file():
+                missing |= ~mask_band.take(len(stored))
+        return missing
 
     def _undeclared_no_data_value(self) -> np.generic | None:
         """The file's no-data value in its dtype, unless the rule declares it, or no pixel can hold it."""
-        value, dtype = self.file.nodata, self.file.dtype
+        value = self.file.nodata
         if self.rule is None or value is None or math.isnan(value):
             return None
         if is_whole(value) and any(pixel in self.rule.declared for pixel in self._spellings(int(value))):
             return None
         with np.errstate(all="ignore"):
-            stored = np.array([value]).astype(dtype)[0]
-        return stored if dtype.kind == "f" or stored == value else None
+            stored: np.generic = np.array([value]).astype(self.file.dtype)[0]
+        if self.file.dtype.kind == "f" or stored == value:
+            return stored
+        return None
 
     def _spellings(self, value: int) -> list[Pixel]:
+        """The pixels by which a rule may declare this stored value."""
         if self.palette is not None:
             return [tuple(color) for color in self.palette[value : value + 1].tolist()]
         if self.channels:
@@ -172,11 +216,18 @@ class PixelView:
         return [value]
 
     def _stand_in_of(self, rule: NoDataRule) -> Array:
+        """The pixel that takes the place of no-data. Any channels after the third are opaque."""
         if not self.channels:
             return np.array([rule.stand_in])
-        colors = rule.stand_in_color or [rule.stand_in] * 3
-        alpha = 65535 if self.dtype == np.uint16 else OPAQUE
-        return np.array([*colors, *[alpha] * self.shape[-1]][: self.shape[-1]])
+        color = rule.stand_in_color
+        if color is None:
+            color = (rule.stand_in, rule.stand_in, rule.stand_in)
+        alpha = OPAQUE
+        if self.dtype == np.uint16:
+            alpha = OPAQUE_IN_16_BITS
+        samples = self.shape[-1]
+        alphas = [alpha] * (samples - len(color))
+        return np.array([*color[:samples], *alphas])
 
     def _marked_by(self) -> str:
         ways = []
@@ -184,4 +235,6 @@ class PixelView:
             ways.append(f"the value {self._marking_value:.10g}")
         if self.file.validity is not None:
             ways.append("a mask band")
-        return " and ".join(ways) or "NaN"
+        if not ways:
+            return "NaN"
+        return " and ".join(ways)

@@ -10,16 +10,20 @@ import numpy as np
 from remaplabels.dtypes import Array
 
 LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # from ITK's coordinates to RAS, and back
-RELATIVE = 1e-3  # of spacing and direction: headers hold float32, often printed to a few digits
-VOXELS = 0.1  # of the origin
+# How far two affines may differ and still agree. Headers hold float32, often printed to a few digits.
+AXIS_TOLERANCE = 1e-3  # as a share of the spacing, and of a direction's unit vector
+ORIGIN_TOLERANCE = 0.1  # in voxels
+LEAST_SPACING = 1e-30  # so that an axis of no length is not divided by zero
 
 
 class Place(NamedTuple):
+    """Where a label lies."""
+
     affine: Array | None = None  # 4x4, from x, y and z, the fastest axis first, to the centre of that pixel
-    on_map: bool = False  # whether that is in map units, and not in RAS millimetres
-    crs: str | None = None  # as WKT
-    by_control_points: bool = False
-    millimetres_a_unit: float = 1.0  # of the file's own header, which the affine has been scaled by
+    on_map: bool = False  # whether the affine gives map units, and not RAS millimetres
+    crs: str | None = None  # the map's coordinate system, as WKT
+    by_control_points: bool = False  # whether ground control points or polynomials (RPC) place it
+    millimetres_a_unit: float = 1.0  # the unit of the file's own header, which the affine has been scaled by
 
     @property
     def says_something(self) -> bool:
@@ -29,32 +33,48 @@ class Place(NamedTuple):
         return self.on_map or not any(np.allclose(self.affine, plain) for plain in (np.eye(4), LPS))
 
 
+def scaling(factor: float) -> Array:
+    """The affine that multiplies each coordinate by ``factor``."""
+    return np.diag([factor, factor, factor, 1])
+
+
 def scaled(affine: Array, millimetres_a_unit: float) -> Place:
-    return Place(np.diag([*[millimetres_a_unit] * 3, 1]) @ affine, millimetres_a_unit=millimetres_a_unit)
+    """The place, in millimetres, of an affine that is given in another unit."""
+    return Place(scaling(millimetres_a_unit) @ affine, millimetres_a_unit=millimetres_a_unit)
 
 
 def affine_of(directions: Array, origin: Array) -> Array:
-    """From a row for each axis, and an origin, in up to three dimensions."""
+    """The 4x4 affine from a row of ``directions`` for each axis, and an origin, in up to three dimensions."""
     affine = np.eye(4)
-    directions, origin = directions[:3, :3], origin[:3]
+    directions = directions[:3, :3]
+    origin = origin[:3]
     affine[: directions.shape[1], : len(directions)] = directions.T
     affine[: len(origin), 3] = origin
-    if directions.shape == (2, 3):  # a slice in space: its third axis is its normal
+    if directions.shape == (2, 3):  # It is a slice in space, so its third axis is its normal.
         normal = np.cross(*directions)
-        affine[:3, 2] = normal / (np.linalg.norm(normal) or 1)
+        length = np.linalg.norm(normal)
+        if length:
+            normal = normal / length
+        affine[:3, 2] = normal
     return affine
 
 
 def differences(mine: Array, theirs: Array, dims: int) -> Iterator[str]:
     """How two affines disagree on their first ``dims`` axes."""
-    my_axes, their_axes = mine[:3, :dims], theirs[:3, :dims]
-    spacing, other = (np.maximum(np.linalg.norm(axes, axis=0), 1e-30) for axes in (my_axes, their_axes))
-    if not np.allclose(spacing, other, rtol=RELATIVE, atol=0):
-        yield f"its spacing is {_numbers(spacing)}, and {_numbers(other)}"
-    if not np.allclose(my_axes / spacing, their_axes / other, rtol=0, atol=RELATIVE):
-        yield f"its orientation is {_numbers((my_axes / spacing).T)}, and {_numbers((their_axes / other).T)}"
-    if np.linalg.norm(mine[:3, 3] - theirs[:3, 3]) > VOXELS * spacing.min():
-        yield f"its origin is {_numbers(mine[:3, 3])}, and {_numbers(theirs[:3, 3])}"
+    my_spacing = np.maximum(np.linalg.norm(mine[:3, :dims], axis=0), LEAST_SPACING)
+    their_spacing = np.maximum(np.linalg.norm(theirs[:3, :dims], axis=0), LEAST_SPACING)
+    if not np.allclose(my_spacing, their_spacing, rtol=AXIS_TOLERANCE, atol=0):
+        yield f"its spacing is {_numbers(my_spacing)}, and {_numbers(their_spacing)}"
+
+    my_directions = mine[:3, :dims] / my_spacing
+    their_directions = theirs[:3, :dims] / their_spacing
+    if not np.allclose(my_directions, their_directions, rtol=0, atol=AXIS_TOLERANCE):
+        yield f"its orientation is {_numbers(my_directions.T)}, and {_numbers(their_directions.T)}"
+
+    my_origin = mine[:3, 3]
+    their_origin = theirs[:3, 3]
+    if np.linalg.norm(my_origin - their_origin) > ORIGIN_TOLERANCE * my_spacing.min():
+        yield f"its origin is {_numbers(my_origin)}, and {_numbers(their_origin)}"
 
 
 def agree(mine: Array, theirs: Array, dims: int) -> bool:
@@ -63,5 +83,5 @@ def agree(mine: Array, theirs: Array, dims: int) -> bool:
 
 def _numbers(values: Array) -> str:
     if np.ndim(values) == 0:
-        return f"{values + 0:.7g}"
+        return f"{values + 0:.7g}"  # Adding 0 turns -0 into 0.
     return f"({', '.join(map(_numbers, values))})"

@@ -1,158 +1,90 @@
-"""PNG. We read its chunks, as no library gives them all or verifies them all, and libpng decodes the pixels."""
+"""PNG: what its chunks say of a label, and which of them a rewrite keeps."""
 
 from __future__ import annotations
 
 import io
 import struct
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
-from zlib_ng import zlib_ng
 
-from remaplabels.dtypes import UINT8, UINT16, Array
-from remaplabels.engine.blocks import Piece
+from remaplabels.dtypes import UINT8, UINT16, Array, DType
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import exif
-from remaplabels.formats.contents import Contents, Weight
+from remaplabels.formats.contents import EXIF_DATA, TRANSPARENCY, VALUE_SCALE, Contents, Weight
 from remaplabels.formats.damage import OtherFormatError, damaged
-from remaplabels.formats.file_types import PNG_SIGNATURE
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.notes import may_describe_values
-from remaplabels.formats.output import Output
+from remaplabels.formats.output import PALETTE_SIZE, Output
 from remaplabels.formats.planes import picture_of
+from remaplabels.formats.png_chunks import (
+    BYTE_DEPTH,
+    GREY,
+    INDEXED,
+    SAMPLES,
+    SIGNATURE,
+    Chunk,
+    Layout,
+    Png,
+    joined,
+    parse,
+)
 
-GREY, INDEXED = 0, 3  # colour types
-SAMPLES = {GREY: 1, 2: 3, INDEXED: 1, 4: 2, 6: 4}
-DEPTHS = (1, 2, 4, 8, 16)
 DEFLATE_RATIO = 1032  # the most that deflate can shrink anything
-METRES = 1  # as the unit of pHYs
-OPAQUE = 255
+METRES = 1  # the unit in a pHYs chunk
+HIGHEST_RESOLUTION = 2**31 - 1  # that a pHYs chunk holds
+OPAQUE = b"\xff"
 
 PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"IDAT", b"IEND"}
 PLACE_CHUNKS = {b"sCAL": "its pixel spacing", b"oFFs": "its offset"}
 ABOUT_COLORS = {b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP", b"sBIT"}  # true while the colour type and depth stay
 TEXT_CHUNKS = {b"tEXt", b"zTXt", b"iTXt"}
-SCALE = b"pCAL"
-
-
-class Chunk(NamedTuple):
-    kind: bytes
-    data: bytes
-
-    def packed(self) -> bytes:
-        checksum = zlib_ng.crc32(self.data, zlib_ng.crc32(self.kind))
-        return b"".join([struct.pack(">I", len(self.data)), self.kind, self.data, struct.pack(">I", checksum)])
-
-    @property
-    def is_ancillary(self) -> bool:
-        return self.kind[:1].islower()
-
-    @property
-    def is_safe_to_copy(self) -> bool:
-        """Whether the standard says that it stays true when the pixels change."""
-        return self.kind[3:].islower()
-
-
-class Layout(NamedTuple):
-    """The IHDR chunk."""
-
-    width: int
-    height: int
-    depth: int
-    color_type: int
-    compression: int
-    filtering: int
-    interlacing: int
-
-    def chunk(self) -> Chunk:
-        return Chunk(b"IHDR", struct.pack(">IIBBBBB", *self))
-
-
-class Png(NamedTuple):
-    layout: Layout
-    chunks: list[Chunk]
-    has_trailer: bool  # bytes after its end
-    bare: bytes | None  # the whole file, if it has no chunks but its header, its pixels and its end
-
-    def find(self, kind: bytes) -> bytes | None:
-        for chunk in self.chunks:
-            if chunk.kind == kind:
-                return chunk.data
-        return None
-
-    def decode(self, at_once: bool) -> Iterator[Piece]:
-        """libpng is given the bare samples. It would turn a palette into colours, and transparency into a channel."""
-        array = imagecodecs.png_decode(self.bare or self._as_bare())
-        depth = self.layout.depth
-        if depth < 8:
-            array //= 255 // (2**depth - 1)  # libpng stretches them to a byte
-        yield (0,) * array.ndim, array
-
-    def _as_bare(self) -> bytes:
-        layout = self.layout
-        if layout.color_type == INDEXED:
-            layout = layout._replace(color_type=GREY)
-        pixels = Chunk(b"IDAT", b"".join(chunk.data for chunk in self.chunks if chunk.kind == b"IDAT"))
-        return _joined([layout.chunk(), pixels, Chunk(b"IEND", b"")])
-
-
-def parse(data: bytes) -> Png:
-    chunks: list[Chunk] = []
-    position = len(PNG_SIGNATURE)
-    while not chunks or chunks[-1].kind != b"IEND":
-        length = int.from_bytes(data[position : position + 4], "big")
-        end = position + 8 + length
-        if end + 4 > len(data):
-            raise damaged("it ends before its last chunk")
-        chunk = Chunk(data[position + 4 : position + 8], data[position + 8 : end])
-        if zlib_ng.crc32(chunk.data, zlib_ng.crc32(chunk.kind)) != int.from_bytes(data[end : end + 4], "big"):
-            raise damaged(f"the checksum of its {chunk.kind.decode('latin-1')} chunk is wrong")
-        chunks.append(chunk)
-        position = end + 4
-    if chunks[0].kind != b"IHDR":
-        raise damaged("it does not start with its header")
-    layout = Layout(*struct.unpack(">IIBBBBB", chunks[0].data))
-    if layout.color_type not in SAMPLES or layout.depth not in DEPTHS:
-        raise damaged("its header has no valid colour type or depth")
-    is_bare = {chunk.kind for chunk in chunks[1:-1]} == {b"IDAT"} and not chunks[-1].data
-    return Png(layout, chunks, position < len(data), data if is_bare else None)
+SCALE_CHUNK = b"pCAL"
 
 
 def read(path: str, key: str | None) -> LabelFile:
     with open(path, "rb", buffering=0) as file:
         data = file.read()
-    if not data.startswith(PNG_SIGNATURE):
+    if not data.startswith(SIGNATURE):
         raise OtherFormatError("it is no PNG")
     png = parse(data)
-    width, height, depth, color_type = png.layout[:4]
-    samples = SAMPLES[color_type]
-    if width * height * samples * depth > 8 * DEFLATE_RATIO * len(data):
-        raise LabelFileError(f"it declares {width} x {height} pixels, more than it can hold")
-    shape = (height, width, samples) if samples > 1 else (height, width)
-    dtype = UINT16 if depth == 16 else UINT8
-    if png.bare and color_type != INDEXED:
-        return LabelFile(path, "PNG", shape, dtype, png.decode, channels=samples > 1, header=png)
+    layout = png.layout
+    samples = SAMPLES[layout.color_type]
+    declared_bits = layout.width * layout.height * samples * layout.depth
+    if declared_bits > 8 * DEFLATE_RATIO * len(data):
+        raise LabelFileError(f"it declares {layout.width} x {layout.height} pixels, more than it can hold")
+    channels = samples > 1
+    shape: tuple[int, ...] = (layout.height, layout.width)
+    if channels:
+        shape = (layout.height, layout.width, samples)
+    dtype: DType = UINT8
+    if layout.depth > BYTE_DEPTH:
+        dtype = UINT16
+    if png.bare and layout.color_type != INDEXED:  # Most masks have nothing more to read.
+        return LabelFile(path, "PNG", shape, dtype, png.decode, channels=channels, header=png)
+
     for chunk in png.chunks:
         if chunk.kind == b"acTL":
             raise LabelFileError("it is an animation, not one mask")
         if not chunk.is_ancillary and chunk.kind not in PIXEL_CHUNKS:
             raise LabelFileError(f"its pixels cannot be read without its unknown chunk {chunk.kind!r}")
-
-    transparent = png.find(b"tRNS") if color_type == GREY else None
+    nodata = None
+    if layout.color_type == GREY:
+        transparent_level = png.find(b"tRNS")
+        if transparent_level is not None:  # GDAL reads and writes this as the no-data value.
+            nodata = int.from_bytes(transparent_level, "big")
     return LabelFile(
-        path,
-        "PNG",
-        shape,
-        dtype,
-        png.decode,
-        channels=samples > 1,
+        filename=path,
+        format="PNG",
+        shape=shape,
+        dtype=dtype,
+        decode=png.decode,
+        channels=channels,
         palette=_palette(png),
         resolution=_resolution(png),
         orientation=exif.orientation_in(png.find(b"eXIf")),
-        nodata=None if transparent is None else int.from_bytes(transparent, "big"),  # as GDAL reads and writes it
+        nodata=nodata,
         header=png,
     )
 
@@ -171,62 +103,81 @@ def _resolution(png: Png) -> tuple[float, float] | None:
     if data is None:
         return None
     across, down, unit = struct.unpack(">IIB", data)
-    return (across, down) if unit == METRES and across and down else None
+    if unit != METRES or across == 0 or down == 0:
+        return None
+    return across, down
 
 
 def contents(file: LabelFile) -> Contents:
     png: Png = file.header
-    found = {"the bytes after its end": Weight.OTHER} if png.has_trailer else {}
+    found = {}
+    if png.has_trailer:
+        found["the bytes after its end"] = Weight.OTHER
     for kind, data in png.chunks:
+        is_nodata = kind == b"tRNS" and file.nodata is not None
+        is_resolution = kind == b"pHYs" and file.resolution is not None
+        if kind in PIXEL_CHUNKS or is_nodata or is_resolution:
+            continue
         if kind in PLACE_CHUNKS:
             found[PLACE_CHUNKS[kind]] = Weight.PLACE
-        elif kind == SCALE:
-            found["the scale of its values"] = Weight.MEANING
+        elif kind == SCALE_CHUNK:
+            found[VALUE_SCALE] = Weight.MEANING
         elif kind == b"tRNS":
-            if file.nodata is None:
-                found["its transparency"] = Weight.OTHER
+            found[TRANSPARENCY] = Weight.OTHER
         elif kind == b"eXIf":
-            found["its EXIF data"] = Weight.OTHER
+            found[EXIF_DATA] = Weight.OTHER
         elif kind in TEXT_CHUNKS:
-            found[f"its text {_name_and_text(data)[0]!r}"] = Weight.OTHER
-        elif kind not in PIXEL_CHUNKS and not (kind == b"pHYs" and file.resolution):
+            name, _ = _name_and_text(data)
+            found[f"its text {name!r}"] = Weight.OTHER
+        else:
             found[f"its {kind.decode('latin-1')} chunk"] = Weight.OTHER
     return found
 
 
 def write(path: Path, output: Output) -> None:
     old: Png | None = output.header("PNG")
-    array, palette = picture_of(output, "PNG", UINT16), output.palette
-    one_bit = old is not None and output.is_remap and old.layout.depth == 1 and output.span[1] <= 1
-    if one_bit and array.ndim == 2 and palette is None:
-        from PIL import Image
-
-        buffer = io.BytesIO()
-        Image.fromarray(array.astype(bool)).save(buffer, "PNG")
-        encoded = parse(buffer.getvalue())
+    array = picture_of(output, "PNG", UINT16)
+    palette = output.palette
+    was_one_bit = old is not None and output.is_remap and old.layout.depth == 1
+    fits_one_bit = output.span[1] <= 1 and array.ndim == 2 and palette is None
+    if was_one_bit and fits_one_bit:
+        encoded = parse(_encoded_in_one_bit(array))
     else:
         encoded = parse(bytes(imagecodecs.png_encode(array, level=3, filter=imagecodecs.PNG.FILTER.UP)))
 
-    layout, colors = encoded.layout, []
-    if palette is not None and layout.depth == 8:  # the same samples, now read as indices
+    layout = encoded.layout
+    palette_chunks = []
+    if palette is not None and layout.depth == BYTE_DEPTH:  # The same samples are now read as indices.
         layout = layout._replace(color_type=INDEXED)
-        colors = [Chunk(b"PLTE", palette[:256].tobytes())]
+        palette_chunks = [Chunk(b"PLTE", palette[:PALETTE_SIZE].tobytes())]
     carried = _carried(old, layout, output)
-    pixels = [chunk for chunk in encoded.chunks if chunk.kind in (b"IDAT", b"IEND")]
-    before_palette = [chunk for chunk in carried if chunk.kind in ABOUT_COLORS]
-    after_palette = [chunk for chunk in carried if chunk.kind not in ABOUT_COLORS]
-    chunks = [layout.chunk(), *before_palette, *colors, *_transparency(old, layout, output), *after_palette, *pixels]
-    path.write_bytes(_joined(chunks))
+    # The standard says which chunks come before the palette, and which after it.
+    chunks = [layout.chunk()]
+    chunks += [chunk for chunk in carried if chunk.kind in ABOUT_COLORS]
+    chunks += palette_chunks
+    chunks += _transparency(old, layout, output)
+    chunks += [chunk for chunk in carried if chunk.kind not in ABOUT_COLORS]
+    chunks += [chunk for chunk in encoded.chunks if chunk.kind in (b"IDAT", b"IEND")]
+    path.write_bytes(joined(chunks))
+
+
+def _encoded_in_one_bit(array: Array) -> bytes:
+    from PIL import Image
+
+    buffer = io.BytesIO()
+    Image.fromarray(array.astype(bool)).save(buffer, "PNG")
+    return buffer.getvalue()
 
 
 def _carried(old: Png | None, layout: Layout, output: Output) -> list[Chunk]:
+    """The old chunks that are still true, and new ones for a resolution and an orientation from another format."""
     chunks = []
     if old is not None:
-        same_colors = (old.layout.color_type, old.layout.depth) == (layout.color_type, layout.depth)
+        same_colors = old.layout.color_type == layout.color_type and old.layout.depth == layout.depth
         chunks = [chunk for chunk in old.chunks if _is_still_true(chunk, output, same_colors)]
     kinds = {chunk.kind for chunk in chunks}
     if output.resolution is not None and b"pHYs" not in kinds and min(output.resolution) >= 1:
-        across, down = (min(round(number), 2**31 - 1) for number in output.resolution)
+        across, down = (min(round(number), HIGHEST_RESOLUTION) for number in output.resolution)
         chunks.append(Chunk(b"pHYs", struct.pack(">IIB", across, down, METRES)))
     if output.orientation != UPRIGHT and b"eXIf" not in kinds:
         chunks.append(Chunk(b"eXIf", exif.with_orientation(output.orientation)))
@@ -234,6 +185,7 @@ def _carried(old: Png | None, layout: Layout, output: Output) -> list[Chunk]:
 
 
 def _is_still_true(chunk: Chunk, output: Output, same_colors: bool) -> bool:
+    """Whether to copy the chunk as it is. ``same_colors`` says that the colour type and the depth have not changed."""
     if chunk.kind in PIXEL_CHUNKS or chunk.kind == b"tRNS":
         return False
     if chunk.kind in PLACE_CHUNKS or chunk.kind == b"pHYs":
@@ -241,10 +193,10 @@ def _is_still_true(chunk: Chunk, output: Output, same_colors: bool) -> bool:
     if not output.is_remap:
         return False
     if chunk.kind in TEXT_CHUNKS:
-        return not (output.remapped and may_describe_values(*_name_and_text(chunk.data)))
+        return not output.remapped or not may_describe_values(*_name_and_text(chunk.data))
     if chunk.is_safe_to_copy or chunk.kind == b"tIME":
         return True
-    if chunk.kind in ABOUT_COLORS and chunk.kind != b"sBIT":
+    if chunk.kind in ABOUT_COLORS and chunk.kind != b"sBIT":  # That one says how many bits the values need.
         return same_colors
     return same_colors and not output.remapped
 
@@ -255,19 +207,20 @@ def _name_and_text(data: bytes) -> tuple[str, str]:
 
 
 def _transparency(old: Png | None, layout: Layout, output: Output) -> list[Chunk]:
+    """The tRNS chunk, if there is one: a grey no-data level, a transparent colour, or an alpha for each index."""
     if layout.color_type == GREY:
         if output.nodata is None or not 0 <= output.nodata < 2**layout.depth:
             return []
         return [Chunk(b"tRNS", struct.pack(">H", output.nodata))]
-    data = old.find(b"tRNS") if old is not None and output.is_remap else None
-    if data is None or old is None or old.layout.color_type != layout.color_type:
+    if old is None or not output.is_remap or old.layout.color_type != layout.color_type:
         return []
-    if layout.color_type != INDEXED:
-        return [] if output.remapped else [Chunk(b"tRNS", data)]
-    assert output.palette is not None
-    alphas = np.frombuffer(data + bytes([OPAQUE]) * 256, UINT8)
-    return [Chunk(b"tRNS", output.moved_entries(alphas, len(output.palette)).tobytes())]
-
-
-def _joined(chunks: list[Chunk]) -> bytes:
-    return b"".join([PNG_SIGNATURE, *(chunk.packed() for chunk in chunks)])
+    data = old.find(b"tRNS")
+    if data is None:
+        return []
+    if layout.color_type == INDEXED:
+        assert output.palette is not None
+        alphas = np.frombuffer(data + OPAQUE * PALETTE_SIZE, UINT8)  # An index that it does not list is opaque.
+        return [Chunk(b"tRNS", output.moved_entries(alphas, len(output.palette)).tobytes())]
+    if output.remapped:
+        return []
+    return [Chunk(b"tRNS", data)]

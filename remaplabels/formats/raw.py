@@ -9,7 +9,7 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Any, Literal
+from typing import IO, TYPE_CHECKING, Literal, cast
 
 import numpy as np
 from isal import igzip
@@ -22,28 +22,31 @@ from remaplabels.errors import LabelFileError
 from remaplabels.formats.damage import damaged, refuse_if_huge
 from remaplabels.text import printable
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 Compression = Literal["gzip", "zlib", "bzip2"] | None
 GZIP_MAGIC = b"\x1f\x8b"
-ZLIB_OR_GZIP = 47  # as zlib's window bits
-READ_BYTES = 2**17  # at a time, as inflaters fill a buffer of their own first, which should stay in cache
+ZLIB_OR_GZIP = 47  # the window bits with which zlib takes either header
+READ_BYTES = 2**17  # in one read. An inflater fills a buffer of its own first, which should stay in the cache.
 PIECE_BYTES = 2**20
 MOST_HEADER_LINES = 2**20
-LONGEST_LINE = 2**24
+LONGEST_LINE = 2**24  # bytes
 
 
 @dataclass(frozen=True)
 class RawPixels:
-    """A LabelFile's ``decode``. ``shape`` has the slowest axis first, and ``axes`` put those in the array's order."""
+    """A LabelFile's ``decode``, for pixels that are one run of numbers."""
 
     path: str
-    shape: Shape
+    shape: Shape  # as it is stored, with the slowest axis first
     dtype: DType
-    axes: tuple[int, ...]
+    axes: tuple[int, ...]  # the transposition from the stored axes to the array's
     compression: Compression = None
-    start: int = 0  # in the file
-    skip: int = 0  # bytes after that, once inflated
-    channels: bool = False  # whether the fastest axis holds them, so that no piece may part it from its row
-    has_footer: bool = False  # which its format reads
+    start: int = 0  # where the stream starts in the file
+    skip: int = 0  # bytes of the stream, once inflated, that come before the pixels
+    channels: bool = False  # whether the fastest axis holds channels, which no piece may split
+    has_footer: bool = False  # whether more may follow the pixels, which their format then reads
 
     def __call__(self, at_once: bool) -> Iterator[Piece]:
         with opened(self.path, self.compression, self.start) as stream:
@@ -51,26 +54,32 @@ class RawPixels:
             yield from self.pieces_of(stream, at_once)
 
     def pieces_of(self, stream: IO[bytes], at_once: bool) -> Iterator[Piece]:
-        space = self.shape[:-1] if self.channels else self.shape
-        limit = math.prod(space) if at_once else min(PIECE, PIECE_BYTES // self.dtype.itemsize)
+        """Read the pixels from a stream that stands at the first of them."""
+        space = self.shape
+        if self.channels:
+            space = self.shape[:-1]
+        if at_once:
+            limit = math.prod(space)
+        else:
+            limit = min(PIECE, PIECE_BYTES // self.dtype.itemsize)
         for block in blocks(space, limit, whole_rows=len(space) > 1):
             lengths = [part.stop - part.start for part in block] + list(self.shape[len(space) :])
-            start = [part.start for part in block] + [0]
+            start = [part.start for part in block] + [0]  # The 0 is for any channels.
             piece = read_array(stream, lengths, self.dtype)
             yield tuple(start[axis] for axis in self.axes), piece.transpose(self.axes)
         if not self.has_footer:
             self._check_the_rest(stream)
 
     def _check_the_rest(self, stream: IO[bytes]) -> None:
-        """A header whose shape is too small would else give the pixels in the wrong rows."""
+        """Allow only padding after the pixels. A header whose shape is too small would put them in the wrong rows."""
         smallest_slice = math.prod(self.shape) // max(self.shape) * self.dtype.itemsize
         rest = stream.read(smallest_slice)
         if len(rest) == smallest_slice or rest.strip(b"\0\r\n"):
             raise LabelFileError("it holds more than the pixels that its header declares")
 
 
-def read_array(stream: Any, shape: list[int], dtype: DType) -> Array:
-    """A small one is the stream's own bytes, with no copy, and so cannot be written to."""
+def read_array(stream: IO[bytes], shape: list[int], dtype: DType) -> Array:
+    """The next array in the stream. A small one is the bytes that were read, with no copy, and so is read-only."""
     size = math.prod(shape) * dtype.itemsize
     refuse_if_huge(size)
     if size <= PIECE_BYTES:
@@ -78,7 +87,10 @@ def read_array(stream: Any, shape: list[int], dtype: DType) -> Array:
         filled = len(data)
     else:
         data = np.empty(size, UINT8)
-        filled = sum(stream.readinto(data[start : start + READ_BYTES]) for start in range(0, size, READ_BYTES))
+        reader = cast("io.BufferedIOBase", stream)  # Each of our streams has ``readinto``, which ``IO`` does not list.
+        filled = 0
+        for start in range(0, size, READ_BYTES):
+            filled += reader.readinto(data[start : start + READ_BYTES].data)
     if filled < size:
         raise damaged("it holds fewer pixels than its header declares")
     return data.view(dtype).reshape(shape)
@@ -86,6 +98,7 @@ def read_array(stream: Any, shape: list[int], dtype: DType) -> Array:
 
 @contextlib.contextmanager
 def opened(path: str, compression: Compression, start: int = 0) -> Iterator[IO[bytes]]:
+    """The file from byte ``start`` on, inflated."""
     with open(path, "rb") as file:
         file.seek(start)
         if compression == "gzip":
@@ -99,9 +112,11 @@ def opened(path: str, compression: Compression, start: int = 0) -> Iterator[IO[b
 
 
 def gzip_if_it_is(path: str) -> Compression:
-    """By content, as files are often unpacked or packed without being renamed."""
+    """Tell gzip by the content, as files are often unpacked or packed without being renamed."""
     with open(path, "rb") as file:
-        return "gzip" if file.read(len(GZIP_MAGIC)) == GZIP_MAGIC else None
+        if file.read(len(GZIP_MAGIC)) == GZIP_MAGIC:
+            return "gzip"
+    return None
 
 
 class _Inflater(io.RawIOBase):
@@ -114,12 +129,15 @@ class _Inflater(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
+    def readinto(self, buffer: WriteableBuffer) -> int:
+        target = memoryview(buffer)
         while not self._inflater.eof:
-            packed = self._inflater.unconsumed_tail or self._file.read(READ_BYTES)
-            data = self._inflater.decompress(packed, min(len(buffer), READ_BYTES))
+            packed = self._inflater.unconsumed_tail
+            if not packed:
+                packed = self._file.read(READ_BYTES)
+            data = self._inflater.decompress(packed, min(len(target), READ_BYTES))
             if data:
-                buffer[: len(data)] = data
+                target[: len(data)] = data
                 return len(data)
             if not packed:
                 raise damaged("its compressed pixels break off")
@@ -142,7 +160,9 @@ def header_bytes(lines: list[str]) -> bytes:
 
 def data_file(header_path: str, name: str) -> str:
     """The file that a header says its pixels are in. A header must not make us copy any file on the machine."""
-    if name.upper().split()[:1] == ["LIST"] or "%" in name:
+    is_list = name.upper().split()[:1] == ["LIST"]
+    is_pattern = "%" in name
+    if is_list or is_pattern:
         raise LabelFileError("its pixels are spread over several files: save it as one volume")
     if os.path.isabs(name) or os.path.normpath(name).startswith(os.pardir):
         raise LabelFileError(f"its pixels are in {printable(name)}, outside its own folder: move them beside it")
@@ -152,9 +172,13 @@ def data_file(header_path: str, name: str) -> str:
     return path
 
 
-def gzipping(file: IO[bytes], wanted: bool = True) -> contextlib.AbstractContextManager[Any]:
-    """With no time in it, so that a rerun writes the same bytes. ISA-L deflates faster than zlib-ng."""
+def gzipping(file: IO[bytes], *, wanted: bool = True) -> contextlib.AbstractContextManager[IO[bytes]]:
+    """A stream that gzips into the file, if that is ``wanted``, and otherwise the file itself.
+
+    It stores no time, so that a rerun writes the same bytes. ISA-L deflates faster than zlib-ng.
+    """
     if not wanted:
         return contextlib.nullcontext(file)
-    zipped: contextlib.AbstractContextManager[Any] = igzip.IGzipFile("", "wb", 1, file, mtime=0)
+    zipped: contextlib.AbstractContextManager[IO[bytes]]
+    zipped = igzip.IGzipFile(filename="", mode="wb", compresslevel=1, fileobj=file, mtime=0)
     return zipped

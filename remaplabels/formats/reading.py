@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from remaplabels.dtypes import Array, smallest
 from remaplabels.errors import LabelFileError, LabelFractionError
@@ -14,16 +14,32 @@ from remaplabels.transforms.values import CastLabelDtype
 
 if TYPE_CHECKING:
     from remaplabels.catalog.legend import Legend
+    from remaplabels.conventions.convention import Convention
 
 
 def read_labels(
-    path: StrPath | Iterable[StrPath],
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     *,
     key: str | None = None,
-    by_name: Legend | StrPath | None = None,
-    overlap: str | Sequence[str] = "error",
+    by_name: Convention | str | os.PathLike[str] | None = None,
+    overlap: Literal["error", "first", "last", "channels"] | Sequence[str] = "error",
 ) -> LabelFile:
     """Read the stored labels: a palette's indices, all 16 bits, the whole numbers behind a NIfTI's scaling.
+
+    >>> import numpy as np
+    >>> import remaplabels as rl
+    >>> rl.write_labels("mask.png", np.uint16([[0, 1, 300]]))
+    >>> np.asarray(rl.read_labels("mask.png"))
+    array([[  0,   1, 300]], dtype=uint16)
+
+    With ``by_name``, a folder that has a file for each class is read as one label. A pixel that two classes claim is
+    an error, until ``overlap`` says which of them wins:
+
+    >>> rl.write_labels("case/liver.png", np.uint8([[0, 1, 1]]))
+    >>> rl.write_labels("case/tumor.png", np.uint8([[0, 0, 1]]))
+    >>> organs = rl.Convention.from_names(["background", "liver", "tumor"])
+    >>> np.asarray(rl.read_labels("case", by_name=organs, overlap="last")).tolist()
+    [[0, 1, 2]]
 
     Args:
         path: The file. Its extension says what format it is. With ``by_name``, it may also be a folder or a list
@@ -43,6 +59,9 @@ def read_labels(
     Raises:
         LabelFileError: If the file is damaged, or holds something that would be lost. The message names it.
         LabelError: With ``by_name``, for a name that the convention lacks, files on different grids, or an overlap.
+        LabelFractionError: If a NIfTI's scaling gives values that are not whole numbers.
+        ValueError: If ``overlap`` is given without ``by_name``.
+        TypeError: If several paths are given without ``by_name``, or that is not a convention.
     """
     if by_name is not None:
         return _read_by_name(path, by_name, overlap, key)
@@ -56,14 +75,17 @@ def read_labels(
         file = open_labels(path, key)
         array = file.array
     if file.scaled:
-        array = _unscaled(array, str(path))
+        array = _whole_numbers(array, str(path))
         file.dtype = smallest(int(array.min()), int(array.max()))
         file.array = array.astype(file.dtype)
     return file
 
 
-def _unscaled(array: Array, name: str) -> Array:
-    """The whole numbers behind a file's scaling. No step is at hand to take a tolerance, so advice names a command."""
+def _whole_numbers(array: Array, name: str) -> Array:
+    """The whole numbers behind a file's scaling.
+
+    The cast's own error would advise a tolerance, which ``read_labels`` does not take, so another is raised.
+    """
     try:
         whole: Array = CastLabelDtype(array.dtype).apply(array, name=name)
     except LabelFractionError:
@@ -76,7 +98,7 @@ def _unscaled(array: Array, name: str) -> Array:
 def _read_by_name(
     path: StrPath | Iterable[StrPath], table: Legend | StrPath, overlap: str | Sequence[str], key: str | None
 ) -> LabelFile:
-    from remaplabels.catalog.files import resolve_legend  # most programs need none of these
+    from remaplabels.catalog.files import resolve_legend  # Most programs need none of these modules.
     from remaplabels.catalog.legend import Legend
     from remaplabels.formats.by_name.cases import one_case
     from remaplabels.formats.by_name.merging import merge
@@ -84,6 +106,9 @@ def _read_by_name(
 
     if not isinstance(table, Legend | str | os.PathLike):
         raise TypeError(f"by_name takes a convention, such as Convention.from_names([...]), not {table!r:.60}")
-    legend = table if isinstance(table, Legend) else resolve_legend(table)
-    winners(overlap, legend)  # a mistake in it should not wait for the files to be read
+    if isinstance(table, Legend):
+        legend = table
+    else:
+        legend = resolve_legend(table)
+    winners(overlap, legend)  # This raises for a mistake in ``overlap`` before any file is read.
     return merge(one_case(path, legend), legend, key=key).label(overlap)

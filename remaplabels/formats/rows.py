@@ -10,20 +10,24 @@ from remaplabels.dtypes import Array
 
 
 class Rows:
+    """Hands out the rows of successive bands, any number at a time."""
+
     def __init__(self, bands: Iterable[Array]) -> None:
         self._bands = iter(bands)
-        self._left: Array = np.empty(0)
+        self._rest_of_band: Array = np.empty(0)
 
     def take(self, count: int) -> Array:
         """The next ``count`` rows."""
         parts = []
         while count:
-            if not len(self._left):
-                self._left = next(self._bands)
-            parts.append(self._left[:count])
-            self._left = self._left[count:]
+            if len(self._rest_of_band) == 0:
+                self._rest_of_band = next(self._bands)
+            parts.append(self._rest_of_band[:count])
+            self._rest_of_band = self._rest_of_band[count:]
             count -= len(parts[-1])
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate(parts)
 
     def finish(self) -> None:
         """Let the source reach its end, where it verifies its checksum."""

@@ -14,19 +14,23 @@ import numpy as np
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import aux_xml, gdal, labelme
 from remaplabels.formats.contents import Contents, Weight
-from remaplabels.formats.file_types import PICTURES, format_of, split_name
+from remaplabels.formats.file_types import BY_NAME, PICTURES, format_of, split_name
 from remaplabels.formats.labelfile import NOWHERE, LabelFile
 from remaplabels.formats.output import Output
 from remaplabels.formats.placement import Place
 from remaplabels.text import printable
 
 # These follow the whole name, as in a.png.aux.xml, so they belong to that file alone.
-AUX_XML, MASK, OVERVIEWS = ".aux.xml", ".msk", ".ovr"
+AUX_XML = ".aux.xml"
+MASK = ".msk"
+OVERVIEWS = ".ovr"
+
 # These follow the stem, as world files do, and say where a picture lies.
-PLACES = (".prj", ".tab", ".rpb")
+PLACE_SUFFIXES = (".prj", ".tab", ".rpb")
+SHARED_WORLD = ".wld"  # a world file for a picture of any format
 MAX_SIDECAR = 2**28  # bytes
-WORLD_NUMBERS = 6
-DOS_END = b"\x1a"
+WORLD_NUMBERS = 6  # the top two rows of an affine, column by column
+DOS_END = b"\x1a"  # which old programs put at the end of a text
 LABELME_FIRST_WORD = labelme.NAMES.partition(".")[0]
 
 # The names of a folder's files that are no labels, by what comes before their first dot.
@@ -34,30 +38,34 @@ Listing = dict[str, list[str]]
 
 
 def world_suffixes(extension: str) -> list[str]:
-    """
+    """The suffixes that a picture's world file may have. Only the last is shared with other formats.
+
     >>> world_suffixes(".tif")
     ['.tfw', '.tifw', '.wld']
     """
-    return [f".{extension[1]}{extension[-1]}w", f"{extension}w", ".wld"]
+    return [f".{extension[1]}{extension[-1]}w", f"{extension}w", SHARED_WORLD]
 
 
 @functools.cache
 def _suffixes_for(extension: str) -> tuple[str, ...]:
-    shared = [*world_suffixes(extension.lower()), *PLACES]
+    """All that may follow the stem in the name of a sidecar, for a picture whose extension is spelt so."""
+    shared = [*world_suffixes(extension.lower()), *PLACE_SUFFIXES]
     return extension + AUX_XML, extension + MASK, *shared, *map(str.upper, shared)
 
 
 def with_sidecars(file: LabelFile) -> LabelFile:
     """A picture, with all that the files beside it say of it."""
     stem, extension = split_name(file.filename)
-    own_extension = file.filename[len(stem) :]
+    spelt_extension = file.filename[len(stem) :]
     found: dict[str, bytes] = {}
-    for suffix in _suffixes_for(own_extension):
+    for suffix in _suffixes_for(spelt_extension):
+        # Where a file system ignores letter case, one file answers to two of the suffixes.
         if os.access(stem + suffix, os.F_OK) and suffix.lower() not in map(str.lower, found):
             found[suffix] = _read(Path(stem + suffix))
-    names_file = None if file.channels else labelme.names_file_for(file.filename)
-    if names_file is not None:
-        file = replace(file, names=labelme.names_in(_read(Path(names_file)), file.filename))
+    if not file.channels:
+        names_file = labelme.names_file_for(file.filename)
+        if names_file is not None:
+            file = replace(file, names=labelme.names_in(_read(Path(names_file)), file.filename))
     if not found:
         return file
 
@@ -65,18 +73,24 @@ def with_sidecars(file: LabelFile) -> LabelFile:
     worlds = [suffix for suffix in found if suffix.lower() in world_suffixes(extension)]
     if worlds and file.located is NOWHERE:
         file.located = _place_in_world_file(found[worlds[0]], os.path.basename(stem) + worlds[0])
-    if own_extension + AUX_XML in found:
-        described = aux_xml.read(found[own_extension + AUX_XML])
-        file.names = described.names or file.names
-        if described.nodata is not None:
-            file.nodata = described.nodata
-        if described.has_place:
-            file.located = gdal.place_of_file(file.filename)
-    if own_extension + MASK in found:
-        from remaplabels.formats.tiff.pixels import mask_in  # tifffile is slow to import
+    if spelt_extension + AUX_XML in found:
+        _apply_aux_xml(file, found[spelt_extension + AUX_XML])
+    if spelt_extension + MASK in found:
+        from remaplabels.formats.tiff.pixels import mask_in  # tifffile is slow to import.
 
         file.validity = mask_in(file.filename + MASK, file.space)
     return file
+
+
+def _apply_aux_xml(file: LabelFile, data: bytes) -> None:
+    """What the XML says overrides what the file itself does, as in GDAL."""
+    described = aux_xml.read(data)
+    if described.names:
+        file.names = described.names
+    if described.nodata is not None:
+        file.nodata = described.nodata
+    if described.has_place:
+        file.located = gdal.place_of_file(file.filename)
 
 
 def contents(file: LabelFile) -> Contents:
@@ -127,7 +141,7 @@ def _known_sidecars_of(path: str) -> Listing:
     """The sidecars that can be found without a listing, by trying each name that one may have."""
     folder, name = os.path.split(path)
     stem = split_name(name)[0]
-    candidates = [stem + suffix for suffix in _suffixes_for(name[len(stem) :])]
+    candidates = [stem + suffix for suffix in _suffixes_for(_spelt_extension(name))]
     return _by_first_word(folder, [*candidates, labelme.NAMES])
 
 
@@ -144,46 +158,72 @@ def write(path: Path, output: Output, neighbours: Mapping[str, Path]) -> Content
     like = output.like
     if like is None:
         return {}
-    stem, extension = split_name(path.name)
-    old_stem, old_extension = split_name(like.filename)
-    own_extension = like.filename[len(old_stem) :]
-    both_pictures = like.format in PICTURES and _is_picture(path)
+    dropped = {}
+    if like.sidecars or neighbours:
+        dropped = _copy_sidecars(path, output, like, neighbours)
+    if _is_picture(path):
+        _write_aux_xml(path, output, like)
+    if path.name == labelme.MASK:
+        names = labelme.rewritten(output)
+        if names is not None:
+            path.with_name(labelme.NAMES).write_bytes(names)
+    return dropped
+
+
+def _copy_sidecars(path: Path, output: Output, like: LabelFile, neighbours: Mapping[str, Path]) -> Contents:
+    """Copy the files beside ``like`` that are true of the output as they are, and return those that are dropped."""
+    extension = split_name(path.name)[1]
+    old_extension = _spelt_extension(like.filename)
+    both_are_pictures = like.format in PICTURES and _is_picture(path)
+    place_suffixes = [*world_suffixes(old_extension.lower()), *PLACE_SUFFIXES]
     dropped: Contents = {}
     for suffix in {**like.sidecars, **neighbours}:
-        if suffix == labelme.NAMES:
-            continue  # see below
-        if like.data_file is not None and suffix == like.data_file[len(old_stem) :]:
+        if _is_written_anew(suffix, like):
             continue
-        is_world = suffix.lower() in world_suffixes(old_extension)
-        is_place = is_world or suffix.lower() in PLACES or suffix in like.sidecars
-        name = stem + suffix
-        if suffix.startswith(f"{own_extension}."):
-            name = path.name + suffix.removeprefix(own_extension)
-        elif is_world and extension != old_extension:
-            name = stem + world_suffixes(extension)[0]
-
-        if suffix == own_extension + AUX_XML and suffix in like.sidecars:
-            continue  # see below
-        if suffix == own_extension + MASK:
-            wanted = both_pictures and output.is_remap and extension not in (".tif", ".tiff")
-        elif is_place:
-            wanted = both_pictures or extension == old_extension
-            if not wanted:
+        if suffix == old_extension + MASK:
+            holds_its_own_mask = extension in (".tif", ".tiff")
+            is_wanted = both_are_pictures and output.is_remap and not holds_its_own_mask
+        elif suffix.lower() in place_suffixes or suffix in like.sidecars:
+            is_wanted = both_are_pictures or extension == old_extension.lower()
+            if not is_wanted:
                 dropped[f"its {suffix} file"] = Weight.PLACE
         else:
-            wanted = not output.remapped
-            if not wanted:
+            is_wanted = not output.remapped
+            if not is_wanted:
                 dropped[f"its {suffix} file, which may describe the old values"] = Weight.OTHER
-        if wanted:
-            data = like.sidecars[suffix] if suffix in like.sidecars else _read(neighbours[suffix])
-            path.with_name(name).write_bytes(data)
-
-    if _is_picture(path):
-        _write_aux_xml(path, output, like.sidecars.get(own_extension + AUX_XML))
-    names = labelme.rewritten(output) if path.name == labelme.MASK else None
-    if names is not None:
-        path.with_name(labelme.NAMES).write_bytes(names)
+        if not is_wanted:
+            continue
+        if suffix in like.sidecars:
+            data = like.sidecars[suffix]
+        else:
+            data = _read(neighbours[suffix])
+        path.with_name(_new_name(suffix, old_extension, path.name)).write_bytes(data)
     return dropped
+
+
+def _is_written_anew(suffix: str, like: LabelFile) -> bool:
+    """Whether this neighbour is LabelMe's names, an ``.aux.xml`` that was read, or the file of the pixels."""
+    if suffix == labelme.NAMES:
+        return True
+    if suffix == _spelt_extension(like.filename) + AUX_XML and suffix in like.sidecars:
+        return True
+    stem = split_name(like.filename)[0]
+    return like.data_file is not None and suffix == like.data_file[len(stem) :]
+
+
+def _new_name(suffix: str, old_extension: str, label_name: str) -> str:
+    """What a sidecar is called beside the new label.
+
+    >>> [_new_name(suffix, ".tif", "a.png") for suffix in (".tif.msk", ".tfw", ".prj")]
+    ['a.png.msk', 'a.pgw', 'a.prj']
+    """
+    if suffix.startswith(f"{old_extension}."):
+        return label_name + suffix.removeprefix(old_extension)
+    stem, extension = split_name(label_name)
+    is_world_file = suffix.lower() in world_suffixes(old_extension.lower())
+    if is_world_file and extension != old_extension.lower():
+        return stem + world_suffixes(extension)[0]
+    return stem + suffix
 
 
 def outdated(path: Path, *, replaces_place: bool) -> list[Path]:
@@ -192,21 +232,29 @@ def outdated(path: Path, *, replaces_place: bool) -> list[Path]:
     if path.name == labelme.MASK and path.exists():
         old.append(path.with_name(labelme.NAMES))
     if replaces_place and _is_picture(path):
-        own_worlds = world_suffixes(path.suffix.lower())[:2]  # a .wld may be that of an image beside it
-        old += [path.with_suffix(spelt(suffix)) for suffix in own_worlds for spelt in (str.lower, str.upper)]
+        for suffix in world_suffixes(path.suffix.lower()):
+            if suffix != SHARED_WORLD:  # That one may belong to an image beside it.
+                old += [path.with_suffix(suffix), path.with_suffix(suffix.upper())]
         old.append(path.with_name(path.name + AUX_XML))
     return old
 
 
-def _write_aux_xml(path: Path, output: Output, original: bytes | None) -> None:
-    """It also takes a GeoTIFF's place on the map, where the new file is no TIFF."""
-    assert output.like is not None
+def _write_aux_xml(path: Path, output: Output, like: LabelFile) -> None:
+    """Rewrite the original's XML. It also takes a GeoTIFF's place on the map, where the new file is no TIFF."""
     place = NOWHERE
-    if output.like.format == "TIFF" and output.like.header.geo_tags and format_of(path.name) != format_of(".tif"):
+    is_from_geotiff = like.format == "TIFF" and like.header.geo_tags
+    if is_from_geotiff and format_of(path.name) != BY_NAME["TIFF"]:
         place = output.place
+    original = like.sidecars.get(_spelt_extension(like.filename) + AUX_XML)
     data = aux_xml.rewritten(original, output, place)
     if data is not None:
         path.with_name(path.name + AUX_XML).write_bytes(data)
+
+
+def _spelt_extension(name: str) -> str:
+    """The extension in the letter case that the name has."""
+    stem = split_name(name)[0]
+    return name[len(stem) :]
 
 
 def _is_picture(path: Path) -> bool:
@@ -221,12 +269,10 @@ def _read(path: Path) -> bytes:
 
 
 def _place_in_world_file(data: bytes, name: str) -> Place:
-    """Six numbers, which some locales write with commas. Its origin is the centre of the first pixel."""
+    """A world file has six numbers, which some locales write with commas. They place the centre of the first pixel."""
+    words = data.removeprefix(codecs.BOM_UTF8).rstrip(DOS_END).split()
     try:
-        numbers = [
-            float(word.replace(b",", b"."))
-            for word in data.removeprefix(codecs.BOM_UTF8).rstrip(DOS_END).split()[:WORLD_NUMBERS]
-        ]
+        numbers = [float(word.replace(b",", b".")) for word in words[:WORLD_NUMBERS]]
     except ValueError:
         numbers = []
     if len(numbers) != WORLD_NUMBERS:

@@ -12,20 +12,23 @@ import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-PART = ".remaplabels-part"
-
-
-_PROCESS = uuid.uuid4().hex  # as the processes of a cluster may have the same id
+PART = ".remaplabels-part"  # ends the name of each hidden folder
+_PROCESS = uuid.uuid4().hex  # The processes of a cluster may have the same id, so this tells them apart.
 
 
 @contextlib.contextmanager
-def staged(path: Path, dry_run: bool, reuse: bool) -> Iterator[Path]:
-    """The same name in an empty hidden folder beside ``path``.
+def staged(path: Path, *, dry_run: bool, reuse: bool) -> Iterator[Path]:
+    """A path of the same name, in an empty hidden folder beside ``path``.
 
-    Making and removing that takes as long as converting a small mask, so with ``reuse`` it stays for the next one.
+    Making and removing the folder takes as long as converting a small mask, so with ``reuse`` it stays for the next.
     """
-    parent = Path(tempfile.gettempdir()) if dry_run else path.parent
-    name = f"{_PROCESS}-{os.getpid()}-{threading.get_ident()}" if reuse else uuid.uuid4().hex
+    parent = path.parent
+    if dry_run:
+        parent = Path(tempfile.gettempdir())
+    if reuse:
+        name = f"{_PROCESS}-{os.getpid()}-{threading.get_ident()}"
+    else:
+        name = uuid.uuid4().hex
     folder = parent / f".{name}{PART}"
     folder.mkdir(parents=True, exist_ok=reuse)
     try:
@@ -35,7 +38,7 @@ def staged(path: Path, dry_run: bool, reuse: bool) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool, dry_run: bool) -> bool:
+def commit(written: Path, path: Path, outdated: Iterable[Path], *, overwrite: bool, dry_run: bool) -> bool:
     """Move all that was staged into place, and return whether that changes anything.
 
     ``outdated`` are files that would misdescribe the new one. Without ``overwrite``, nothing that is there may change.
@@ -43,8 +46,8 @@ def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool,
     # The label itself goes last, so that it is never found without what belongs to it.
     sources = sorted(written.parent.iterdir(), key=lambda source: source == written)
     moves = {source: path.with_name(source.name) for source in sources}
-    changed = {source: target for source, target in moves.items() if not _same(source, target)}
-    new_names = {source.name.lower() for source in sources}  # some file systems ignore letter case
+    changed = {source: target for source, target in moves.items() if not _has_same_bytes(source, target)}
+    new_names = {source.name.lower() for source in sources}  # Some file systems ignore letter case.
     removed = [old for old in outdated if old.name.lower() not in new_names and os.path.lexists(old)]
     if not changed and not removed:
         return False
@@ -64,10 +67,10 @@ def commit(written: Path, path: Path, outdated: Iterable[Path], overwrite: bool,
 
 
 def remove_leftovers(folder: str) -> None:
-    """The folders that were kept for reuse, or whose process was killed."""
+    """Remove the hidden folders that were kept for reuse, or whose process was killed."""
     for part in Path(folder).glob(f".*{PART}"):
         shutil.rmtree(part, ignore_errors=True)
 
 
-def _same(source: Path, target: Path) -> bool:
+def _has_same_bytes(source: Path, target: Path) -> bool:
     return target.is_file() and filecmp.cmp(source, target, shallow=False)

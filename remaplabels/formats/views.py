@@ -7,6 +7,9 @@ from remaplabels.formats.pixel_view import PixelView
 
 
 class View(PixelView):
-    """The view for those who also ask about the file's names, place or header."""
+    """A ``PixelView`` whose ``file`` is known to be a whole ``LabelFile``, with its names, place and header.
+
+    ``PixelView`` cannot say so itself, because ``LabelFile`` imports it.
+    """
 
     file: LabelFile

@@ -7,16 +7,17 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from remaplabels.dtypes import Array, DType, holds, smallest
+from remaplabels.dtypes import UINT8, Array, DType, holds, smallest
 from remaplabels.engine import axes, blocks
 from remaplabels.engine.census import take_census, tally
 from remaplabels.errors import LabelFileError
 from remaplabels.explain.appearance import looks_like_scan
 from remaplabels.formats.array_choice import MissingKeyError
+from remaplabels.formats.assembly import MemoryOrder
 from remaplabels.formats.carried_geometry import carried_by
 from remaplabels.formats.file_types import PICTURES, Format
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
@@ -26,14 +27,40 @@ from remaplabels.formats.rewriting import write_file
 from remaplabels.text import listed, printable
 from remaplabels.transforms.values import CastLabelDtype
 
+if TYPE_CHECKING:
+    import torch
+    import torchio
+    from numpy.typing import ArrayLike
+    from PIL.Image import Image
+
+WIDEST_KEPT = 4  # bytes an integer. NumPy and torch default to 8, so that width is seldom a choice, and is narrowed.
+
 
 def write_labels(
-    path: StrPath, labels: Any, *, like: LabelFile | StrPath | None = None, key: str | None = None
+    path: str | os.PathLike[str],
+    labels: ArrayLike | torch.Tensor | torchio.Image | Image | LabelFile,
+    *,
+    like: LabelFile | str | os.PathLike[str] | None = None,
+    key: str | None = None,
 ) -> None:
     """Write labels as true integers, so that the file appears whole or not at all.
 
+    >>> import numpy as np
+    >>> import remaplabels as rl
+    >>> rl.write_labels("seg.nii.gz", np.float32([[[0, 1, 2, 4]]]))
+    >>> original = rl.read_labels("seg.nii.gz")
+    >>> rl.write_labels("fixed.nii.gz", rl.RemapLabels({4: 3})(original), like=original)
+    >>> np.asarray(rl.read_labels("fixed.nii.gz"))
+    array([[[0, 1, 2, 3]]], dtype=uint8)
+
+    A format that would change the labels is refused:
+
+    >>> rl.write_labels("mask.png", np.array([[0, 1, -100]]))
+    Traceback (most recent call last):
+    remaplabels.errors.LabelFileError: cannot write mask.png: PNG cannot hold labels -100..1: use .tif or .npy
+
     Args:
-        path: The file. Its extension says what format it is.
+        path: The file. Its extension says what format it is. Its folder is made if it is missing.
         labels: An array or a tensor. One that carries an affine (a ``MetaTensor``, a TorchIO image or a ``LabelFile``)
             is written with it.
         like: An image or a label whose geometry these labels have. Only from a label of which they are a remap does
@@ -53,7 +80,9 @@ def write_labels(
             like = _open_like(like, key)
     with naming_the_file(path, "write"):
         output = output_for(labels, like, path)
-        output = replace(output, key=key, replaces=os.fspath(path) if os.path.isfile(path) else None)
+        output.key = key
+        if os.path.isfile(path):
+            output.replaces = os.fspath(path)
         dropped = write_file(Path(path), output).dropped
     if dropped:
         warnings.warn(printable(f"{os.fspath(path)} was written without {listed(list(dropped))}"), stacklevel=2)
@@ -67,35 +96,45 @@ def stored_dtype(span: tuple[int, int], original: LabelFile | None) -> DType:
 
 
 def _open_like(path: StrPath, key: str | None) -> LabelFile:
-    """``key`` may name a new array, which a file of several does not have yet."""
+    """Open ``like`` at ``key``, or at its own label if ``key`` names a new array that it does not have yet."""
     try:
         return open_labels(path, key)
     except MissingKeyError:
         return open_labels(path)
 
 
-def output_for(labels: Any, like: LabelFile | None, path: StrPath) -> Output:
-    carried, format, name = carried_by(labels), known_format(path), os.fspath(path)
+def output_for(labels: object, like: LabelFile | None, path: StrPath) -> Output:
+    """The output that writes ``labels`` to ``path``. Comparing them with ``like`` shows whether they are a remap."""
+    carried = carried_by(labels)
+    format = known_format(path)
     if like is not None:
         carried = carried.in_axes_of(like)
-    array = _whole_numbers(carried.array, name)
+    array = _whole_numbers(carried.array, os.fspath(path))
     span = int(array.min()), int(array.max())
     channels = _has_channels(array.shape, like, format)
 
-    moves = None if like is None else _moves(like, array)
-    if moves is None and like is not None and vars(like).get("array") is carried.array:  # its own, edited in place
-        values = np.unique(array).tolist()
-        moves = dict(zip(values, values, strict=True))
-    if moves is None and array.dtype.kind in "iu" and array.itemsize <= 4:
+    moves = None
+    if like is not None:
+        moves = _moves(like, array)
+        is_its_own_array = vars(like).get("array") is carried.array
+        if moves is None and is_its_own_array:  # It was edited in place, and each value still means what it did.
+            moves = {value: value for value in np.unique(array).tolist()}
+
+    if moves is not None:
+        dtype = stored_dtype(span, like)
+    elif array.dtype.kind in "iu" and array.itemsize <= WIDEST_KEPT:
         dtype = array.dtype.newbyteorder("=")
     else:
-        dtype = stored_dtype(span, None if moves is None else like)
+        dtype = smallest(*span)
     array = array.astype(dtype, copy=False)
+    memory_order: MemoryOrder = "C"
+    if array.flags.f_contiguous and not array.flags.c_contiguous:
+        memory_order = "F"
     return Output(
         shape=array.shape,
         dtype=dtype,
         pieces=[((0,) * array.ndim, array)],
-        memory_order="F" if array.flags.fnc else "C",
+        memory_order=memory_order,
         channels=channels,
         span=span,
         x_first=carried.x_first,
@@ -107,23 +146,30 @@ def output_for(labels: Any, like: LabelFile | None, path: StrPath) -> Output:
 
 
 def _whole_numbers(array: Array, name: str) -> Array:
-    if not array.size or not array.ndim:
+    """The array, once it is known to hold whole numbers. Floats are rounded, and booleans become bytes."""
+    if array.size == 0 or array.ndim == 0:
         raise LabelFileError(f"the labels have shape {array.shape}")
     if array.dtype.kind in "iu":
         return array
-    checked: Array = CastLabelDtype(array.dtype if array.dtype.kind == "f" else "uint8").apply(array, name=name)
+    dtype: DType = UINT8
+    if array.dtype.kind == "f":
+        dtype = array.dtype
+    checked: Array = CastLabelDtype(dtype).apply(array, name=name)
     return checked
 
 
 def _has_channels(shape: axes.Shape, like: LabelFile | None, format: Format) -> bool:
+    """Whether the last axis of labels of this shape holds channels. It is an error if they do not fit the grid."""
     if like is not None:
         if shape == like.shape:
             return like.channels
-        if shape == like.space or (like.x_first and shape == like.space[:3]):  # an image may have a series of volumes
+        is_one_volume_of_a_series = like.x_first and shape == like.space[:3]
+        if shape == like.space or is_one_volume_of_a_series:
             return False
         if axes.adds_channels(shape, like.space):
-            return format.name != "NIfTI"  # there they are a fourth axis
-        if like.layers > 1 and shape == like.space[1:]:
+            return format.name != "NIfTI"  # In a NIfTI they are a fourth axis.
+        is_one_layer = like.layers > 1 and shape == like.space[1:]
+        if is_one_layer:
             return False
         if like.place.affine is not None or like.orientation != UPRIGHT:
             raise LabelFileError(f"the labels have shape {shape}, and the original's grid is {like.shape}")

@@ -6,11 +6,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import imagecodecs
 import numpy as np
-import tifffile
+from tifffile import COMPRESSION, TiffFile, TiffPage
 
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.axes import Shape
@@ -20,7 +19,8 @@ from remaplabels.formats import gdal
 from remaplabels.formats.damage import damaged, refuse_if_huge
 from remaplabels.formats.tiff.pages import opened, pages_of
 
-BAND_BYTES = 2**24
+BAND_BYTES = 2**24  # about the size of a band of rows
+LIBTIFF_DEPTHS = (8, 16, 32)  # bits a sample
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,16 @@ class Pixels:
     """A LabelFile's ``decode``."""
 
     path: str
-    pages: list[int]  # their numbers in the file, in the order of the stack
-    stack: Shape
+    pages: list[int]  # their numbers in the file, as they come in the stack
+    stack: Shape  # of the axes before the rows
     shape: Shape
-    fill: float  # of the tiles that a sparse file leaves out
-    inverted: bool
-    without_alpha: bool
+    fill: float  # the value of the tiles that a sparse file leaves out
+    inverted: bool  # whether to swap the two values of a file of one bit
+    without_alpha: bool  # whether to drop the last sample, which is read as a mask band
 
     def __call__(self, at_once: bool) -> Iterator[Piece]:
         after_rows = self.shape[len(self.stack) + 1 :]
+        one_plane = (1,) * len(self.stack)
         with opened(self.path) as tiff:
             for index, bands in zip(np.ndindex(self.stack), self._planes(tiff), strict=True):
                 top = 0
@@ -44,21 +45,27 @@ class Pixels:
                     if self.without_alpha:
                         band = np.ascontiguousarray(band[..., :-1])
                     if band.dtype == bool:
-                        band = (~band if self.inverted else band).view(UINT8)
-                    yield (*index, top, 0), band.reshape(*[1] * len(self.stack), len(band), *after_rows)
+                        band = self._as_bytes(band)
+                    yield (*index, top, 0), band.reshape(*one_plane, len(band), *after_rows)
                     top += len(band)
 
-    def _planes(self, tiff: Any) -> Iterator[Iterator[Array]]:
+    def _as_bytes(self, band: Array) -> Array:
+        if self.inverted:
+            band = ~band
+        return band.view(UINT8)
+
+    def _planes(self, tiff: TiffFile) -> Iterator[Iterator[Array]]:
+        """For each plane of the stack, its bands of rows."""
         first = tiff.pages.get(self.pages[0], aspage=True)
-        if first.imagedepth > 1:  # tiles that are blocks, which only tifffile can take apart
+        if first.imagedepth > 1:  # Its tiles are blocks, which only tifffile can take apart.
             refuse_if_huge(math.prod(self.shape) * first.dtype.itemsize)
             for number in self.pages:
                 for plane in np.moveaxis(tiff.pages.get(number, aspage=True).asarray(squeeze=False), 0, -1):
                     yield iter([plane])
-        elif len(self.pages) < math.prod(self.stack):  # ImageJ's way past 4 GB: one directory, and then every plane
+        elif len(self.pages) < math.prod(self.stack):  # Past 4 GB, ImageJ writes one directory and then every plane.
             for plane in range(math.prod(self.stack)):
                 yield _uncompressed_bands(tiff, first, first.dataoffsets[0] + plane * first.nbytes)
-        elif first.compression == tifffile.COMPRESSION.LERC and len(self.pages) == 1:  # it has a mask of its own
+        elif first.compression == COMPRESSION.LERC and len(self.pages) == 1:  # GDAL applies the mask inside LERC.
             yield gdal.bands_of(self.path, _band_height(first))
         elif len(self.pages) == 1 and _suits_libtiff(first):
             plane = imagecodecs.tiff_decode(Path(self.path).read_bytes(), index=self.pages[0])
@@ -73,56 +80,60 @@ class Validity:
     """A LabelFile's ``validity``, from a page of a TIFF: a mask, or one whose last sample is alpha."""
 
     path: str
-    page: int
+    page: int  # its number in the file
     by_alpha: bool = False
 
     def __call__(self) -> Iterator[Array]:
-        with tifffile.TiffFile(self.path) as tiff:
+        with TiffFile(self.path) as tiff:
             for band in bands_of(tiff, tiff.pages.get(self.page, aspage=True), fill=0):
-                yield band[..., -1] != 0 if self.by_alpha else np.asarray(band.all(axis=-1))
+                if self.by_alpha:
+                    yield band[..., -1] != 0
+                else:
+                    yield np.asarray(band.all(axis=-1))
 
 
 def mask_in(path: str, space: Shape) -> Validity:
     """The mask band that GDAL keeps in a TIFF beside a raster."""
     with opened(path) as tiff:
-        pages = pages_of(tiff)
-    page = pages.labels[0]
-    if pages.stack or (page.imagelength, page.imagewidth) != space:
+        stack = pages_of(tiff).stack
+    page = stack.pages[0]
+    if stack.shape or (page.imagelength, page.imagewidth) != space:
         raise LabelFileError("the mask band in the .msk file beside it has another size")
     return Validity(path, page.index)
 
 
-def bands_of(tiff: Any, page: Any, fill: float) -> Iterator[Array]:
+def bands_of(tiff: TiffFile, page: TiffPage, fill: float) -> Iterator[Array]:
     """The page as (rows, width, samples), from the top."""
-    if page.compression == tifffile.COMPRESSION.NONE:
+    if page.compression == COMPRESSION.NONE:
         _check_uncompressed_size(page)
-    if page.is_final and page.is_contiguous and all(page.databytecounts):  # perhaps one strip for a whole map
+    if page.is_final and page.is_contiguous and all(page.databytecounts):  # One strip may hold a whole map.
         return _uncompressed_bands(tiff, page, page.dataoffsets[0])
     return _decoded_bands(tiff, page, fill)
 
 
-def _suits_libtiff(page: Any) -> bool:
-    """It decodes LZW three times as fast as tifffile, but only a whole page of a file in memory."""
-    is_plain = page.samplesperpixel == 1 and page.bitspersample in (8, 16, 32) and all(page.databytecounts)
+def _suits_libtiff(page: TiffPage) -> bool:
+    """libtiff decodes LZW three times as fast as tifffile, but only a whole page of a file that is in memory."""
+    is_plain = page.samplesperpixel == 1 and page.bitspersample in LIBTIFF_DEPTHS and all(page.databytecounts)
     is_small = max(page.nbytes, page.parent.filehandle.size) <= 2 * BAND_BYTES
-    return bool(page.compression == tifffile.COMPRESSION.LZW and is_plain and is_small)
+    return bool(page.compression == COMPRESSION.LZW and is_plain and is_small)
 
 
-def _segment_shape(page: Any) -> tuple[int, int]:
+def _segment_shape(page: TiffPage) -> tuple[int, int]:
+    """The rows and the columns of one strip or tile."""
     if page.is_tiled:
         return page.tilelength, page.tilewidth
     return min(page.rowsperstrip, page.imagelength), page.imagewidth
 
 
-def _band_height(page: Any) -> int:
-    """A whole number of strips or tiles."""
-    rows = _segment_shape(page)[0]
+def _band_height(page: TiffPage) -> int:
+    """The rows of a band, which is a whole number of strips or tiles high."""
+    rows, _ = _segment_shape(page)
     row_bytes = page.nbytes // page.imagelength
     return int(rows * max(1, BAND_BYTES // (rows * row_bytes)))
 
 
-def _check_uncompressed_size(page: Any) -> None:
-    """Nothing else would show that its width is wrong."""
+def _check_uncompressed_size(page: TiffPage) -> None:
+    """Without compression, only the size of a strip or tile can show that the declared width is wrong."""
     if not isinstance(page.bitspersample, int) or page.is_subsampled:
         return
     rows, columns = _segment_shape(page)
@@ -131,7 +142,8 @@ def _check_uncompressed_size(page: Any) -> None:
         raise damaged("its strips or tiles are not the size that its header declares")
 
 
-def _uncompressed_bands(tiff: Any, page: Any, offset: int) -> Iterator[Array]:
+def _uncompressed_bands(tiff: TiffFile, page: TiffPage, offset: int) -> Iterator[Array]:
+    """The bands of a page whose pixels are one run from ``offset``. Its channels may be planes, one after another."""
     planes, _, height, width, samples = page.shaped
     row_bytes = width * samples * page.dtype.itemsize
     step = max(1, BAND_BYTES // row_bytes)
@@ -145,28 +157,38 @@ def _uncompressed_bands(tiff: Any, page: Any, offset: int) -> Iterator[Array]:
             if part.size < rows * width * samples:
                 raise damaged("some of its pixels lie outside it")
             parts.append(part.reshape(rows, width, samples))
-        yield parts[0] if planes == 1 else np.concatenate(parts, axis=2)
+        if planes == 1:
+            yield parts[0]
+        else:
+            yield np.concatenate(parts, axis=2)
 
 
-def _decoded_bands(tiff: Any, page: Any, fill: float) -> Iterator[Array]:
+def _decoded_bands(tiff: TiffFile, page: TiffPage, fill: float) -> Iterator[Array]:
+    """The bands of any page, each put together from its strips or tiles."""
     planes, _, height, width, samples = page.shaped
     rows, columns = _segment_shape(page)
-    across, down = math.ceil(width / columns), math.ceil(height / rows)
-    refuse_if_huge(rows * across * columns * planes * samples * page.dtype.itemsize)
+    segments_across = math.ceil(width / columns)
+    segments_down = math.ceil(height / rows)
+    refuse_if_huge(rows * segments_across * columns * planes * samples * page.dtype.itemsize)
     step = _band_height(page)
     with np.errstate(all="ignore"):
-        sparse = np.array(fill).astype(page.dtype)
+        sparse_value = np.array(fill).astype(page.dtype)
     for top in range(0, height, step):
         band = np.empty((min(step, height - top), width, planes * samples), page.dtype)
-        first, last = top // rows, math.ceil((top + len(band)) / rows)
         for plane in range(planes):
-            for index in range((plane * down + first) * across, (plane * down + last) * across):
+            # Segments are numbered row by row, and one plane after another.
+            first_row = plane * segments_down + top // rows
+            end_row = plane * segments_down + math.ceil((top + len(band)) / rows)
+            channels = slice(plane * samples, (plane + 1) * samples)
+            for index in range(first_row * segments_across, end_row * segments_across):
                 tiff.filehandle.seek(page.dataoffsets[index])
-                data = tiff.filehandle.read(page.databytecounts[index]) or None
+                data = tiff.filehandle.read(page.databytecounts[index])
+                if not data:  # tifffile takes None for a segment that is left out.
+                    data = None
                 segment, (_, _, y, x, _), _ = page.decode(data, index, jpegtables=page.jpegtables)
-                part = band[y - top : y - top + rows, x : x + columns, plane * samples : (plane + 1) * samples]
+                part = band[y - top : y - top + rows, x : x + columns, channels]
                 if segment is None:
-                    part[...] = sparse
+                    part[...] = sparse_value
                 elif segment.shape[1] < part.shape[0] or segment.shape[2] < part.shape[1]:
                     raise damaged("a strip or tile of it is too small")
                 else:

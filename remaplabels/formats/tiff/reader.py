@@ -7,17 +7,17 @@ import io
 import json
 import math
 from collections.abc import Collection, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.errors import LabelFileError
 from remaplabels.formats import aux_xml, exif, gdal
 from remaplabels.formats.contents import Contents, Weight
-from remaplabels.formats.damage import numbers_in
+from remaplabels.formats.damage import number_in
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.placement import Place
 from remaplabels.formats.tiff import microscopy, tags
@@ -31,16 +31,21 @@ METRES_A_UNIT = {tifffile.RESUNIT.INCH: 0.0254, tifffile.RESUNIT.CENTIMETER: 0.0
 ALPHAS = [(tifffile.EXTRASAMPLE.ASSOCALPHA,), (tifffile.EXTRASAMPLE.UNASSALPHA,)]
 COG_MARK = b"LAYOUT=IFDS_BEFORE_DATA"  # in the text that GDAL puts after the header
 COG_MARK_WITHIN = 256  # bytes
+HIGHEST_BYTE = 255
+NUMERATOR_BYTES = 4  # of a fraction, as a tag stores one
+COMMON_TAGS = {*tags.GEO, *tags.RESOLUTION, tags.ORIENTATION, tags.GDAL_NODATA}  # a LabelFile has fields for these
 
 
 class Header(NamedTuple):
+    """What a rewrite needs to know of a TIFF."""
+
     byte_order: Literal["<", ">"] = "<"
-    tags: Sequence[Tag] = ()  # of the first page, less those of its storage
+    tags: Sequence[Tag] = ()  # of the first page, except those that say how it is stored
     tags_of_later_pages: Collection[int] = ()  # the codes of those that differ from the first's
     axes: str = ""  # of the stack
-    extra_samples: tuple[int, ...] = ()
+    extra_samples: tuple[int, ...] = ()  # what each sample after the colours is, such as alpha
     is_tiled: bool = False
-    overview_factors: Sequence[int] = ()
+    overview_factors: Sequence[int] = ()  # how many times smaller each overview is
     cog_tile: int | None = None  # the width of a tile, if it is a COG
 
     @property
@@ -48,47 +53,55 @@ class Header(NamedTuple):
         return [tag for tag in self.tags if tag.code in tags.GEO]
 
     def text(self, code: int) -> bytes | None:
-        return next((tag.text for tag in self.tags if tag.code == code), None)
+        """The text of the tag with this code, if there is one."""
+        for tag in self.tags:
+            if tag.code == code:
+                return tag.text
+        return None
 
 
 def read(path: str, key: str | None) -> LabelFile:
     with opened(path) as tiff:
         pages = pages_of(tiff)
-        first = pages.labels[0]
+        stack = pages.stack
+        first = stack.pages[0]
         header = _header(tiff, pages)
         palette = _palette(first)
     inverted = _is_inverted(first)
     if first.compression not in tifffile.TIFF.DECOMPRESSORS:
         raise LabelFileError(f"its compression, {first.compression!r}, is not read: save it deflated")
-    plane = (first.imagelength, first.imagewidth)
-    samples = first.samplesperpixel
-    validity = None if pages.mask is None else Validity(path, pages.mask.index)
-    alpha_is_mask = bool(header.geo_tags) and header.extra_samples in ALPHAS and not pages.stack and validity is None
-    if alpha_is_mask:  # as GDAL reads it, and as gdalwarp writes it
-        validity = Validity(path, first.index, by_alpha=True)
-    without_alpha = alpha_is_mask and samples == 2
-    if without_alpha:
-        samples = 1
-    shape = (*pages.stack, *plane, samples) if samples > 1 else (*pages.stack, *plane)
-    nodata_text = header.text(tags.GDAL_NODATA)
-    nodata = None
-    if nodata_text:
-        nodata = numbers_in(nodata_text.decode("latin-1").replace(",", "."), float, "no-data value", 1)[0]
-    orientation = first.tags.valueof(tags.ORIENTATION, UPRIGHT)
-
+    validity = _validity(path, pages, header)
+    without_alpha = validity is not None and validity.by_alpha and first.samplesperpixel == 2
+    channels = first.samplesperpixel > 1 and not without_alpha
+    shape = (*stack.shape, first.imagelength, first.imagewidth)
+    if channels:
+        shape = (*shape, first.samplesperpixel)
+    dtype = first.dtype
+    if dtype.kind == "b":
+        dtype = UINT8
+    nodata = _nodata(header)
+    pixels = Pixels(
+        path=path,
+        pages=[page.index for page in stack.pages],
+        stack=stack.shape,
+        shape=shape,
+        fill=nodata or 0,
+        inverted=inverted,
+        without_alpha=without_alpha,
+    )
     file = LabelFile(
-        path,
-        "TIFF",
-        shape,
-        UINT8 if first.dtype == bool else first.dtype,
-        Pixels(path, [page.index for page in pages.labels], pages.stack, shape, nodata or 0, inverted, without_alpha),
+        filename=path,
+        format="TIFF",
+        shape=shape,
+        dtype=dtype,
+        decode=pixels,
         streams=True,
-        channels=samples > 1,
+        channels=channels,
         palette=palette,
         resolution=_resolution(first),
-        orientation=int(orientation) if orientation in exif.ORIENTATIONS else UPRIGHT,
+        orientation=exif.valid_orientation(first.tags.valueof(tags.ORIENTATION, UPRIGHT)),
         nodata=nodata,
-        nan_is_no_data=first.dtype.kind == "f",
+        nan_is_no_data=dtype.kind == "f",
         validity=validity,
         lossy=first.compression in LOSSY,
         inverted=inverted,
@@ -100,42 +113,65 @@ def read(path: str, key: str | None) -> LabelFile:
     return file
 
 
-def _header(tiff: Any, pages: Pages) -> Header:
-    first, *later = pages.labels
-    own = _tags_of(tiff, first)
-    differing = {tag.code for page in later for tag in _tags_of(tiff, page) if tag not in own and not _is_shape(tag)}
+def _validity(path: str, pages: Pages, header: Header) -> Validity | None:
+    """The mask band. A GeoTIFF's alpha is one too, as GDAL reads it and as gdalwarp writes it."""
+    if pages.mask is not None:
+        return Validity(path, pages.mask.index)
+    if header.geo_tags and header.extra_samples in ALPHAS and not pages.stack.shape:
+        return Validity(path, pages.stack.pages[0].index, by_alpha=True)
+    return None
+
+
+def _nodata(header: Header) -> float | None:
+    text = header.text(tags.GDAL_NODATA)
+    if not text:
+        return None
+    return number_in(text.decode("latin-1").replace(",", "."), float, "no-data value")  # Some locales write a comma.
+
+
+def _header(tiff: TiffFile, pages: Pages) -> Header:
+    first, *later_pages = pages.stack.pages
+    first_tags = _tags_of(tiff, first)
+    differing = set()
+    for page in later_pages:
+        for tag in _tags_of(tiff, page):
+            if tag not in first_tags and not _gives_only_the_shape(tag):
+                differing.add(tag.code)
+    cog_tile = None
     tiff.filehandle.seek(0)
-    is_cog = first.is_tiled and COG_MARK in tiff.filehandle.read(COG_MARK_WITHIN)
+    if first.is_tiled and COG_MARK in tiff.filehandle.read(COG_MARK_WITHIN):
+        cog_tile = first.tilewidth
     factors = {round(first.imagewidth / max(1, page.keyframe.imagewidth)) for page in pages.overviews}
     return Header(
         byte_order=tiff.byteorder,
-        tags=own,
+        tags=first_tags,
         tags_of_later_pages=differing,
-        axes=pages.axes,
+        axes=pages.stack.axes,
         extra_samples=tuple(map(int, first.extrasamples)),
         is_tiled=first.is_tiled,
         overview_factors=sorted(factors),
-        cog_tile=first.tilewidth if is_cog else None,
+        cog_tile=cog_tile,
     )
 
 
-def _tags_of(tiff: Any, page: Any) -> list[Tag]:
-    """As bytes, so that what tifffile cannot interpret survives too."""
+def _tags_of(tiff: TiffFile, page: TiffPage) -> list[Tag]:
+    """The tags as bytes, so that what tifffile cannot interpret survives too. A pointer is only noted."""
     found = []
     for tag in page.tags:
         if tag.code in tags.POINTERS:
-            found.append(Tag(tag.code, int(tag.dtype), 0, b""))
+            found.append(Tag(tag.code, datatype=int(tag.dtype), length=0, data=b""))
         elif tag.code not in tags.STORAGE:
             tiff.filehandle.seek(tag.valueoffset)
-            found.append(Tag(tag.code, int(tag.dtype), tag.count, tiff.filehandle.read(tag.valuebytecount)))
+            data = tiff.filehandle.read(tag.valuebytecount)
+            found.append(Tag(tag.code, datatype=int(tag.dtype), length=tag.count, data=data))
     return found
 
 
-def _is_shape(tag: Tag) -> bool:
+def _gives_only_the_shape(tag: Tag) -> bool:
     return tag.code == tags.DESCRIPTION and shaped_metadata(tag.text) == {}
 
 
-def shaped_metadata(description: bytes) -> dict[str, Any] | None:
+def shaped_metadata(description: bytes) -> dict[str, object] | None:
     """What the user gave tifffile to keep beside the shape, if it is that library's description."""
     if not description.startswith(b"{") or b'"shape":' not in description:
         return None
@@ -146,16 +182,17 @@ def shaped_metadata(description: bytes) -> dict[str, Any] | None:
     return {name: value for name, value in metadata.items() if name not in ("shape", "truncated")}
 
 
-def _is_inverted(page: Any) -> bool:
+def _is_inverted(page: TiffPage) -> bool:
+    """Whether it has one bit, in which 0 is white. It raises for colours that cannot be read as labels."""
     if page.photometric in READ_AS_STORED:
         return False
-    if page.photometric == PHOTOMETRIC.YCBCR and page.compression in LOSSY:  # which is decoded to RGB
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression in LOSSY:  # That is decoded to RGB.
         return False
     if page.photometric != PHOTOMETRIC.MINISWHITE:
         raise LabelFileError(f"its colours are {page.photometric!r}, in which no label is stored")
     if page.bitspersample == 1:
         return True
-    if "PhotometricInterpretation" not in page.tags:
+    if "PhotometricInterpretation" not in page.tags:  # It is only tifffile's default that 0 is white.
         return False
     raise LabelFileError(
         "it says that 0 is white (MinIsWhite, or ImageJ's inverting LUT), so Pillow and OpenCV give the opposite of "
@@ -163,24 +200,29 @@ def _is_inverted(page: Any) -> bool:
     )
 
 
-def _palette(page: Any) -> Array | None:
-    """GDAL also writes one, and reads it, in a page that says it is grey."""
-    if page.photometric != PHOTOMETRIC.PALETTE and (page.colormap is None or page.samplesperpixel > 1):
+def _palette(page: TiffPage) -> Array | None:
+    """The palette as rows of RGB. GDAL also writes one, and reads it, in a page that says it is grey."""
+    is_grey_with_palette = page.colormap is not None and page.samplesperpixel == 1
+    if page.photometric != PHOTOMETRIC.PALETTE and not is_grey_with_palette:
         return None
     if np.ndim(page.colormap) != 2 or page.samplesperpixel > 1:
         raise LabelFileError("it has no whole palette, or one beside other channels")
     colors = page.colormap.T
-    return np.asarray(colors >> 8 if colors.max() > 255 else colors, UINT8)
+    if colors.max() > HIGHEST_BYTE:  # The standard asks for 16 bits, but some tools write 8.
+        colors = colors >> 8
+    return np.asarray(colors, UINT8)
 
 
-def _resolution(page: Any) -> tuple[float, float] | None:
+def _resolution(page: TiffPage) -> tuple[float, float] | None:
     if "XResolution" not in page.tags or page.resolutionunit not in METRES_A_UNIT:
         return None
     across, down = (number / METRES_A_UNIT[page.resolutionunit] for number in page.resolution)
-    return (across, down) if min(across, down) > 0 and math.isfinite(across + down) else None
+    if min(across, down) > 0 and math.isfinite(across + down):
+        return across, down
+    return None
 
 
-@functools.lru_cache(maxsize=8)  # as an output has the tags of its original
+@functools.lru_cache(maxsize=8)  # An output has the same tags as its original.
 def _place(geo_tags: tuple[Tag, ...], byte_order: Literal["<", ">"]) -> Place:
     """GDAL is shown the tags on one pixel, so that this holds whatever has become of the file since."""
     buffer = io.BytesIO()
@@ -197,12 +239,12 @@ def contents(file: LabelFile) -> Contents:
         found["its layout as a COG"] = Weight.OTHER
     for tag in header.tags:
         if tag.code == tags.GDAL_METADATA:
-            found |= aux_xml.contents(tag.text)
+            found.update(aux_xml.contents(tag.text))
         elif tag.code == tags.DESCRIPTION:
-            found |= _contents_of_description(tag.text)
-        elif tag.code in tags.POSITION and tag.data[:4].strip(b"\0"):
+            found.update(_contents_of_description(tag.text))
+        elif tag.code in tags.POSITION and any(tag.data[:NUMERATOR_BYTES]):  # A position of 0 says nothing.
             found[f"its {_name_of(tag.code)}"] = Weight.PLACE
-        elif tag.code not in {*tags.GEO, *tags.RESOLUTION, tags.ORIENTATION, tags.GDAL_NODATA}:
+        elif tag.code not in COMMON_TAGS:
             found[f"its {_name_of(tag.code)}"] = Weight.OTHER
     return found
 
@@ -213,7 +255,10 @@ def _contents_of_description(description: bytes) -> Contents:
         return {f"the {name!r} in its description": Weight.OTHER for name in metadata}
     if not description:
         return {}
-    return microscopy.contents(description) or {"its description": Weight.OTHER}
+    found = microscopy.contents(description)
+    if not found:
+        found["its description"] = Weight.OTHER
+    return found
 
 
 def _name_of(code: int) -> str:

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-DESCRIPTION, ORIENTATION, SOFTWARE = 270, 274, 305
-RESOLUTION = {282, 283, 296}
-GDAL_METADATA, GDAL_NODATA = 42112, 42113
+from remaplabels.formats import exif
+
+DESCRIPTION = 270
+ORIENTATION = exif.ORIENTATION
+X_RESOLUTION = 282
+Y_RESOLUTION = 283
+RESOLUTION_UNIT = 296
+SOFTWARE = 305
+GDAL_METADATA = 42112
+GDAL_NODATA = 42113
+IMAGEJ_COUNTS = 50838
+IMAGEJ_DATA = 50839
+
+RESOLUTION = {X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT}
 GEO = {33550, 33922, 34264, 34735, 34736, 34737, 50844}  # scale, ties, matrix, keys, numbers, text, RPC
 POSITION = {286, 287, 33920}  # of the page across and down, and Intergraph's matrix
-IMAGEJ_COUNTS, IMAGEJ_DATA = 50838, 50839
 
 # These say how the pixels are stored, so the writer makes its own.
 STORAGE = {
@@ -20,13 +30,17 @@ POINTERS = {400, 34665, 34853, 40965}  # to other places in the file, such as EX
 ABOUT_VALUES = {280, 281, 290, 291, 301, 340, 341}  # ranges and response curves
 ABOUT_COLORS = {318, 319, 34675}  # true while the channels stay
 
+# The types of a tag's data.
+ASCII = 2
+SHORT = 3
+
 
 class Tag(NamedTuple):
-    """As tifffile takes an extra tag. Its bytes are in the order of the file that it came from."""
+    """A tag in the form that tifffile writes. Its data has the byte order of the file that it came from."""
 
     code: int
     datatype: int
-    length: int
+    length: int  # in items of that type
     data: bytes
     first_page_only: bool = True
 
@@ -36,5 +50,4 @@ class Tag(NamedTuple):
 
 
 def text_tag(code: int, text: bytes) -> Tag:
-    ascii_type = 2
-    return Tag(code, ascii_type, len(text) + 1, text + b"\0")
+    return Tag(code, datatype=ASCII, length=len(text) + 1, data=text + b"\0")
