@@ -1,3 +1,5 @@
+"""What each format reads and writes, and what it refuses."""
+
 import gzip
 import pickle
 import struct
@@ -24,6 +26,10 @@ AFFINE = np.array([[0, -2, 0, 10], [1.5, 0, 0, -7], [0, 0, 3, 4], [0, 0, 0, 1]])
 GEO = {"driver": "GTiff", "crs": "EPSG:32616", "transform": rasterio.Affine(0.5, 0, 7e5, 0, -0.5, 3e6)}
 VOLUMES = [".nii", ".NII.GZ", ".mgz", ".nrrd", ".mha"]
 
+# PNG's colour types.
+GREY = 0
+RGB = 2
+
 
 def read(path):
     return np.asarray(rl.read_labels(path))
@@ -36,7 +42,7 @@ def geotiff(path, bands, **options):
     return path
 
 
-def png(width, height, depth, color_type, rows):
+def png(*, width, height, rows, depth=8, color_type=GREY):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
@@ -44,38 +50,50 @@ def png(width, height, depth, color_type, rows):
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
+def in_formats(name, labels, extensions):
+    return [pytest.param(extension, labels, id=f"{name}{extension}") for extension in extensions]
+
+
 @pytest.mark.parametrize(
     ("extension", "labels"),
-    [(e, MASK) for e in (".png", ".gif", ".bmp", ".tif", ".npy", ".nii", ".nrrd", ".mha")]
-    + [(e, MASK // 4) for e in (".png", ".gif", ".bmp")]
-    + [(e, MASK.astype(np.int64) * 9000) for e in (".png", ".tif", ".npy")]
-    + [(e, np.stack([MASK, MASK + 1, MASK * 9], -1)) for e in (".png", ".bmp", ".tif", ".npy")]
-    + [(e, VOLUME.astype(np.float32) * 300 - 1) for e in (*VOLUMES, ".tif", ".npy")]
-    + [(e, np.asfortranarray(VOLUME)) for e in (*VOLUMES, ".tif", ".npy")],
+    [
+        *in_formats("bytes", MASK, [".png", ".gif", ".bmp", ".tif", ".npy", ".nii", ".nrrd", ".mha"]),
+        *in_formats("binary", MASK // 4, [".png", ".gif", ".bmp"]),
+        *in_formats("deep", MASK.astype(np.int64) * 9000, [".png", ".tif", ".npy"]),
+        *in_formats("colors", np.stack([MASK, MASK + 1, MASK * 9], -1), [".png", ".bmp", ".tif", ".npy"]),
+        *in_formats("floats", VOLUME.astype(np.float32) * 300 - 1, [*VOLUMES, ".tif", ".npy"]),
+        *in_formats("fortran", np.asfortranarray(VOLUME), [*VOLUMES, ".tif", ".npy"]),
+    ],
 )
 def test_every_format_gives_back_the_labels_as_integers(tmp_path, extension, labels):
     rl.write_labels(tmp_path / f"a{extension}", labels)
     first = rl.read_labels(tmp_path / f"a{extension}")
     rl.write_labels(tmp_path / f"b{extension}", first)
+
     for result in np.asarray(first), read(tmp_path / f"b{extension}"):
-        assert result.dtype.kind in "iu" and result.flags.writeable
+        assert result.dtype.kind in "iu"
+        assert result.flags.writeable
         np.testing.assert_array_equal(result, labels)
     assert len(list(tmp_path.iterdir())) == 2
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int16", ">i2"])
-def test_a_scaled_nifti_gives_whole_numbers_and_is_written_unscaled(tmp_path, dtype):
-    image = nibabel.Nifti1Image(
-        VOLUME.astype(float), AFFINE, nibabel.Nifti1Header(endianness=np.dtype(dtype).byteorder.replace("|", "="))
-    )
+@pytest.mark.parametrize(("dtype", "endianness"), [("uint8", "="), ("int16", "="), (">i2", ">")])
+def test_a_scaled_nifti_gives_whole_numbers_and_is_written_unscaled(tmp_path, dtype, endianness):
+    path = tmp_path / "scaled.nii.gz"
+    image = nibabel.Nifti1Image(VOLUME.astype(float), AFFINE, nibabel.Nifti1Header(endianness=endianness))
     image.set_data_dtype(dtype)
     image.header["descrip"] = b"kept"
-    nibabel.save(image, path := tmp_path / "scaled.nii.gz")
+    nibabel.save(image, path)
     assert not np.array_equal(nibabel.load(path).get_fdata(), VOLUME)
-    np.testing.assert_array_equal(read(path), VOLUME)
-    rl.write_labels(tmp_path / "out.nii.gz", read(path), like=path)
+
+    labels = read(path)
+    rl.write_labels(tmp_path / "out.nii.gz", labels, like=path)
+
+    np.testing.assert_array_equal(labels, VOLUME)
     out = nibabel.load(tmp_path / "out.nii.gz")
-    assert (out.dataobj.slope, out.get_data_dtype(), out.header["descrip"]) == (1, np.uint8, b"kept")
+    assert out.dataobj.slope == 1
+    assert out.get_data_dtype() == np.uint8
+    assert out.header["descrip"] == b"kept"
     np.testing.assert_array_equal(out.get_fdata(), VOLUME)
 
 
@@ -88,62 +106,79 @@ def test_a_scaled_nifti_that_holds_no_labels_is_refused(tmp_path, values):
         read(tmp_path / "coarse.nii")
 
 
-def test_a_remap_drops_a_niftis_table_of_names_and_keeps_its_comment(tmp_path):
+@pytest.mark.parametrize(("mapping", "codes"), [({}, [30, 6]), ({4: 3}, [6])], ids=["no change", "remap"])
+def test_a_remap_drops_a_niftis_table_of_names_and_keeps_its_comment(tmp_path, mapping, codes):
     image = nibabel.Nifti1Image(VOLUME, AFFINE)
     image.header.extensions.extend(nibabel.nifti1.Nifti1Extension(code, b"text") for code in (30, 6))
-    nibabel.save(image, path := tmp_path / "in.nii")
-    for mapping, codes in (({}, [30, 6]), ({4: 3}, [6])):
-        rl.write_labels(tmp_path / "out.nii", labels := rl.RemapLabels(mapping)(VOLUME), like=path)
-        assert nibabel.load(tmp_path / "out.nii").header.extensions.get_codes() == codes
-        np.testing.assert_array_equal(nibabel.load(tmp_path / "out.nii").dataobj, labels)
+    nibabel.save(image, tmp_path / "in.nii")
+    labels = rl.RemapLabels(mapping)(VOLUME)
+
+    rl.write_labels(tmp_path / "out.nii", labels, like=tmp_path / "in.nii")
+
+    out = nibabel.load(tmp_path / "out.nii")
+    assert out.header.extensions.get_codes() == codes
+    np.testing.assert_array_equal(out.dataobj, labels)
 
 
 @pytest.mark.parametrize(
     ("depth", "color_type", "row", "expected"),
     [
-        (1, 0, b"\x40", [0, 1]),
-        (2, 0, b"\x70", [1, 3]),
-        (4, 0, b"\x2f", [2, 15]),
-        (16, 0, b"\x00\x01\x01\x2c", [1, 300]),
-        (16, 2, struct.pack(">6H", 21, 0, 1, 300, 2, 3), [[21, 0, 1], [300, 2, 3]]),
+        pytest.param(1, GREY, b"\x40", [0, 1], id="1 bit"),
+        pytest.param(2, GREY, b"\x70", [1, 3], id="2 bits"),
+        pytest.param(4, GREY, b"\x2f", [2, 15], id="4 bits"),
+        pytest.param(16, GREY, b"\x00\x01\x01\x2c", [1, 300], id="16 bits"),
+        pytest.param(16, RGB, struct.pack(">6H", 21, 0, 1, 300, 2, 3), [[21, 0, 1], [300, 2, 3]], id="16-bit RGB"),
     ],
 )
 def test_png_gives_its_stored_samples(tmp_path, depth, color_type, row, expected):
-    (tmp_path / "a.png").write_bytes(png(2, 1, depth, color_type, b"\0" + row))
+    (tmp_path / "a.png").write_bytes(png(width=2, height=1, depth=depth, color_type=color_type, rows=b"\0" + row))
     assert read(tmp_path / "a.png").tolist() == [expected]
 
 
 @pytest.mark.parametrize("extension", [".png", ".gif", ".bmp", ".tif"])
 def test_a_palette_gives_indices_and_its_colours_follow_a_remap(tmp_path, extension):
+    path = tmp_path / f"in{extension}"
+    out = tmp_path / f"out{extension}"
     image = Image.fromarray(MASK)
     image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 7, 7, 7, 0, 0, 128])
-    image.save(path := tmp_path / f"in{extension}", optimize=False)
+    image.save(path, optimize=False)
+
+    rl.write_labels(out, rl.RemapLabels({4: 3, 1: 200})(MASK), like=path)
+
     np.testing.assert_array_equal(read(path), MASK)
-    rl.write_labels(out := tmp_path / f"out{extension}", rl.RemapLabels({4: 3, 1: 200})(MASK), like=path)
     assert set(np.unique(Image.open(out))) == {0, 2, 3, 200}
     np.testing.assert_array_equal(Image.open(out).convert("RGB"), image.convert("RGB"))
 
 
-def test_a_two_colour_bmp_and_a_transparent_grey(tmp_path):
+def test_a_transparent_grey_adds_no_channel(tmp_path):
+    Image.fromarray(MASK // 4).save(tmp_path / "a.png", transparency=0)
+    np.testing.assert_array_equal(read(tmp_path / "a.png"), MASK // 4)
+
+
+def test_a_bmp_with_a_palette_of_black_and_white_gives_its_indices(tmp_path):
     image = Image.fromarray(MASK // 4)
-    image.save(tmp_path / "a.png", transparency=0)
     image.putpalette([0, 0, 0, 255, 255, 255])
     image.save(tmp_path / "a.bmp")
-    Image.fromarray(MASK == 4).save(tmp_path / "b.bmp")
-    for name in "a.png", "a.bmp", "b.bmp":
-        np.testing.assert_array_equal(read(tmp_path / name), MASK // 4)
+    np.testing.assert_array_equal(read(tmp_path / "a.bmp"), MASK // 4)
+
+
+def test_a_bmp_of_one_bit_gives_0_and_1(tmp_path):
+    Image.fromarray(MASK == 4).save(tmp_path / "a.bmp")
+    np.testing.assert_array_equal(read(tmp_path / "a.bmp"), MASK // 4)
 
 
 @pytest.mark.parametrize("bands", [1, 3])
 @pytest.mark.parametrize(
     "options",
     [
-        {},
-        {"compress": "lzw", "predictor": 2},
-        {"tiled": True, "blockxsize": 64, "blockysize": 32, "compress": "deflate", "sparse_ok": True},
-        {"interleave": "band"},
-        {"interleave": "band", "compress": "zstd", "tiled": True},
-        {"endianness": "big", "bigtiff": "yes"},
+        pytest.param({}, id="plain"),
+        pytest.param({"compress": "lzw", "predictor": 2}, id="lzw"),
+        pytest.param(
+            {"tiled": True, "blockxsize": 64, "blockysize": 32, "compress": "deflate", "sparse_ok": True}, id="sparse"
+        ),
+        pytest.param({"interleave": "band"}, id="planes"),
+        pytest.param({"interleave": "band", "compress": "zstd", "tiled": True}, id="tiled planes"),
+        pytest.param({"endianness": "big", "bigtiff": "yes"}, id="big-endian BigTIFF"),
     ],
 )
 def test_geotiffs_as_gdal_writes_them(tmp_path, bands, options, monkeypatch):
@@ -151,15 +186,24 @@ def test_geotiffs_as_gdal_writes_them(tmp_path, bands, options, monkeypatch):
     data = np.stack([MASK.astype(np.uint16) * (100 + band) for band in range(bands)])
     data[:, :100] = 0
     file = rl.read_labels(geotiff(tmp_path / "in.tif", data, **options))
-    np.testing.assert_array_equal(file, data[0] if bands == 1 else np.moveaxis(data, 0, -1))
+    np.testing.assert_array_equal(file, np.moveaxis(data, 0, -1).squeeze())
     rl.write_labels(tmp_path / "out.tif", file)
     with rasterio.open(tmp_path / "out.tif") as out:
-        assert (out.crs, out.transform, out.profile["tiled"]) == (GEO["crs"], GEO["transform"], True)
+        assert out.crs == GEO["crs"]
+        assert out.transform == GEO["transform"]
+        assert out.profile["tiled"]
         np.testing.assert_array_equal(out.read(), data)
 
 
 @pytest.mark.parametrize(
-    ("mapping", "nodata"), [({1: 3}, 4), ({4: 255}, 255), ({4: 0}, None), ({2: 4}, None), ({4: 1, 1: 4}, 1)]
+    ("mapping", "nodata"),
+    [
+        pytest.param({1: 3}, 4, id="stays"),
+        pytest.param({4: 255}, 255, id="moves"),
+        pytest.param({4: 0}, None, id="joins a class"),
+        pytest.param({2: 4}, None, id="is joined by a class"),
+        pytest.param({4: 1, 1: 4}, 1, id="swaps with a class"),
+    ],
 )
 def test_nodata_follows_a_remap_or_is_dropped(tmp_path, mapping, nodata):
     path = geotiff(tmp_path / "in.tif", MASK[None], nodata=4)
@@ -176,26 +220,38 @@ def test_a_remap_in_place_is_seen_too(tmp_path):
     assert rl.read_labels(tmp_path / "out.tif").nodata == 255
 
 
-def test_tiff_stacks(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", VOLUME, imagej=True, truncate=True)
-    tifffile.imwrite(tmp_path / "b.tif", VOLUME, compression="zlib")
+@pytest.mark.parametrize(
+    "options", [{"imagej": True, "truncate": True}, {"compression": "zlib"}], ids=["one directory", "deflated"]
+)
+def test_a_tiff_stack_is_read_as_a_volume(tmp_path, options):
+    tifffile.imwrite(tmp_path / "a.tif", VOLUME, **options)
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), VOLUME)
+
+
+def test_a_tiff_that_was_written_a_page_at_a_time_is_read_as_a_volume(tmp_path):
     for page in VOLUME:
-        tifffile.imwrite(tmp_path / "c.tif", page, append=True)
-    for name in "abc":
-        np.testing.assert_array_equal(read(tmp_path / f"{name}.tif"), VOLUME)
+        tifffile.imwrite(tmp_path / "a.tif", page, append=True)
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), VOLUME)
 
 
-def test_segment_names_follow_a_remap(tmp_path):
-    names = {1: "liver", 2: "spleen", 4: "tumor"}
-    header = {
-        f"Segment{i}_{k}": str(v)
-        for i, row in enumerate(names.items())
-        for k, v in zip(("LabelValue", "Name"), row, strict=True)
-    }
-    nrrd.write(str(path := tmp_path / "in.seg.nrrd"), VOLUME, header)
-    for mapping, expected in (({4: 3, 1: 0}, {2: "spleen", 3: "tumor"}), ({4: 1}, {1: "liver + tumor", 2: "spleen"})):
-        rl.write_labels(tmp_path / "out.seg.nrrd", rl.RemapLabels(mapping)(VOLUME), like=path)
-        assert rl.read_labels(tmp_path / "out.seg.nrrd").names == expected
+@pytest.mark.parametrize(
+    ("mapping", "expected"),
+    [
+        pytest.param({4: 3, 1: 0}, {2: "spleen", 3: "tumor"}, id="moved and removed"),
+        pytest.param({4: 1}, {1: "liver + tumor", 2: "spleen"}, id="merged"),
+    ],
+)
+def test_segment_names_follow_a_remap(tmp_path, mapping, expected):
+    header = {}
+    for number, (value, name) in enumerate({1: "liver", 2: "spleen", 4: "tumor"}.items()):
+        header[f"Segment{number}_LabelValue"] = str(value)
+        header[f"Segment{number}_Name"] = name
+    path = tmp_path / "in.seg.nrrd"
+    nrrd.write(str(path), VOLUME, header)
+
+    rl.write_labels(tmp_path / "out.seg.nrrd", rl.RemapLabels(mapping)(VOLUME), like=path)
+
+    assert rl.read_labels(tmp_path / "out.seg.nrrd").names == expected
 
 
 @pytest.mark.parametrize(
@@ -218,30 +274,41 @@ def test_a_write_that_would_lose_labels_is_refused(tmp_path, name, labels, messa
 @pytest.mark.parametrize("extension", [".png", ".gif", ".bmp", ".tif", ".npy", *VOLUMES])
 @pytest.mark.parametrize("kept", [0, 0.02, 0.6, 0.97])
 def test_a_truncated_file_is_named(tmp_path, extension, kept):
-    rl.write_labels(path := tmp_path / f"cut{extension}", VOLUME if extension in VOLUMES else MASK)
+    path = tmp_path / f"cut{extension}"
+    if extension in VOLUMES:
+        rl.write_labels(path, VOLUME)
+    else:
+        rl.write_labels(path, MASK)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(rl.LabelFileError, match=r"cannot read .*cut\."):
         read(path)
 
 
-def test_absurd_sizes_are_refused(tmp_path):
+def absurd_nifti():
     header = nibabel.Nifti1Header()
     header.set_data_shape((30000, 30000, 30000))
-    files = {
-        "a.png": png(10**6, 10**6, 8, 0, b"\0\0"),
-        "b.png": png(40000, 40000, 8, 0, b"\0\0"),
-        "a.nii.gz": gzip.compress(header.binaryblock + bytes(99)),
-        "a.nrrd": b"NRRD0004\ntype: uint8\ndimension: 3\nsizes: 9000 9000 9000\nencoding: raw\n\n123",
-        "a.mha": b"NDims = 3\nDimSize = 9000 9000 9000\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n123",
-    }
-    for name, data in files.items():
-        (tmp_path / name).write_bytes(data)
-        with pytest.raises(rl.LabelFileError, match="declares"):
-            read(tmp_path / name)
+    return gzip.compress(header.binaryblock + bytes(99))
+
+
+ABSURD = {
+    "a.png": png(width=10**6, height=10**6, rows=b"\0\0"),
+    "b.png": png(width=40000, height=40000, rows=b"\0\0"),
+    "a.nii.gz": absurd_nifti(),
+    "a.nrrd": b"NRRD0004\ntype: uint8\ndimension: 3\nsizes: 9000 9000 9000\nencoding: raw\n\n123",
+    "a.mha": b"NDims = 3\nDimSize = 9000 9000 9000\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n123",
+}
+
+
+@pytest.mark.parametrize("name", ABSURD)
+def test_an_absurd_size_is_refused(tmp_path, name):
+    (tmp_path / name).write_bytes(ABSURD[name])
+    with pytest.raises(rl.LabelFileError, match="declares"):
+        read(tmp_path / name)
 
 
 def test_a_png_of_20000_by_20000_is_real_data(tmp_path):
-    (tmp_path / "map.png").write_bytes(png(20000, 20000, 1, 0, (b"\0\x80" + bytes(2499)) * 20000))
+    row_with_one_pixel = b"\0\x80" + bytes(2499)
+    (tmp_path / "map.png").write_bytes(png(width=20000, height=20000, depth=1, rows=row_with_one_pixel * 20000))
     assert np.count_nonzero(read(tmp_path / "map.png")) == 20000
 
 
@@ -262,24 +329,56 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         read("a.nrrd")
 
 
-def test_real_files_read_with_their_counts_and_survive_a_write(real, manifest, tmp_path):
-    for entry in (entry for entry in manifest if entry["role"] != "image"):
+def counts_in(file):
+    """The pixels of each value, which is spelt as "4", or of each colour, which is spelt as "128,0,0"."""
+    array = np.asarray(file)
+    if file.channels:
+        values, counts = np.unique(array.reshape(-1, 3), axis=0, return_counts=True)
+    else:
+        values, counts = np.unique(array, return_counts=True)
+    found = {}
+    for value, count in zip(values, counts, strict=True):
+        found[",".join(str(int(number)) for number in np.ravel(value))] = count
+    return found
+
+
+def counts_listed(measured):
+    """The manifest lists all the counts or the ten largest, and spells a value as its dtype does."""
+    listed = measured.get("counts")
+    if not listed:
+        listed = measured["top10"]
+    booleans = {"False": "0", "True": "1"}
+    return {booleans.get(value, value.removesuffix(".0")): count for value, count in listed.items()}
+
+
+@pytest.fixture
+def real_labels(manifest):
+    return [entry for entry in manifest if entry["role"] != "image"]
+
+
+def test_real_files_are_read_with_their_counts(real, real_labels):
+    for entry in real_labels:
         file = rl.read_labels(real / entry["path"])
-        array, measured = np.asarray(file), entry["measured"]
         if entry["role"] == "format-test":
             with rasterio.open(real / entry["path"]) as other:
-                np.testing.assert_array_equal(array, np.moveaxis(other.read(), 0, -1).squeeze())
+                np.testing.assert_array_equal(file, np.moveaxis(other.read(), 0, -1).squeeze())
         else:
-            values, counts = np.unique(
-                array.reshape(-1, 3) if file.channels else array, axis=0 if file.channels else None, return_counts=True
-            )
-            found = {",".join(str(int(v)) for v in np.ravel(value)): n for value, n in zip(values, counts, strict=True)}
-            listed = measured.get("counts") or measured["top10"]
-            expected = {{"False": "0", "True": "1"}.get(key, key.removesuffix(".0")): n for key, n in listed.items()}
-            assert len(found) == measured["n_distinct"] and expected.items() <= found.items(), entry["path"]
-        rl.write_labels(out := tmp_path / entry["path"].replace("/", "_").replace(".jpg", ".png"), array, like=file)
+            found = counts_in(file)
+            assert len(found) == entry["measured"]["n_distinct"], entry["path"]
+            assert counts_listed(entry["measured"]).items() <= found.items(), entry["path"]
+
+
+def test_real_files_survive_a_write(real, real_labels, tmp_path):
+    for entry in real_labels:
+        file = rl.read_labels(real / entry["path"])
+        out = tmp_path / entry["path"].replace("/", "_").replace(".jpg", ".png")
+
+        rl.write_labels(out, np.asarray(file), like=file)
+
         again = rl.read_labels(out)
-        np.testing.assert_array_equal(again, array)
-        assert (again.names, again.crs, again.nodata) == (file.names, file.crs, file.nodata)
-        for field in "affine", "palette":
-            np.testing.assert_array_equal(getattr(again, field), getattr(file, field), err_msg=entry["path"])
+        np.testing.assert_array_equal(again, np.asarray(file))
+        assert again.names == file.names
+        assert again.crs == file.crs
+        assert again.nodata == file.nodata
+        np.testing.assert_array_equal(again.affine, file.affine, err_msg=entry["path"])
+        np.testing.assert_array_equal(again.palette, file.palette, err_msg=entry["path"])

@@ -15,7 +15,21 @@ import rasterio
 import SimpleITK as sitk
 import tifffile
 import torchio as tio
-from label_files import AFFINE, MASK, PALETTE, STACK, TRANSFORM, VARIANTS, WORLD, by_gdal, by_itk, exif, picture, raster
+from label_files import (
+    AFFINE,
+    MASK,
+    ORIENTATION_TAG,
+    PALETTE,
+    STACK,
+    TRANSFORM,
+    VARIANTS,
+    WORLD,
+    by_gdal,
+    by_itk,
+    exif,
+    picture,
+    raster,
+)
 from PIL import Image
 
 import remaplabels as rl
@@ -27,6 +41,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning"),
 ]
 SWAP = {1: 2, 2: 1}
+NO_CHANGE = {9: 8}
 
 
 @pytest.fixture(autouse=True)
@@ -41,21 +56,36 @@ def make(name):
 
 
 def findings(source="src", target="dst", mapping=SWAP):
-    return [(f.kind, f.detail) for f in rl.convert(source, target, mapping=mapping, workers=1).findings]
+    """Convert, and give the kind and the detail of each finding."""
+    report = rl.convert(source, target, mapping=mapping, workers=1)
+    return [(finding.kind, finding.detail) for finding in report.findings]
+
+
+def files_in(folder):
+    return sorted(os.listdir(folder))
+
+
+def by_another_reader(volume):
+    if volume.suffix == ".mgz":
+        return VARIANTS["bytes.mgz"].read(volume)
+    return by_itk(volume)
 
 
 @pytest.mark.parametrize("target", ["a.nii.gz", "a.hdr", "a.nrrd", "a.nhdr", "a.mha", "a.mgz"])
 @pytest.mark.parametrize("source", ["itk.nii.gz", "microns.nii", "itk.nrrd", "spacings.nrrd", "compressed.mha"])
 def test_a_volume_keeps_its_grid_in_another_format(source, target):
     before = by_itk(make(source))
-    assert rl.convert(f"src/{source}", f"converted/{target}", mapping={9: 8}).ok
+    assert rl.convert(f"src/{source}", f"converted/{target}", mapping=NO_CHANGE).ok
     rl.write_labels(f"written/{target}", np.ones_like(before.labels), like=f"src/{source}")
     for folder in "converted", "written":
-        after = VARIANTS["bytes.mgz"].read(Path(folder, target)) if ".mgz" in target else by_itk(Path(folder, target))
+        after = by_another_reader(Path(folder, target))
         assert after.facts.get("size", after.labels.shape) == before.facts["size"]
         np.testing.assert_allclose(after.facts["affine"], before.facts["affine"], atol=1e-4)
-    after = np.asarray(rl.read_labels(f"converted/{target}"))
-    np.testing.assert_array_equal(after, STACK if ".mha" in target else STACK.T)
+    converted = rl.read_labels(f"converted/{target}")
+    if target.endswith(".mha"):
+        np.testing.assert_array_equal(converted, STACK)
+    else:
+        np.testing.assert_array_equal(converted, STACK.T)
 
 
 @pytest.mark.parametrize(("source", "target"), [("geo.tif", "a.png"), ("world.png", "a.tif"), ("aux_xml.png", "a.tif")])
@@ -63,7 +93,8 @@ def test_a_map_keeps_its_place_in_another_format(source, target):
     before = by_gdal(make(source))
     assert findings(f"src/{source}", f"dst/{target}") == []
     after = by_gdal(Path("dst", target))
-    assert (after.facts["transform"], after.facts["crs"]) == (TRANSFORM, before.facts["crs"])
+    assert after.facts["transform"] == TRANSFORM
+    assert after.facts["crs"] == before.facts["crs"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +113,9 @@ def test_a_map_keeps_its_place_in_another_format(source, target):
 )
 def test_a_file_fails_rather_than_lose_its_place(source, target, lost):
     ((kind, detail),) = findings(make(source), f"dst/{target}")
-    assert kind == "failed" and lost in detail and os.listdir("dst") == []
+    assert kind == "failed"
+    assert lost in detail
+    assert files_in("dst") == []
 
 
 def test_write_labels_says_when_the_format_has_no_place_for_the_geometry():
@@ -92,8 +125,10 @@ def test_write_labels_says_when_the_format_has_no_place_for_the_geometry():
 
 def test_a_scale_on_the_values_fails_a_remap():
     raster(then=lambda file: setattr(file, "scales", [0.5]))("src/a.tif")
-    assert "the scale of its values" in findings()[0][1] and not os.listdir("dst")
-    assert findings(mapping={9: 8}) == []
+    _, detail = findings()[0]
+    assert "the scale of its values" in detail
+    assert files_in("dst") == []
+    assert findings(mapping=NO_CHANGE) == []
 
 
 def test_what_a_remap_makes_false_is_named():
@@ -101,15 +136,21 @@ def test_what_a_remap_makes_false_is_named():
     Path("src/a.qml").write_text("<style/>")
     Path("src/a.tif.vat.dbf").write_text("table")
     ((kind, detail),) = findings()
-    assert kind == "dropped" and all(word in detail for word in ("statistics", ".qml", ".tif.vat.dbf"))
+    assert kind == "dropped"
+    for dropped in "statistics", ".qml", ".tif.vat.dbf":
+        assert dropped in detail
     with rasterio.open("dst/a.tif") as out:
-        assert out.tags(1) == {"OWNER": "survey"} and os.listdir("dst") == ["a.tif"]
-    assert findings(target="same", mapping={9: 8}) == [] and sorted(os.listdir("same")) == sorted(os.listdir("src"))
+        assert out.tags(1) == {"OWNER": "survey"}
+        assert files_in("dst") == ["a.tif"]
+    assert findings(target="same", mapping=NO_CHANGE) == []
+    assert files_in("same") == files_in("src")
 
 
 def test_what_another_format_cannot_hold_is_named():
     ((kind, detail),) = findings(make("palette.png"), "dst/a.npy")
-    assert kind == "dropped" and "palette" in detail and "transparency" in detail
+    assert kind == "dropped"
+    assert "palette" in detail
+    assert "transparency" in detail
 
 
 @pytest.mark.parametrize("name", ["a.TfW", "a.tifw", "a.wld"])
@@ -117,13 +158,15 @@ def test_every_kind_of_world_file_goes_along(name):
     picture()("src/a.tif")
     Path("src", name).write_text(WORLD)
     Path("src/a.prj").write_text("PROJCS")
-    assert findings() == [] and sorted(os.listdir("dst")) == sorted(os.listdir("src"))
+    assert findings() == []
+    assert files_in("dst") == files_in("src")
 
 
 def test_a_jpeg_keeps_its_world_file_and_orientation_as_a_png():
     picture(MASK // 4 * 255, exif=exif(6), quality=100, beside={".jgw": WORLD})(Path("src/a.jpg"))
     assert rl.convert("src", "dst", from_="kvasir", to="train").ok
-    assert Image.open("dst/a.png").getexif()[274] == 6 and by_gdal("dst/a.png").facts["transform"] == TRANSFORM
+    assert Image.open("dst/a.png").getexif()[ORIENTATION_TAG] == 6
+    assert by_gdal("dst/a.png").facts["transform"] == TRANSFORM
 
 
 def test_categories_beside_a_raster_follow_a_remap():
@@ -150,7 +193,7 @@ def test_what_an_old_output_left_beside_it_does_not_describe_the_new():
     assert rl.convert("moved.tif", "dst/a.png", mapping=SWAP, overwrite=True).ok
     assert by_gdal("dst/a.png").facts["transform"].c == 7
     assert rl.convert(make("grey.png"), "dst/a.png", mapping=SWAP, overwrite=True).ok
-    assert os.listdir("dst") == ["a.png"]
+    assert files_in("dst") == ["a.png"]
 
 
 def test_a_bare_array_written_over_a_picture_leaves_its_world_file():
@@ -165,15 +208,28 @@ def test_notes_that_may_name_the_old_values_are_dropped_and_named():
         file["label"] = STACK
         file["label"].attrs.update(organs=["liver", "spleen"], site=3, _FillValue=2)
     dropped = " ".join(detail for _, detail in findings())
-    assert dropped.count("organs") == 2 and "CLASS_1" in dropped and "NOTE" in dropped
-    assert "DATE" not in dropped and "site" not in dropped and rl.read_labels("dst/c.h5").nodata == 1
+    assert dropped.count("organs") == 2
+    assert "CLASS_1" in dropped
+    assert "NOTE" in dropped
+    assert "DATE" not in dropped
+    assert "site" not in dropped
+    assert rl.read_labels("dst/c.h5").nodata == 1
 
 
 def test_a_label_that_is_edited_and_saved_keeps_what_is_its_own():
-    file = rl.read_labels(path := make("geo_no_data.tif"))
+    path = make("geo_no_data.tif")
+    file = rl.read_labels(path)
     np.asarray(file)[10, 10] = 3
+
     rl.write_labels(path, file)
-    assert (rl.read_labels(path).nodata, np.asarray(rl.read_labels(path))[10, 10]) == (4, 3)
+
+    saved = rl.read_labels(path)
+    assert saved.nodata == 4
+    assert np.asarray(saved)[10, 10] == 3
+
+
+def test_other_labels_that_overwrite_like_name_what_it_loses():
+    path = make("geo_no_data.tif")
     with pytest.warns(UserWarning, match="without its no-data value"):
         rl.write_labels(path, MASK[::-1], like=path)
 
@@ -198,13 +254,16 @@ def test_no_array_is_replaced_or_lost_unasked(name):
 def test_a_niftis_names_follow_a_remap(code):
     rows = '<Label Key="1" Red="1"><![CDATA[kidney]]></Label><Label Key="2">liver &amp; co</Label>'
     image = nibabel.Nifti1Image(STACK, AFFINE)
-    for own_code, text in (code, f"<LabelTable>{rows}</LabelTable>"), (6, "drawn twice"), (6, "1: kidney"), (4, "afni"):
+    extensions = [(code, f"<LabelTable>{rows}</LabelTable>"), (6, "drawn twice"), (6, "1: kidney"), (4, "afni")]
+    for own_code, text in extensions:
         image.header.extensions.append(nibabel.nifti1.Nifti1Extension(own_code, text.encode()))
     nibabel.save(image, "src/a.nii.gz")
     ((kind, detail),) = findings()
-    assert kind == "dropped" and detail.count("extension") == 2
+    assert kind == "dropped"
+    assert detail.count("extension") == 2
     table, comment = (extension.content.rstrip(b"\0") for extension in nibabel.load("dst/a.nii.gz").header.extensions)
-    assert b'<Label Key="2" Red="1"><![CDATA[kidney]]>' in table and comment == b"drawn twice"
+    assert b'<Label Key="2" Red="1"><![CDATA[kidney]]>' in table
+    assert comment == b"drawn twice"
     assert rl.read_labels("dst/a.nii.gz").names == {2: "kidney", 1: "liver & co"}
     findings(target="merged", mapping={2: 1, 1: 1})
     assert rl.read_labels("merged/a.nii.gz").names == {1: "kidney + liver & co"}
@@ -213,7 +272,7 @@ def test_a_niftis_names_follow_a_remap(code):
 def test_freesurfers_colour_table_is_dropped_by_a_remap_alone():
     Path("src/a.mgh").write_bytes(nibabel.MGHImage(STACK, AFFINE).to_bytes() + struct.pack(">3i", 1, -2, 5))
     assert findings() == [("dropped", "it was written without its colour table")]
-    assert findings(target="same", mapping={9: 8}) == []
+    assert findings(target="same", mapping=NO_CHANGE) == []
 
 
 def test_segment_names_in_any_script_survive():
@@ -224,7 +283,8 @@ def test_segment_names_in_any_script_survive():
     sitk.WriteImage(image, "src/a.seg.nrrd")
     assert findings(mapping={4: 3}) == []
     out = sitk.ReadImage("dst/a.seg.nrrd")
-    assert (out.GetMetaData("Segment1_Name"), out.GetMetaData("Segment1_LabelValue")) == ("肝脏", "3")
+    assert out.GetMetaData("Segment1_Name") == "肝脏"
+    assert out.GetMetaData("Segment1_LabelValue") == "3"
     assert rl.read_labels("dst/a.seg.nrrd").names == {1: "Läsion", 3: "肝脏"}
 
 
@@ -233,19 +293,26 @@ def test_segment_names_in_any_script_survive():
 def test_an_image_gives_a_prediction_its_geometry_and_nothing_else(bands, dtype, nodata):
     image = np.random.default_rng(0).integers(1, 250, (64, 64, bands)).astype(dtype)
     raster(image, nodata=nodata, then=lambda file: setattr(file, "scales", [1e-4] * bands))("image.tif")
-    prediction = (image[..., 0] > 100) * np.uint8(255)  # a function of the image's values, as a remap would be
+    prediction = np.where(image[..., 0] > 100, 255, 0).astype(np.uint8)  # a function of the values, as a remap is
     rl.write_labels("out.tif", prediction, like="image.tif")
     with rasterio.open("out.tif") as out:
-        assert (out.nodata, out.scales, out.dtypes, out.transform) == (None, (1,), ("uint8",), TRANSFORM)
+        assert out.transform == TRANSFORM
+        assert out.nodata is None
+        assert out.scales == (1,)
+        assert out.dtypes == ("uint8",)
 
 
-def test_a_label_of_which_it_is_no_remap_gives_no_palette_or_names():
+def test_a_label_of_which_it_is_no_remap_gives_no_palette():
     picture(palette=PALETTE)("label.png")
     rl.write_labels("out.png", MASK[::-1], like="label.png")
     assert Image.open("out.png").mode == "L"
+
+
+def test_a_label_of_which_it_is_no_remap_gives_its_spacing_but_no_names():
     nrrd.write("label.nrrd", STACK, {"spacings": [1, 2, 3], "Segment0_Name": "liver", "Segment0_LabelValue": "1"})
     rl.write_labels("out.nrrd", STACK[::-1], like="label.nrrd")
-    assert not rl.read_labels("out.nrrd").names and sitk.ReadImage("out.nrrd").GetSpacing() == (1, 2, 3)
+    assert not rl.read_labels("out.nrrd").names
+    assert sitk.ReadImage("out.nrrd").GetSpacing() == (1, 2, 3)
 
 
 def test_like_may_be_a_scaled_scan_with_several_contrasts():
@@ -256,15 +323,20 @@ def test_like_may_be_a_scaled_scan_with_several_contrasts():
     np.testing.assert_allclose(nibabel.load("out.nii.gz").affine, AFFINE)
 
 
-@pytest.mark.parametrize("kind", ["imagej", "ome"])
-def test_a_label_has_the_voxel_size_of_a_stack_with_channels(kind):
-    metadata = (
-        {"axes": "ZCYX", "spacing": 1.5, "unit": "um"} if kind == "imagej" else {"axes": "ZCYX", "PhysicalSizeZ": 1.5}
-    )
+@pytest.mark.parametrize(
+    ("kind", "metadata"),
+    [
+        pytest.param("imagej", {"axes": "ZCYX", "spacing": 1.5, "unit": "um"}, id="imagej"),
+        pytest.param("ome", {"axes": "ZCYX", "PhysicalSizeZ": 1.5}, id="ome"),
+    ],
+)
+def test_a_label_has_the_voxel_size_of_a_stack_with_channels(kind, metadata):
     tifffile.imwrite("image.tif", np.stack([STACK * np.uint16(300)] * 2, 1), metadata=metadata, **{kind: True})
     rl.write_labels("out.tif", STACK, like="image.tif")
     with tifffile.TiffFile("out.tif") as out:
-        assert (out.series[0].kind, out.series[0].axes) == (kind, "ZYX") and "1.5" in out.pages[0].description
+        assert out.series[0].kind == kind
+        assert out.series[0].axes == "ZYX"
+        assert "1.5" in out.pages[0].description
         np.testing.assert_array_equal(out.asarray(), STACK)
 
 
@@ -274,18 +346,29 @@ def centre_in_the_scanner(path):
     return image.TransformContinuousIndexToPhysicalPoint(index.tolist())
 
 
-@pytest.mark.parametrize("target", ["out.nii.gz", "out.mha"])
-@pytest.mark.parametrize("source", ["plain.nii.gz", "compressed.mha", "itk.nrrd"])
-def test_a_label_is_written_with_its_own_affine_and_one_that_disagrees_with_like_raises(source, target):
+VOLUME_SOURCES = ["plain.nii.gz", "compressed.mha", "itk.nrrd"]
+VOLUME_TARGETS = ["out.nii.gz", "out.mha"]
+
+
+@pytest.mark.parametrize("target", VOLUME_TARGETS)
+@pytest.mark.parametrize("source", VOLUME_SOURCES)
+def test_a_label_is_written_with_its_own_affine(source, target):
     path = make(source)
     loaded = mt.LoadImage(ensure_channel_first=True)(path)
     turned = mt.Orientation("RAS")(loaded)
     for label in loaded, turned, turned[0], tio.ToCanonical()(tio.LabelMap(path)), loaded[0]:
         rl.write_labels(target, label)
         np.testing.assert_allclose(centre_in_the_scanner(target), centre_in_the_scanner(path), atol=1e-3)
+
+
+@pytest.mark.parametrize("target", VOLUME_TARGETS)
+@pytest.mark.parametrize("source", VOLUME_SOURCES)
+def test_a_label_takes_like_only_while_it_has_not_moved(source, target):
+    path = make(source)
+    loaded = mt.LoadImage(ensure_channel_first=True)(path)
     rl.write_labels(target, loaded, like=path)
     assert sitk.ReadImage(target).GetSize() == sitk.ReadImage(path).GetSize()
-    for moved in turned, mt.Flip(0)(loaded):
+    for moved in mt.Orientation("RAS")(loaded), mt.Flip(0)(loaded):
         with pytest.raises(rl.LabelFileError, match="own affine is not that of like="):
             rl.write_labels(target, moved, like=path)
 
@@ -308,39 +391,68 @@ def save_arrays(path, **arrays):
         file.update(arrays)
 
 
-@pytest.mark.parametrize("name", ["a.npz", "a.h5"])
-def test_a_key_chooses_the_array_and_the_others_are_kept(name, capsys):
-    save_arrays(path := f"src/{name}", imgs=STACK * 9, gt_a=STACK, gt_b=STACK[::-1])
+def load_arrays(path):
+    if path.endswith(".npz"):
+        with np.load(path) as arrays:
+            return {key: arrays[key].tolist() for key in arrays}
+    with h5py.File(path) as arrays:
+        return {key: arrays[key][()].tolist() for key in arrays}
+
+
+@pytest.fixture(params=["a.npz", "a.h5"])
+def archive(request):
+    """The name of a file in ``src`` that has an image and two labels."""
+    save_arrays(f"src/{request.param}", imgs=STACK * 9, gt_a=STACK, gt_b=STACK[::-1])
+    return request.param
+
+
+def test_a_file_with_two_labels_asks_for_a_key(archive):
     with pytest.raises(rl.LabelFileError, match="any of gt_a, gt_b could be the label: say which with key= or --key"):
-        rl.read_labels(path)
+        rl.read_labels(f"src/{archive}")
+
+
+def test_a_key_that_the_file_lacks_is_an_error(archive):
     with pytest.raises(rl.LabelFileError, match="no array named 'seg', only"):
-        rl.read_labels(path, key="seg")
+        rl.read_labels(f"src/{archive}", key="seg")
+
+
+def test_check_passes_a_file_with_two_labels_only_with_a_key(archive):
     assert main(["check", "src", "--num-classes", "5"]) == 1
     assert main(["check", "src", "--num-classes", "5", "--key", "gt_b"]) == 0
+
+
+def test_a_key_chooses_the_array_to_write_and_the_others_are_kept(archive):
     assert main(["convert", "src", "dst", "--map", "4:300", "--key", "gt_b"]) == 0
-    rl.write_labels(f"dst/{name}", STACK // 4, key="gt_a")
-    rl.write_labels(f"dst/{name}", STACK // 2, key="new")
-    expected = {"imgs": STACK * 9, "gt_a": STACK // 4, "gt_b": np.where(STACK == 4, 300, STACK.astype(int))[::-1]}
-    with np.load(f"dst/{name}") if name.endswith(".npz") else h5py.File(f"dst/{name}") as arrays:
-        assert {key: arrays[key][()].tolist() for key in arrays} == {
-            key: array.tolist() for key, array in (expected | {"new": STACK // 2}).items()
-        }
+    rl.write_labels(f"dst/{archive}", STACK // 4, key="gt_a")
+    rl.write_labels(f"dst/{archive}", STACK // 2, key="new")
+
+    assert load_arrays(f"dst/{archive}") == {
+        "imgs": (STACK * 9).tolist(),
+        "gt_a": (STACK // 4).tolist(),
+        "gt_b": np.where(STACK == 4, 300, STACK.astype(int))[::-1].tolist(),
+        "new": (STACK // 2).tolist(),
+    }
 
 
-def test_custom_coordinate_systems_are_told_apart_and_one_that_is_spelt_twice_is_not():
-    def kinds(image, label):
-        os.makedirs("images", exist_ok=True)
-        raster(**image)("images/a.tif")
-        raster(**label)("src/a.tif")
-        return [finding.kind for finding in rl.audit("src", num_classes=5, images="images").findings]
+def kinds_of_findings(image_options, label_options):
+    os.mkdir("images")
+    raster(**image_options)("images/a.tif")
+    raster(**label_options)("src/a.tif")
+    return [finding.kind for finding in rl.audit("src", num_classes=5, images="images").findings]
 
-    assert kinds({"crs": "+proj=aea +lat_1=29.5 +lat_2=45.5"}, {"crs": "+proj=sinu"}) == ["geometry"]
-    assert kinds({"crs": "+proj=aea +lat_1=29.5 +lat_2=45.5"}, {"crs": "+proj=aea +lat_1=20 +lat_2=60"}) == ["geometry"]
-    assert kinds({"crs": "EPSG:3857"}, {"crs": "EPSG:3857", "GEOTIFF_KEYS_FLAVOR": "ESRI_PE"}) == []
+
+@pytest.mark.parametrize("other", ["+proj=sinu", "+proj=aea +lat_1=20 +lat_2=60"])
+def test_custom_coordinate_systems_are_told_apart(other):
+    assert kinds_of_findings({"crs": "+proj=aea +lat_1=29.5 +lat_2=45.5"}, {"crs": other}) == ["geometry"]
+
+
+def test_a_coordinate_system_that_is_spelt_in_two_ways_is_one():
+    assert kinds_of_findings({"crs": "EPSG:3857"}, {"crs": "EPSG:3857", "GEOTIFF_KEYS_FLAVOR": "ESRI_PE"}) == []
 
 
 def test_a_geotiff_asks_for_its_extra_and_a_plain_tiff_does_not(monkeypatch):
-    make("geo.tif"), make("WORLD.TIF")
+    make("geo.tif")
+    make("WORLD.TIF")
     monkeypatch.setitem(sys.modules, "rasterio", None)
     with pytest.raises(rl.LabelFileError, match=r'pip install "\.\[geo\]"'):
         rl.read_labels("src/geo.tif")
