@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 import tifffile
-from label_files import VARIANTS
+from label_files import VARIANTS, picture
 from PIL import ImageFile
 
 import remaplabels as rl
@@ -141,6 +141,17 @@ def test_a_truncated_file_is_refused_or_reads_right(path, variant, careless_host
             if labels is not None:
                 assert np.array_equal(labels, variant.labels), (part.name, length)
         part.write_bytes(whole)
+
+
+def test_a_truncated_jpeg_is_refused(tmp_path, careless_host):
+    """JPEG is lossy, so it is not among the variants."""
+    path = tmp_path / "a.jpg"
+    picture()(path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+
+    with pytest.raises(rl.LabelFileError, match="its pixels break off"):
+        rl.read_labels(path)
 
 
 @pytest.mark.filterwarnings("ignore")

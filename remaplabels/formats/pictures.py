@@ -50,11 +50,14 @@ CONTENT_NAMES = {"exif": EXIF_DATA, "transparency": TRANSPARENCY}
 class _Unpadded(io.BytesIO):
     """A stream that raises at its end. Pillow fills in what is missing, if any module has set LOAD_TRUNCATED_IMAGES."""
 
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._length = len(data)
+
     def read(self, size: int | None = -1) -> bytes:
-        data = super().read(size)
-        if size and not data:
+        if self.tell() >= self._length:  # Even for a size of 0: Pillow may ask for no more than is left.
             raise damaged("its pixels break off")
-        return data
+        return super().read(size)
 
 
 def read(path: str, key: str | None) -> LabelFile:
