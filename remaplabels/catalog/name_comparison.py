@@ -1,4 +1,4 @@
-"""Comparing the names that a file gives its values with those of a table."""
+"""Comparing the names that a label file gives its values with those of a legend."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from remaplabels.catalog.legend import Label, Legend, slug
+from remaplabels.catalog.legend import BLACK, IGNORE, Label, Legend, slug
 from remaplabels.catalog.named_values import JOINED, NamedValue
 from remaplabels.dtypes import Array
 
@@ -20,25 +20,29 @@ PLACEHOLDER = re.compile(
 )
 BACKGROUND_NAMES = {"background", "bg", "clear_label", "none"}
 UNKNOWN_NAMES = {"unknown", "unclassified", "unlabeled", "unlabelled", "void", "ignore", "ignored", "nodata", "no_data"}
-SPLIT = "train"  # in a path, which is also a class of street scenes
-FOREGROUNDS = 1, 255  # of a file for one class
-CATCH_ALL_NAMES = {"foreground", "dropped"}  # of a table's label that stands for whatever was drawn
+CATCH_ALL_NAMES = {"foreground", "dropped"}  # A label with such a name stands for whatever was drawn.
+TRAINING_SPLIT = "train"  # In a path it names the split, although street scenes have such a class.
+FOREGROUND_VALUES = 1, 255  # of a file that holds one class
 
 # For each stored value or colour, the names that it answers to, its own first. It is plain data, which a step can save.
 DeclaredNames = Mapping[int, Sequence[str]]
+# For the key of each of those names, the values that answer to it.
+ValuesByName = Mapping[str, Sequence[int]]
 
 
 class Verdict(enum.Enum):
-    MOVED = enum.auto()  # the table has that name, at another value
-    DIFFERENT = enum.auto()  # the table lacks the name, and has an unrelated one at that value
-    UNCONFIRMED = enum.auto()  # the table lacks the name, but says nothing against it
+    MOVED = enum.auto()  # The legend has that name, at another value.
+    DIFFERENT = enum.auto()  # The legend lacks the name, and has an unrelated one at that value.
+    UNCONFIRMED = enum.auto()  # The legend lacks the name, but says nothing against it.
 
 
 class Disagreement(NamedTuple):
+    """A name in a file that is not the legend's name for its value."""
+
     named: NamedValue
     verdict: Verdict
-    declared: str | None  # the table's name for that value, if it has the value
-    belongs_at: int | None  # the table's value for that name, if it has the name
+    declared: str | None  # the legend's name for that value, if it has the value
+    belongs_at: int | None  # the legend's value for that name, if it has the name
 
     @property
     def contradicts(self) -> bool:
@@ -46,7 +50,9 @@ class Disagreement(NamedTuple):
 
 
 def name_key(name: str) -> str:
-    """Equal for names that match. File systems spell accents in two ways, and LabelMe underscores its own names.
+    """Give a key that is equal for class names that match.
+
+    It goes further than ``slug``, as file systems spell accents in two ways, and LabelMe underscores its own names.
 
     >>> name_key("Hedge-Row"), name_key("_background_")
     ('hedge_row', 'background')
@@ -55,7 +61,8 @@ def name_key(name: str) -> str:
 
 
 def is_placeholder(name: str) -> bool:
-    """
+    """Tell whether a tool made this name up.
+
     >>> is_placeholder("Segment_1"), is_placeholder("Label 12"), is_placeholder("rib_1")
     (True, True, False)
     """
@@ -63,25 +70,33 @@ def is_placeholder(name: str) -> bool:
 
 
 def means_nothing(name: str) -> bool:
-    """Whether it is a word for where no class was drawn."""
-    return name_key(name) in BACKGROUND_NAMES or name_key(name) in UNKNOWN_NAMES
+    """Tell whether this is a word for where no class was drawn."""
+    key = name_key(name)
+    return key in BACKGROUND_NAMES or key in UNKNOWN_NAMES
 
 
 def names_of(label: Label, legend: Legend) -> list[str]:
-    """Its own name, and then what related datasets call it and what its class is called."""
-    class_name = None if label.train_id is None else legend.class_names[label.train_id]
-    return list(dict.fromkeys(name for name in (label.name, label.means, class_name) if name is not None))
+    """List a label's own name, and then what related datasets call it and what its class is called."""
+    names = [label.name]
+    if label.means is not None:
+        names.append(label.means)
+    if label.train_id is not None:
+        names.append(legend.class_names[label.train_id])
+    return list(dict.fromkeys(names))
 
 
 def declared_names(legend: Legend) -> dict[int, list[str]]:
+    """Give the names of each stored value or, if the legend stores only colours, of each colour's key."""
     if legend.stored == "rgb":
-        return {_color_key(label.color or ()): names_of(label, legend) for label in legend.labels}
+        return {_color_key(label.color or BLACK): names_of(label, legend) for label in legend.labels}
     return {value: names_of(label, legend) for value, label in legend.by_value.items()}
 
 
 def by_palette_index(by_color: DeclaredNames, palette: Array | None) -> DeclaredNames:
-    """The names of a table of colours, for the indices of one file."""
-    keys = [] if palette is None else [_color_key(color) for color in palette[:, :3].tolist()]
+    """Turn the names of colours into those of the indices that one file's palette gives them."""
+    if palette is None:
+        return {}
+    keys = map(_color_key, palette[:, :3].tolist())
     return {index: by_color[key] for index, key in enumerate(keys) if key in by_color}
 
 
@@ -90,9 +105,9 @@ def _color_key(color: Sequence[int]) -> int:
 
 
 def compare_names(
-    named: Iterable[NamedValue], table: Legend | DeclaredNames, palette: Array | None = None
+    named: Iterable[NamedValue], legend: Legend | DeclaredNames, palette: Array | None = None
 ) -> list[Disagreement]:
-    """Where a file's names do not agree with a table. One such as ``Segment_1`` counts only if the table has it.
+    """Find where a file's names do not agree with a legend. A name such as ``Segment_1`` counts only if that has it.
 
     >>> (found,) = compare_names([NamedValue(1, "Left-Lung")], {1: ["right lung"], 2: ["left lung"]})
     >>> found.verdict.name, found.declared, found.belongs_at
@@ -100,59 +115,95 @@ def compare_names(
 
     Args:
         named: The file's ``named_values``.
-        table: A convention, or its names by value.
-        palette: The file's, through which its values are compared with a convention of colours.
+        legend: A legend, or its names by value.
+        palette: The file's palette, through which its values are compared with a legend of colours.
     """
-    declared = declared_names(table) if isinstance(table, Legend) else table
-    if isinstance(table, Legend) and table.stored == "rgb":
-        declared = by_palette_index(declared, palette)
+    declared: DeclaredNames
+    if not isinstance(legend, Legend):
+        declared = legend
+    elif legend.stored == "rgb":
+        declared = by_palette_index(declared_names(legend), palette)
+    else:
+        declared = declared_names(legend)
     if not declared:
         return []
-    values_of: dict[str, list[int]] = {}
+    values_by_name: dict[str, list[int]] = {}
     for value, names in declared.items():
         for key in dict.fromkeys(map(name_key, names)):
-            values_of.setdefault(key, []).append(value)
-    found = (_disagreement(one, declared, values_of) for one in named)
-    return [disagreement for disagreement in found if disagreement is not None]
+            values_by_name.setdefault(key, []).append(value)
+    disagreements = []
+    for named_value in named:
+        disagreement = _disagreement(named_value, declared.get(named_value.value, ()), values_by_name)
+        if disagreement is not None:
+            disagreements.append(disagreement)
+    return disagreements
 
 
-def _disagreement(named: NamedValue, declared: DeclaredNames, values_of: dict[str, list[int]]) -> Disagreement | None:
+def _disagreement(named: NamedValue, declared: Sequence[str], values_by_name: ValuesByName) -> Disagreement | None:
+    """Judge one name in a file. ``declared`` has the legend's names for the same value."""
     keys = [name_key(name) for name in (named.name, *named.name.split(JOINED))]
-    names = declared.get(named.value, ())
-    if any(name_key(name) in keys for name in names):
+    if any(name_key(name) in keys for name in declared):
         return None
-    own = names[0] if names else None
-    if means_nothing(named.name) and (own is None or means_nothing(own)):
+    own_name = None
+    if declared:
+        own_name = declared[0]
+    if means_nothing(named.name) and (own_name is None or means_nothing(own_name)):
         return None
 
-    belongs_at = next((values_of[key][0] for key in keys if key in values_of), None)
-    if belongs_at is None and not any(_words_of(name) == _words_of(named.name) for name in names):
-        belongs_at = next(
-            (values[0] for key, values in values_of.items() if _words_of(key) == _words_of(named.name)), None
-        )
+    belongs_at = _value_with_key(keys, values_by_name)
+    if belongs_at is None and not any(_words_of(name) == _words_of(named.name) for name in declared):
+        belongs_at = _value_with_words(_words_of(named.name), values_by_name)
     if belongs_at is not None:
         verdict = Verdict.MOVED
     elif is_placeholder(named.name) or named.name.isdecimal():
         return None
-    elif own is None or _takes_any_name(own, values_of) or any(_is_wording_of(named.name, name) for name in names):
+    elif _may_be_called(named.name, declared, values_by_name):
         verdict = Verdict.UNCONFIRMED
     else:
         verdict = Verdict.DIFFERENT
-    return Disagreement(named, verdict, own, belongs_at)
+    return Disagreement(named, verdict, declared=own_name, belongs_at=belongs_at)
 
 
-def _takes_any_name(name: str, values_of: dict[str, list[int]]) -> bool:
-    """Whether a table's name is none, or is that of several values, whose own names ``keep`` or ``merge`` took away."""
-    key = name_key(name)
-    if is_placeholder(name) or key.isdecimal() or key in UNKNOWN_NAMES or key in CATCH_ALL_NAMES:
+def _value_with_key(keys: Iterable[str], values_by_name: ValuesByName) -> int | None:
+    for key in keys:
+        if key in values_by_name:
+            return values_by_name[key][0]
+    return None
+
+
+def _value_with_words(words: frozenset[str], values_by_name: ValuesByName) -> int | None:
+    """Find the value whose name has these words, in any order."""
+    for key, values in values_by_name.items():
+        if _words_of(key) == words:
+            return values[0]
+    return None
+
+
+def _may_be_called(name: str, declared: Sequence[str], values_by_name: ValuesByName) -> bool:
+    """Tell whether a value with these declared names could fairly have this other name."""
+    if not declared or _takes_any_name(declared[0], values_by_name):
         return True
-    return len(values_of[key]) > 1
+    return any(_is_wording_of(name, declared_name) for declared_name in declared)
+
+
+def _takes_any_name(declared_name: str, values_by_name: ValuesByName) -> bool:
+    """Tell whether a legend's name says nothing about what was drawn.
+
+    That is also so if several values have it, as ``keep`` or ``merge`` has then taken their own names away.
+    """
+    key = name_key(declared_name)
+    if is_placeholder(declared_name) or key.isdecimal():
+        return True
+    if key in UNKNOWN_NAMES or key in CATCH_ALL_NAMES:
+        return True
+    return len(values_by_name[key]) > 1
 
 
 def _is_wording_of(first: str, second: str) -> bool:
-    """Whether one has all the words of the other, as "Kidney, left" has those of "left_kidney" and of "kidney"."""
-    one, other = _words_of(first), _words_of(second)
-    return one <= other or other <= one
+    """Tell whether one has all the words of the other, as "Kidney, left" has those of "left_kidney" and of "kidney"."""
+    first_words = _words_of(first)
+    second_words = _words_of(second)
+    return first_words <= second_words or second_words <= first_words
 
 
 @functools.lru_cache(maxsize=4096)
@@ -161,62 +212,79 @@ def _words_of(name: str) -> frozenset[str]:
 
 
 def names_in_path(path: str) -> list[str]:
-    """What a file may be called after: each ending of its name, the longest first, and then its folder.
+    """List what a file may be called after: each ending of its name, the longest first, and then its folder.
 
     >>> names_in_path("shed/case1_left_lung.nii.gz")
     ['case1_left_lung', 'left_lung', 'lung', 'shed']
     """
     folder, name = os.path.split(path)
     words = name_key(name.partition(".")[0]).split("_")
-    return [*("_".join(words[start:]) for start in range(len(words))), name_key(os.path.basename(folder))]
+    endings = ["_".join(words[start:]) for start in range(len(words))]
+    endings.append(name_key(os.path.basename(folder)))
+    return endings
 
 
 def named_by_path(path: str, is_class: Callable[[str], bool], values: Callable[[], Array]) -> list[NamedValue]:
-    """A binary file that is called after a class says that its foreground is that class.
+    """Name the foreground of a binary file that is called after a class. For any other file the list is empty.
 
-    ``values`` gives its distinct values, and is called only for such a name.
+    Args:
+        path: The file's path.
+        is_class: Tells whether a name is that of a class.
+        values: Gives the file's distinct values. That is slow, so it is called only if the path names a class.
     """
-    name = next((name for name in names_in_path(path) if name != SPLIT and is_class(name)), None)
-    if name is None or means_nothing(name) or is_placeholder(name) or name.isdecimal():
+    for name in names_in_path(path):
+        if name != TRAINING_SPLIT and is_class(name):
+            break
+    else:
+        return []
+    if means_nothing(name) or is_placeholder(name) or name.isdecimal():
         return []
     held = values().tolist()
-    return [NamedValue(foreground, name) for foreground in FOREGROUNDS if held == [0, foreground]]
+    for foreground in FOREGROUND_VALUES:
+        if held == [0, foreground]:
+            return [NamedValue(foreground, name)]
+    return []
 
 
 class NameFinder:
-    """Finds the label that a name stands for in a table. Nothing is matched by similar spelling."""
+    """Finds the label that a name stands for in a legend. Nothing is matched by similar spelling."""
 
     def __init__(self, legend: Legend) -> None:
         self.legend = legend
-        own: dict[str, list[Label]] = {}
-        other: dict[str, list[Label]] = {}
+        by_own_name: dict[str, list[Label]] = {}
+        by_other_name: dict[str, list[Label]] = {}
         for label in legend.labels:
-            own.setdefault(name_key(label.name), []).append(label)
-            for name in names_of(label, legend)[1:]:
-                other.setdefault(name_key(name), []).append(label)
-        self._labels = other | own
+            own_name, *other_names = names_of(label, legend)
+            by_own_name.setdefault(name_key(own_name), []).append(label)
+            for name in other_names:
+                by_other_name.setdefault(name_key(name), []).append(label)
+        self._labels = {**by_other_name, **by_own_name}  # If some label has a name as its own, no other answers to it.
 
     def __contains__(self, name: str) -> bool:
         return bool(self.candidates(name))
 
     def candidates(self, name: str) -> list[Label]:
-        """One label for each class that has this name: the one that is written for it."""
-        labels = self._labels.get(name_key(name), [])
-        if not labels and name_key(name) == "ignore":
-            return list(filter(None, [self.legend.written_for(None)]))
+        """List one label for each class that has this name. If it can, it is the one that is written for the class."""
+        key = name_key(name)
+        if key == IGNORE and key not in self._labels:
+            ignored_label = self.legend.written_for(None)
+            if ignored_label is not None:
+                return [ignored_label]
         by_class: dict[int | None, Label] = {}
-        for label in labels:
+        for label in self._labels.get(key, ()):
             if label.train_id not in by_class or label is self.legend.written_for(label.train_id):
                 by_class[label.train_id] = label
         return list(by_class.values())
 
     def for_unclaimed(self) -> Label | None:
-        """The label of a pixel in which no class was drawn: the background or, failing that, an ignored one."""
+        """Find the label of a pixel in which no class was drawn: the background or, failing that, an ignored one."""
         for name in sorted(BACKGROUND_NAMES):
             if name in self:
                 return self.candidates(name)[0]
         zero = self.legend.by_value.get(0)
         if zero is not None and means_nothing(zero.name):
             return zero
-        black = (label for label in self.legend.labels if label.color == (0, 0, 0) and means_nothing(label.name))
-        return next(black, self.legend.written_for(None))
+        for label in self.legend.labels:
+            if label.color == BLACK and means_nothing(label.name):
+                return label
+        return self.legend.written_for(None)

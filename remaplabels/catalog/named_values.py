@@ -1,4 +1,4 @@
-"""What a file calls its values. It is apart from ``naming``, so that reading a file loads no tables."""
+"""What a label file calls its values. It is apart from ``name_comparison``, so that reading a file loads no legend."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,8 @@ JOINED = " + "  # between the names of classes that share a value
 
 
 class NamedValue(NamedTuple):
+    """A value in a label file, and the name that the file gives it."""
+
     value: int
     name: str
-    layer: int = 0
+    layer: int = 0  # Only Slicer's files have several layers, each with values of its own.

@@ -1,4 +1,4 @@
-"""The ``missing`` argument: where a user sends the labels that have no counterpart in a target table."""
+"""The ``missing`` argument: where a user sends the labels that have no counterpart in the convention to be written."""
 
 from __future__ import annotations
 
@@ -11,114 +11,179 @@ from remaplabels.errors import ConventionError
 from remaplabels.text import listed, printable
 from remaplabels.transforms.arguments import whole
 
-REST = "*"  # the key of the default, among the names of classes
-SPARE_VALUE = -1  # suggested for ignoring, where 255 is a class
+DEFAULT_KEY = "*"  # stands among the names of classes, for all the rest
+SPARE_VALUE = -1  # is suggested for ignored pixels, where 255 is a class
 
-Destination = str | int
+Destination = str | int  # the name or the value of a label, or "ignore"
 Missing = Destination | Mapping[str, Destination] | None
 
 
-class Choices:
-    """What ``missing`` says, in the labels of the target."""
+class Destinations:
+    """What ``missing`` says, as labels of the target, and the advice for a user who has not said enough.
 
-    def __init__(self, missing: Missing, target: Reading, in_a_command: bool = False) -> None:
-        self.in_a_command = in_a_command  # and not in Python, which decides how advice is spelt
-        self.option = "--missing" if in_a_command else "missing="
-        self.target = target
-        self.legend = target.legend
-        self.background = next((x.labels[0] for x in target.entries if x.role is Role.BACKGROUND), None)
-        given = dict(missing) if isinstance(missing, Mapping) else {REST: missing}
-        default = given.pop(REST, None)
-        self.named = {name: self._destination(to) for name, to in given.items() if to is not None}
-        self.default = None if default is None else self._destination(default)
-        if default == self.legend.default_ignore and self.default and self.default.train_id is not None:
-            name = self.default.name
-            raise ConventionError(
-                f"{self._taken()} If that is what the rest should become, pass {self.spelt(None, name)}."
-            )
+    Attributes:
+        named: The label for each class that ``missing`` names.
+        default: The label for the rest, if it gives one.
+        background: The target's background, if it has one.
+        option: How advice spells the argument, which differs between Python and the command line.
+    """
 
-    def spelt(self, name: str | None, to: Destination) -> str:
-        """How a user sends one class somewhere or, with no name, the rest."""
-        if not self.in_a_command:
-            return f"missing={to!r}" if name is None else f"missing={{{name!r}: {to!r}}}"
-        return f"--missing {shlex.quote(printable(to if name is None else f'{name}:{to}'))}"
+    def __init__(self, missing: Missing, target: Reading, *, in_a_command: bool = False) -> None:
+        self._target = target
+        self._legend = target.legend
+        self._in_a_command = in_a_command
+        self.option = "missing="
+        if in_a_command:
+            self.option = "--missing"
+        self.background = _background_of(target)
 
-    def for_unrelated(self) -> Label | None:
-        """The default, for a class that the target does not label."""
-        return self.default
+        by_name: dict[str, Destination] = {}
+        if isinstance(missing, Mapping):
+            by_name = {name: destination for name, destination in missing.items() if destination is not None}
+        elif missing is not None:
+            by_name = {DEFAULT_KEY: missing}
+        default = by_name.pop(DEFAULT_KEY, None)
+        self.named = {name: self._label_for(destination) for name, destination in by_name.items()}
+        self.default: Label | None = None
+        if default is not None:
+            self.default = self._default_label(default)
 
-    def for_unknown(self) -> Label | None:
-        """The default, for a label that may be one of the target's classes. It must not call it any of them."""
-        if self.default is None or self.default.train_id is not None:
+    def default_for(self, *, may_be_a_class: bool) -> Label | None:
+        """Give the default, if it applies to a label.
+
+        A label that may be some class of the target must not be put into a class by default, as that could be the
+        wrong one. It takes only a default that is ignored in training.
+        """
+        if may_be_a_class and self.default is not None and self.default.train_id is not None:
             return None
         return self.default
+
+    def spelt(self, name: str | None, destination: Destination) -> str:
+        """Spell the argument that sends the class of this name somewhere or, with no name, all the rest."""
+        if self._in_a_command:
+            argument = str(destination)
+            if name is not None:
+                argument = f"{name}:{destination}"
+            return f"--missing {shlex.quote(printable(argument))}"
+        if name is None:
+            return f"missing={destination!r}"
+        return f"missing={{{name!r}: {destination!r}}}"
 
     def way_to_ignore(self) -> Destination | None:
-        """What to suggest for leaving pixels out of training, if the target's files can say that."""
-        if self.legend.written_for(None):
+        """Give the destination that leaves pixels out of training, if the target's files can say that."""
+        legend = self._legend
+        if legend.written_for(None) is not None:
             return IGNORE
-        if self.legend.stored == "rgb":
-            return None
-        if _label_stored_as(self.legend, self.legend.default_ignore) is None:
-            return IGNORE
-        return SPARE_VALUE if _label_stored_as(self.legend, SPARE_VALUE) is None else None
-
-    def _destination(self, to: Destination) -> Label:
-        legend = self.legend
-        if to == IGNORE and (void := legend.written_for(None)):
-            return void
-        if isinstance(to, str) and to != IGNORE:
-            return labels_named(to, self.target)[0]
         if legend.stored == "rgb":
-            raise ConventionError(f"{legend.name} stores colours and has no label {to!r}: name one of its classes")
-        value = legend.default_ignore if to == IGNORE else whole(to, "a label in missing")
-        label = _label_stored_as(legend, value)
-        if label is None:
-            return Label(str(to), value)
-        if to == IGNORE and label.train_id is not None:
-            spare = f"Pass a value that it does not use, such as {self.spelt(None, SPARE_VALUE)}, and tell the loss."
-            raise ConventionError(f"{self._taken()} {spare}")
-        return Label(label.name, value, label.train_id)
+            return None
+        if _label_stored_as(legend, legend.default_ignore) is None:
+            return IGNORE
+        if _label_stored_as(legend, SPARE_VALUE) is None:
+            return SPARE_VALUE
+        return None
 
-    def _taken(self) -> str:
-        value = self.legend.default_ignore
-        label = _label_stored_as(self.legend, value)
-        assert label is not None
-        return f"{value} cannot mark pixels to ignore in {printable(self.legend.name)}, where it is {label.name!r}."
+    def advice(self, name: str, candidates: Sequence[str]) -> str:
+        """Advise on a class that has no one counterpart.
+
+        ``candidates`` are the target's classes that it may be. If there are any, the advice has no line to paste,
+        because only the user knows which is right.
+        """
+        target = printable(self._legend.name)
+        if len(candidates) == 1:
+            return (
+                f"It may be {target}'s {candidates[0]!r}, or it may not. If all of yours is, say so with {self.option}."
+            )
+        if candidates:
+            return (
+                f"In {target} it may be any of {listed(candidates)}, and values cannot tell which. "
+                f"If all of yours is one of them, say which with {self.option}."
+            )
+        destination: Destination | None
+        if self.background is None:
+            destination = self.way_to_ignore()
+        else:
+            destination = self.background.name
+        if destination is None:
+            return f"Say which of {target}'s classes it becomes, with {self.option}."
+        return f"Say where it goes, as in {self.spelt(name, destination)}."
+
+    def _default_label(self, default: Destination) -> Label:
+        """Whoever gives 255 as the default most likely means to ignore, so it is refused where it is a class."""
+        label = self._label_for(default)
+        if default == self._legend.default_ignore and label.train_id is not None:
+            fix = f"If that is what the rest should become, pass {self.spelt(None, label.name)}."
+            raise self._ignore_value_is_taken(label, fix)
+        return label
+
+    def _label_for(self, destination: Destination) -> Label:
+        if destination == IGNORE:
+            return self._label_for_ignoring()
+        if isinstance(destination, str):
+            return labels_named(destination, self._target)[0]
+        self._refuse_colors(destination)
+        return self._label_with_value(whole(destination, "a label in missing"), fallback_name=str(destination))
+
+    def _label_for_ignoring(self) -> Label:
+        ignored_label = self._legend.written_for(None)
+        if ignored_label is not None:
+            return ignored_label
+        self._refuse_colors(IGNORE)
+        label = self._label_with_value(self._legend.default_ignore, fallback_name=IGNORE)
+        if label.train_id is not None:
+            fix = f"Pass a value that it does not use, such as {self.spelt(None, SPARE_VALUE)}, and tell the loss."
+            raise self._ignore_value_is_taken(label, fix)
+        return label
+
+    def _label_with_value(self, value: int, fallback_name: str) -> Label:
+        """Make a label that is written as exactly this value. It is in no class, unless the target has the value."""
+        declared = _label_stored_as(self._legend, value)
+        if declared is None:
+            return Label(fallback_name, value=value)
+        return Label(declared.name, value=value, train_id=declared.train_id)
+
+    def _refuse_colors(self, destination: Destination) -> None:
+        """A target that stores only colours cannot hold a value."""
+        if self._legend.stored == "rgb":
+            raise ConventionError(
+                f"{self._legend.name} stores colours and has no label {destination!r}: name one of its classes"
+            )
+
+    def _ignore_value_is_taken(self, owner: Label, fix: str) -> ConventionError:
+        value = self._legend.default_ignore
+        target = printable(self._legend.name)
+        return ConventionError(f"{value} cannot mark pixels to ignore in {target}, where it is {owner.name!r}. {fix}")
 
 
 def labels_named(name: str, reading: Reading) -> Sequence[Label]:
-    """The labels of this name, or of the class of this name, or that mean it. The first is the one to write."""
+    """Find the labels of the class of this name, or of this name, or that mean it. The first is the one to write."""
     legend = reading.legend
     if not isinstance(name, str):
         raise ConventionError(f"missing takes the names of {legend.name}'s classes as its keys, not {name!r}")
     index = reading.class_named(name)
-    if index is not None and (written := legend.written_for(index)):
-        return [written, *legend.members(index)]
-    if label := legend.named(name):
+    if index is not None:
+        written = legend.written_for(index)
+        if written is not None:
+            return [written, *legend.members(index)]
+    label = legend.named(name)
+    if label is not None:
         return [label]
     atoms = reading.vocabulary.atoms(name)
     for entry in reading.entries:
-        if entry.whole == atoms or (entry.role is Role.BACKGROUND and atoms == {BACKGROUND}):
+        both_are_background = entry.role is Role.BACKGROUND and atoms == {BACKGROUND}
+        if entry.whole == atoms or both_are_background:
             return entry.labels
-    raise ConventionError(f"{legend.name} has no class {name!r}. {suggest(name, (x.name for x in legend.labels))}")
+    names = [label.name for label in legend.labels]
+    raise ConventionError(f"{legend.name} has no class {name!r}. {suggest(name, names)}")
 
 
-def advice(name: str, candidates: Sequence[str], choices: Choices) -> str:
-    """For a class with no one counterpart. Where it may be several things, there is no line to paste."""
-    target, option = printable(choices.legend.name), choices.option
-    if len(candidates) == 1:
-        return f"It may be {target}'s {candidates[0]!r}, or it may not. If all of yours is, say so with {option}."
-    if candidates:
-        return (
-            f"In {target} it may be any of {listed(candidates)}, and values cannot tell which. "
-            f"If all of yours is one of them, say which with {option}."
-        )
-    to = choices.way_to_ignore() if choices.background is None else choices.background.name
-    if to is None:
-        return f"Say which of {target}'s classes it becomes, with {option}."
-    return f"Say where it goes, as in {choices.spelt(name, to)}."
+def _background_of(reading: Reading) -> Label | None:
+    for entry in reading.entries:
+        if entry.role is Role.BACKGROUND:
+            return entry.labels[0]
+    return None
 
 
 def _label_stored_as(legend: Legend, value: int) -> Label | None:
-    return legend.by_value.get(value if legend.bits is None else value & legend.bits)
+    if legend.bits is not None:
+        value &= legend.bits
+    return legend.by_value.get(value)

@@ -1,88 +1,110 @@
-"""Tables with fewer classes: some of another's, or joined ones."""
+"""Legends that are derived from another: by keeping some classes, merging some, or declaring what they mean."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from remaplabels.catalog.legend import BACKGROUND, IGNORE, L, Label, Legend, as_names, slug, suggest
-from remaplabels.catalog.vocabulary import Atoms
-from remaplabels.conventions.meanings import Index, Meaning, Reading, Role, fineness, read_together, term_of
+from remaplabels.catalog.legend import BACKGROUND, IGNORE, Label, Legend, as_names, slug, suggest
+from remaplabels.catalog.vocabulary import term_of
+from remaplabels.conventions.meanings import AtomIndex, Meaning, Reading, Role, fineness, read_alone
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
 
-DROPPED = "dropped"
+DROPPED = "dropped"  # the name of the labels whose class is not kept, and which are now ignored
+
+AnyLegend = TypeVar("AnyLegend", bound=Legend)  # so that a convention gives a convention
 
 
 @dataclass
-class _Group:
-    """The old classes of one new class."""
-
+class _NewClass:
     name: str
-    members: list[int]
-    has_head: bool = True  # whether the first can stand for all on the way back, as liver can for its tumour
+    members: list[int]  # the indices of the old classes that it is made of
+    has_head: bool = True  # whether the first member can stand for all on the way back, as liver can for its tumour
 
 
-def kept(legend: L, names: Sequence[str], rest: str | None) -> L:
-    """See ``Convention.keep``."""
-    (reading,) = read_together(legend)
-    wanted = list({slug(name): name for name in names if slug(name) != BACKGROUND}.values())
-    background = next((name for name in (*names, *legend.class_names) if slug(name) == BACKGROUND), None)
+def kept(legend: AnyLegend, names: Sequence[str], rest: str | None) -> AnyLegend:
+    """Make the legend that ``Convention.keep`` describes."""
+    reading = read_alone(legend)
+    background_name = _spelling_of_background([*names, *legend.class_names])
     if not names:
         raise ConventionError("name the classes to keep. If they came from shared_with, the two datasets share none")
-    if rest not in (None, IGNORE) and (rest != BACKGROUND or background is None):
+    allowed_rests = [None, IGNORE]
+    if background_name is not None:
+        allowed_rests.append(BACKGROUND)
+    if rest not in allowed_rests:
         raise ConventionError('rest may be "ignore", or "background" if the dataset has one or it is among the names')
-    meanings = [_wanted_meaning(reading, name) for name in wanted]
-    _refuse_synonyms(wanted, meanings)
-    groups = _groups_of(reading, wanted, meanings)
-    if background is not None:
-        taken = {index for group in groups for index in group.members}
-        others = [index for index in range(legend.num_classes) if index not in taken]
+
+    names_by_slug = {slug(name): name for name in names if slug(name) != BACKGROUND}
+    wanted = {name: _wanted_meaning(reading, name) for name in names_by_slug.values()}
+    _refuse_synonyms(wanted)
+    classes = _kept_classes(reading, wanted)
+    if background_name is not None:
+        others = _old_classes_outside(classes, legend)
         members = [index for index in others if reading.classes[index].role is Role.BACKGROUND]
-        has_head = bool(members)
+        background = _NewClass(background_name, members, has_head=bool(members))
         if rest != IGNORE:
-            members += _surely_none_of(meanings, others, reading)
-        groups.insert(0, _Group(background, members, has_head))
-    return _regrouped(legend, groups, "keep")
+            background.members += _surely_none_of(list(wanted.values()), others, reading)
+        classes.insert(0, background)
+    return _regrouped(legend, classes, name=f"{legend.name}.keep")
 
 
-def merged(legend: L, groups: Mapping[str, str | Iterable[str]]) -> L:
-    """See ``Convention.merge``."""
-    (reading,) = read_together(legend)
-    joined = {name: [class_index(reading, member) for member in as_names(members)] for name, members in groups.items()}
-    owners = {index: name for name, members in joined.items() for index in members}
-    if len(owners) != sum(map(len, joined.values())) or not all(joined.values()):
+def merged(legend: AnyLegend, groups: Mapping[str, str | Iterable[str]]) -> AnyLegend:
+    """Make the legend that ``Convention.merge`` describes."""
+    reading = read_alone(legend)
+    members_of = {}
+    for name, members in groups.items():
+        members_of[name] = [_class_index(reading, member) for member in as_names(members)]
+    new_names: dict[int, str] = {}
+    for name, indices in members_of.items():
+        new_names.update(dict.fromkeys(indices, name))
+    has_repeats = len(new_names) != sum(map(len, members_of.values()))
+    if has_repeats or not all(members_of.values()):
         raise ConventionError("each group needs a class, and no class may be in two")
-    result: dict[str, _Group] = {}
+
+    classes: dict[str, _NewClass] = {}
     for index, old_name in enumerate(legend.class_names):
-        name = owners.get(index, old_name)
-        if name not in result:
-            result[name] = _Group(name, list(joined.get(name, [])))
-        if index not in owners:
-            result[name].members.append(index)
-    return _regrouped(legend, list(result.values()), "merge")
+        name = new_names.get(index, old_name)
+        if name not in classes:
+            classes[name] = _NewClass(name, members=list(members_of.get(name, [])))
+        if index not in new_names:
+            classes[name].members.append(index)
+    return _regrouped(legend, list(classes.values()), name=f"{legend.name}.merge")
 
 
-def related(legend: L, means: Mapping[str, str], part_of: Mapping[str, str]) -> L:
-    """See ``Convention.relate``."""
-    changes: dict[str, dict[str, str]] = {}
-    for field, declared in ("means", means), ("part_of", part_of):
-        for name, other in declared.items():
-            if legend.named(name) is None:
-                choices = suggest(name, (label.name for label in legend.labels))
-                raise ConventionError(f"{legend.name} has no label {name!r}. {choices}")
-            changes.setdefault(slug(name), {})[field] = other
+def related(legend: AnyLegend, means: Mapping[str, str], part_of: Mapping[str, str]) -> AnyLegend:
+    """Make the legend that ``Convention.relate`` describes."""
+    new_means = _by_label_slug(means, legend)
+    new_part_of = _by_label_slug(part_of, legend)
     labels = []
     for label in legend.labels:
-        new = changes.get(slug(label.name), {})
-        labels.append(replace(label, means=new.get("means", label.means), part_of=new.get("part_of", label.part_of)))
+        key = slug(label.name)
+        labels.append(
+            replace(label, means=new_means.get(key, label.means), part_of=new_part_of.get(key, label.part_of))
+        )
     result = replace(legend, labels=tuple(labels))
-    read_together(result)  # which refuses a class that is a part of itself
+    read_alone(result)  # This raises if a class would be a part of itself.
     return result
 
 
-def class_index(reading: Reading, name: str) -> int:
-    """Of the one class that has this name, in its table or in the vocabulary."""
+def _by_label_slug(relations: Mapping[str, str], legend: Legend) -> dict[str, str]:
+    for name in relations:
+        if legend.named(name) is None:
+            choices = suggest(name, [label.name for label in legend.labels])
+            raise ConventionError(f"{legend.name} has no label {name!r}. {choices}")
+    return {slug(name): other for name, other in relations.items()}
+
+
+def _spelling_of_background(names: Iterable[str]) -> str | None:
+    for name in names:
+        if slug(name) == BACKGROUND:
+            return name
+    return None
+
+
+def _class_index(reading: Reading, name: str) -> int:
+    """Find the one class that has this name, in its legend or in the vocabulary."""
     index = reading.class_named(name)
     if index is not None:
         return index
@@ -93,129 +115,159 @@ def class_index(reading: Reading, name: str) -> int:
     return alike[0]
 
 
-def covers(reading: Reading, atoms: Atoms, members: Iterable[int]) -> bool:
-    """Whether a table has none of these atoms in a class but ``members``, nor in its background."""
-    classes = [reading.classes[index] for index in members]
-    left = atoms.difference(*(meaning.own for meaning in classes), *(meaning.maybe for meaning in classes))
-    return bool(classes) and left - reading.absent <= reading.void
-
-
-def classes_within(reading: Reading, meaning: Meaning) -> list[int]:
-    """The indices of the classes that a meaning takes in."""
-    indices = reading.index.owning(meaning.whole)
-    return [index for index in indices if reading.classes[index].own - meaning.whole <= meaning.disputed]
-
-
 def _wanted_meaning(reading: Reading, name: str) -> Meaning:
+    """Give the meaning of a name to keep. If it is the vocabulary's, the dataset must label all of it."""
     meaning = reading.meaning_of(name)
     if reading.class_named(name) is not None:
         return meaning
-    members = classes_within(reading, meaning)
+    members = reading.classes_within(meaning)
     if not members:
         raise _no_such_class(reading.legend, name)
-    if not covers(reading, meaning.whole, members):
+    if not reading.labels_all_of(meaning.whole, members):
         parts = listed([reading.classes[index].name for index in members])
         raise ConventionError(f"{reading.legend.name} labels only a part of {name!r}. Name what it has: {parts}")
     return meaning
 
 
-def _refuse_synonyms(names: Sequence[str], meanings: Sequence[Meaning]) -> None:
-    own_names = {meaning.whole: name for name, meaning in zip(names, meanings, strict=True) if meaning.labels}
-    for name, meaning in zip(names, meanings, strict=True):
+def _refuse_synonyms(wanted: Mapping[str, Meaning]) -> None:
+    """Refuse a name of the vocabulary beside the legend's own name for the same class."""
+    own_names = {meaning.whole: name for name, meaning in wanted.items() if meaning.labels}
+    for name, meaning in wanted.items():
         if not meaning.labels and meaning.whole in own_names:
             raise ConventionError(f"{name!r} and {own_names[meaning.whole]!r} are the same class: name it once")
 
 
-def _groups_of(reading: Reading, names: Sequence[str], meanings: Sequence[Meaning]) -> list[_Group]:
-    """Each class goes to the name that it has, or else to the finest that takes it in."""
-    owners: dict[int, int] = {}
-    for place, name in enumerate(names):
+def _kept_classes(reading: Reading, wanted: Mapping[str, Meaning]) -> list[_NewClass]:
+    members_of: dict[str, list[int]] = {name: [] for name in wanted}
+    for index, name in _new_names(reading, wanted).items():
+        members_of[name].append(index)
+
+    classes = []
+    for name, members in members_of.items():
+        if not members:
+            raise ConventionError(f"the other names leave nothing of {name!r} in {reading.legend.name}: drop it")
+        heads = [index for index in members if reading.classes[index].whole == wanted[name].whole]
+        if len(heads) == 1:
+            members.remove(heads[0])
+            members.insert(0, heads[0])
+        classes.append(_NewClass(name, members, has_head=len(heads) == 1 or len(members) == 1))
+    return classes
+
+
+def _new_names(reading: Reading, wanted: Mapping[str, Meaning]) -> dict[int, str]:
+    """Send each old class to the wanted name that it has, or else to the finest that takes it in, if any does."""
+    new_names: dict[int, str] = {}
+    for name in wanted:
         index = reading.class_named(name)
         if index is not None:
-            owners.setdefault(index, place)
-    for place in sorted(range(len(names)), key=lambda place: fineness(meanings[place].whole, reading.vocabulary)):
-        meaning = meanings[place]
-        for index in classes_within(reading, meaning):
+            new_names.setdefault(index, name)
+    for name in sorted(wanted, key=lambda name: fineness(wanted[name].whole, reading.vocabulary)):
+        meaning = wanted[name]
+        for index in reading.classes_within(meaning):
+            # Two classes of a legend that mean the same are not parts of each other.
             is_twin = bool(meaning.labels) and reading.classes[index].whole == meaning.whole
-            if not is_twin:  # two classes of a table that mean the same are not parts of each other
-                owners.setdefault(index, place)
-
-    groups = [_Group(name, []) for name in names]
-    for index, place in owners.items():
-        groups[place].members.append(index)
-    for group, meaning in zip(groups, meanings, strict=True):
-        if not group.members:
-            raise ConventionError(f"the other names leave nothing of {group.name!r} in {reading.legend.name}: drop it")
-        heads = [index for index in group.members if reading.classes[index].whole == meaning.whole]
-        if len(heads) == 1:
-            group.members.sort(key=lambda index: index not in heads)
-        group.has_head = len(heads) == 1 or len(group.members) == 1
-    return groups
+            if not is_twin:
+                new_names.setdefault(index, name)
+    return new_names
 
 
-def _surely_none_of(meanings: Sequence[Meaning], indices: Iterable[int], reading: Reading) -> list[int]:
-    """The classes that can be called background. One that may be a kept class is ignored instead."""
-    named = Index([replace(meaning, own=meaning.whole, maybe=meaning.disputed) for meaning in meanings])
-    twins = {meaning.whole for meaning in meanings}
+def _old_classes_outside(classes: Iterable[_NewClass], legend: Legend) -> list[int]:
+    left = set(range(legend.num_classes))
+    for new_class in classes:
+        left.difference_update(new_class.members)
+    return sorted(left)
+
+
+def _surely_none_of(wanted: Sequence[Meaning], indices: Iterable[int], reading: Reading) -> list[int]:
+    """List those of these classes that can be called background. One that may be a wanted class is left out."""
+    wanted_index = AtomIndex([replace(meaning, own=meaning.whole, maybe=meaning.disputed) for meaning in wanted])
+    wanted_wholes = {meaning.whole for meaning in wanted}
     found = []
     for index in indices:
         other = reading.classes[index]
-        is_related = named.owning(other.own) or named.claiming(other.own)
-        if other.role is Role.THING and (other.whole in twins or not is_related):
+        if other.role is not Role.THING:
+            continue
+        is_twin = other.whole in wanted_wholes  # It means the same as a wanted class, yet the legend tells them apart.
+        may_be_wanted = bool(wanted_index.owning(other.own) or wanted_index.claiming(other.own))
+        if is_twin or not may_be_wanted:
             found.append(index)
     return found
 
 
-def _regrouped(legend: L, groups: Sequence[_Group], how: str) -> L:
-    """A table whose classes are these groups. Its labels keep their meanings, whatever they are now called."""
+def _regrouped(legend: AnyLegend, classes: Sequence[_NewClass], name: str) -> AnyLegend:
+    """Make a legend with these classes. The labels of any other old class are ignored."""
     labels: list[Label] = []
-    for train_id, group in enumerate(groups):
-        rows = [label for index in group.members for label in legend.members(index)]
-        written = legend.written_for(group.members[0]) if rows else None
-        if group.has_head and written is not None:
-            rows.sort(key=lambda label: label is not written)
-            labels += [_renamed(label, group.name, train_id) for label in rows]
-        else:
-            labels += [replace(label, train_id=train_id) for label in rows]
-    grouped = {index for group in groups for index in group.members}
+    for train_id, new_class in enumerate(classes):
+        labels += _labels_of(new_class, train_id, legend)
+    dropped = set(_old_classes_outside(classes, legend))
     for label in legend.labels:
         if label.train_id is None:
             labels.append(label)
-        elif label.train_id not in grouped:
-            labels.append(_renamed(label, DROPPED, None))
-    regions = _surviving_regions(legend, groups)
-    void = legend.written_for(None)
+        elif label.train_id in dropped:
+            labels.append(_renamed(label, DROPPED, train_id=None))
+
+    back: tuple[str, ...] = ()
+    ignored_label = legend.written_for(None)
+    if ignored_label is not None:
+        back = (ignored_label.name,)
+    regions = _surviving_regions(legend, classes)
     return replace(
         legend,
-        name=f"{legend.name}.{how}",
+        name=name,
         aliases=(),
         labels=tuple(labels),
-        classes=tuple(group.name for group in groups),
-        back=(void.name,) if void else (),
+        classes=tuple(new_class.name for new_class in classes),
+        back=back,
         orders={},
         regions=regions,
-        region_values={name: value for name, value in legend.region_values.items() if name in regions},
+        region_values={region: value for region, value in legend.region_values.items() if region in regions},
     )
 
 
+def _labels_of(new_class: _NewClass, train_id: int, legend: Legend) -> list[Label]:
+    """Give the labels of a new class. If one can be written for all, it comes first, and all take the class's name."""
+    labels = []
+    for index in new_class.members:
+        labels += legend.members(index)
+    written = None
+    if labels and new_class.has_head:
+        written = legend.written_for(new_class.members[0])
+    if written is None:
+        return [replace(label, train_id=train_id) for label in labels]
+    others = [label for label in labels if label is not written]
+    return [_renamed(label, new_class.name, train_id) for label in (written, *others)]
+
+
 def _renamed(label: Label, name: str, train_id: int | None) -> Label:
-    means = label.means if slug(name) == slug(label.name) else term_of(label)
+    """Give a label a new name and class. It keeps its meaning, whatever it is now called."""
+    means = label.means
+    if slug(name) != slug(label.name):
+        means = term_of(label)
     return replace(label, name=name, train_id=train_id, means=means)
 
 
-def _surviving_regions(legend: Legend, groups: Sequence[_Group]) -> dict[str, tuple[int, ...]]:
-    """The regions that are made of whole new classes, and have lost none to the background."""
-    group_of = {index: place for place, group in enumerate(groups) for index in group.members}
+def _surviving_regions(legend: Legend, classes: Sequence[_NewClass]) -> dict[str, tuple[int, ...]]:
+    """Find the regions that are made of whole new classes, and that have lost none to the background."""
+    new_indices: dict[int | None, int] = {}
+    for new_index, new_class in enumerate(classes):
+        new_indices.update(dict.fromkeys(new_class.members, new_index))
+
     surviving = {}
     for name, values in legend.regions.items():
-        indices = {legend.by_value[value].train_id for value in values} - {None}
-        if not indices or not indices <= group_of.keys():
+        old_indices = {legend.by_value[value].train_id for value in values} - {None}
+        if not old_indices or not old_indices <= new_indices.keys():
             continue
-        touched = [groups[place] for place in {group_of[index] for index in indices if index is not None}]
-        is_whole = sum(len(group.members) for group in touched) == len(indices)
-        if is_whole and all(group.has_head or slug(group.name) != BACKGROUND for group in touched):
+        touched_indices = {new_indices[index] for index in old_indices}
+        touched = [classes[index] for index in touched_indices]
+        is_of_whole_classes = sum(len(new_class.members) for new_class in touched) == len(old_indices)
+        if is_of_whole_classes and not any(map(_is_made_up_background, touched)):
             surviving[name] = values
     return surviving
+
+
+def _is_made_up_background(new_class: _NewClass) -> bool:
+    """Tell whether it is a background that the dataset lacked, which ``keep`` made of the classes that were left."""
+    return slug(new_class.name) == BACKGROUND and not new_class.has_head
 
 
 def _no_such_class(legend: Legend, name: str) -> ConventionError:

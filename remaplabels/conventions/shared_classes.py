@@ -1,4 +1,4 @@
-"""The finest classes that each of several tables labels."""
+"""The finest classes that each of several datasets labels."""
 
 from __future__ import annotations
 
@@ -6,108 +6,164 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from remaplabels.catalog.legend import BACKGROUND, Legend, slug
-from remaplabels.catalog.vocabulary import JOINT, NOTHING, Atoms, built_in
-from remaplabels.conventions.meanings import Reading, Role, read_together, term_of
-from remaplabels.conventions.regrouping import classes_within, covers
+from remaplabels.catalog.vocabulary import JOINT, Atoms, Vocabulary, built_in, term_of, union_of
+from remaplabels.conventions.meanings import Meaning, Reading, Role, read_alone, read_together
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Classes of several datasets that overlap, directly or through others."""
+
+    members: list[list[int]]  # for each dataset, the indices of its classes
+    meanings: list[Meaning]  # of all those classes, dataset by dataset
+    atoms: Atoms  # all that they hold
 
 
 @dataclass(frozen=True)
 class SharedClass:
-    name: str  # which ``keep`` takes for these members, in each of the tables
-    members: list[list[int]]  # the indices of its classes in each table
-    atoms: Atoms
+    name: str  # Given this name, ``keep`` picks these members in each of the datasets.
+    overlap: Overlap
 
 
 def shared_names(first: Legend, second: Legend) -> list[str]:
-    """See ``Convention.shared_with``."""
+    """List the names that ``Convention.shared_with`` describes."""
     readings = read_together(first, second)
     names = [shared.name for shared in shared_classes(readings)]
-    has_background = any(meaning.role is Role.BACKGROUND for reading in readings for meaning in reading.classes)
-    return [BACKGROUND, *names] if names and has_background else names
+    if names and any(map(_has_background, readings)):
+        return [BACKGROUND, *names]
+    return names
 
 
 def shared_classes(readings: Sequence[Reading]) -> list[SharedClass]:
-    """Join the classes that overlap, and keep each group that is the same thing in every table."""
-    groups = []
-    for members, atoms in _overlapping_groups(readings):
-        if all(covers(reading, atoms, indices) for reading, indices in zip(readings, members, strict=True)):
-            groups.append((members, atoms))
-    all_shared = [{index for members, _ in groups for index in members[table]} for table in range(len(readings))]
-    # ``keep`` reads a table alone, without what the others declare, so names are tried that way.
-    alone = [x if x.vocabulary is built_in() else read_together(x.legend)[0] for x in readings]
-    shared = []
-    for members, atoms in groups:
-        names = _candidate_names(readings, members, atoms)
-        fitting = (name for name in names if all(map(_picks, alone, [name] * len(readings), members, all_shared)))
-        shared.append(SharedClass(next(fitting, None) or _sum_of_members(readings, members, atoms), members, atoms))
-    return shared
+    """Join the classes that overlap, and keep each group that is the same thing in every dataset."""
+    overlaps = [overlap for overlap in _overlaps(readings) if _is_labelled_by_all(overlap, readings)]
+    trials = []
+    for place, reading in enumerate(readings):
+        shared_indices: set[int] = set()
+        for overlap in overlaps:
+            shared_indices.update(overlap.members[place])
+        trials.append(_KeepTrial(reading, shared_indices))
+    vocabulary = readings[0].vocabulary
+    return [SharedClass(_name_for(overlap, trials, vocabulary), overlap) for overlap in overlaps]
 
 
-def _overlapping_groups(readings: Sequence[Reading]) -> Iterator[tuple[list[list[int]], Atoms]]:
-    """For each class of the first table, all the classes that it overlaps, directly or through others."""
+def _has_background(reading: Reading) -> bool:
+    return any(meaning.role is Role.BACKGROUND for meaning in reading.classes)
+
+
+def _is_labelled_by_all(overlap: Overlap, readings: Sequence[Reading]) -> bool:
+    per_dataset = zip(readings, overlap.members, strict=True)
+    return all(reading.labels_all_of(overlap.atoms, members) for reading, members in per_dataset)
+
+
+def _overlaps(readings: Sequence[Reading]) -> Iterator[Overlap]:
+    """Yield the overlap of each class of the first dataset, unless it is in an earlier one."""
     seen: set[str] = set()
     for meaning in readings[0].classes:
-        if not meaning.own or not seen.isdisjoint(meaning.own):
-            continue
-        members: list[set[int]] = [set() for _ in readings]
-        atoms, fresh = set(meaning.own), set(meaning.own)
-        while fresh:
-            reached: set[str] = set()
-            for reading, indices in zip(readings, members, strict=True):
-                new = set(reading.index.owning(fresh)) - indices
-                reached.update(*(reading.classes[index].own for index in new))
-                indices |= new
-                reached.update(*(part for part in reading.fully_labelled if _is_all_in(reading, part, indices)))
-            fresh = reached - atoms
-            atoms |= fresh
-        seen |= atoms
-        yield [sorted(indices) for indices in members], frozenset(atoms)
+        if meaning.own and seen.isdisjoint(meaning.own):
+            overlap = _overlap_around(meaning.own, readings)
+            seen |= overlap.atoms
+            yield overlap
 
 
-def _is_all_in(reading: Reading, part: Atoms, indices: set[int]) -> bool:
-    """If a table splits all buildings by damage, its classes together are every building, houses included."""
-    splitting = reading.index.owning(part)
+def _overlap_around(start: Atoms, readings: Sequence[Reading]) -> Overlap:
+    """Take in each class that owns one of the atoms, and then its atoms, until nothing new is reached."""
+    members: list[set[int]] = [set() for _ in readings]
+    atoms = set(start)
+    new_atoms = set(start)
+    while new_atoms:
+        reached: set[str] = set()
+        for reading, indices in zip(readings, members, strict=True):
+            for index in set(reading.index.owning(new_atoms)) - indices:
+                indices.add(index)
+                reached |= reading.classes[index].own
+            for whole in reading.fully_labelled:
+                if _is_split_among(whole, indices, reading):
+                    reached |= whole
+        new_atoms = reached - atoms
+        atoms |= new_atoms
+
+    meanings = []
+    for reading, indices in zip(readings, members, strict=True):
+        meanings += [reading.classes[index] for index in sorted(indices)]
+    return Overlap(members=[sorted(indices) for indices in members], meanings=meanings, atoms=frozenset(atoms))
+
+
+def _is_split_among(whole: Atoms, indices: set[int], reading: Reading) -> bool:
+    """If a dataset splits all buildings by damage, those classes together are every building, houses included."""
+    splitting = reading.index.owning(whole)
     return len(splitting) > 1 and indices.issuperset(splitting)
 
 
-def _candidate_names(readings: Sequence[Reading], members: list[list[int]], atoms: Atoms) -> list[str]:
-    """The best first: a name that the tables agree on, then the vocabulary's usual ones, then any that they have."""
-    vocabulary = readings[0].vocabulary
-    meanings = [reading.classes[index] for reading, indices in zip(readings, members, strict=True) for index in indices]
-    widest = max(len(meaning.whole) for meaning in meanings)
-    heads = [meaning for meaning in meanings if meaning.takes_in(atoms) or len(meaning.whole) == widest]
-    names = [head.name for head in heads]
-    agreed = names[:1] if len(set(map(slug, names))) == 1 else []
-    usual = [name for name in names if vocabulary.usual_name(name) == name]
-    general = [vocabulary.name_of(atoms), vocabulary.name_of(NOTHING.union(*(meaning.whole for meaning in meanings)))]
-    terms = [term_of(head.labels[0]) for head in heads]
-    return list(dict.fromkeys([*agreed, *usual, *filter(None, general), *names, *terms]))
+class _KeepTrial:
+    """Tells what ``keep`` would make of a name in one dataset, when it is given the other shared names too."""
+
+    def __init__(self, reading: Reading, shared_indices: set[int]) -> None:
+        if reading.vocabulary is not built_in():
+            reading = read_alone(reading.legend)  # ``keep`` does not know what the other datasets declare.
+        self.reading = reading
+        self.shared_indices = shared_indices
+
+    def picks(self, name: str, members: Sequence[int]) -> bool:
+        """Tell whether the name would be given exactly these classes."""
+        reading = self.reading
+        meaning = reading.meaning_of(name)
+        within = set(reading.classes_within(meaning))
+        if not within.issuperset(members) or not reading.labels_all_of(meaning.whole, within):
+            return False
+        twins = [index for index in within if reading.classes[index].whole == meaning.whole]
+        if meaning.labels and len(twins) > 1:
+            return False  # It would pick only one of two classes that mean the same.
+        # Any other class within it must be taken away by a finer shared name.
+        others = within.difference(members)
+        return others <= self.shared_indices and all(reading.classes[index].whole < meaning.whole for index in others)
 
 
-def _picks(reading: Reading, name: str, members: Sequence[int], all_shared: set[int]) -> bool:
-    """Whether ``keep`` would give this name just these classes, when it is given the other shared names too."""
-    meaning = reading.meaning_of(name)
-    within = set(classes_within(reading, meaning))
-    if not within.issuperset(members) or not covers(reading, meaning.whole, within):
-        return False
-    others = within.difference(members)
-    if meaning.labels and sum(reading.classes[index].whole == meaning.whole for index in within) > 1:
-        return False  # it would pick one of two classes that mean the same
-    return others <= all_shared and all(reading.classes[index].whole < meaning.whole for index in others)
+def _name_for(overlap: Overlap, trials: Sequence[_KeepTrial], vocabulary: Vocabulary) -> str:
+    for name in _candidate_names(overlap, vocabulary):
+        per_dataset = zip(trials, overlap.members, strict=True)
+        if name and all(trial.picks(name, members) for trial, members in per_dataset):
+            return name
+    return _sum_of_members(overlap, vocabulary)
 
 
-def _sum_of_members(readings: Sequence[Reading], members: list[list[int]], atoms: Atoms) -> str:
-    """A name such as "truck + bus", for a group that has none."""
-    vocabulary = readings[0].vocabulary
+def _candidate_names(overlap: Overlap, vocabulary: Vocabulary) -> list[str]:
+    """List the best first: a name that the datasets agree on, the vocabulary's usual ones, and any that they have."""
+    widest = max(len(meaning.whole) for meaning in overlap.meanings)
+    heads = [meaning for meaning in overlap.meanings if meaning.takes_in(overlap.atoms) or len(meaning.whole) == widest]
+    head_names = [head.name for head in heads]
+
+    candidates = []
+    if len(set(map(slug, head_names))) == 1:
+        candidates.append(head_names[0])
+    candidates += [name for name in head_names if vocabulary.usual_name(name) == name]
+    for atoms in overlap.atoms, union_of(meaning.whole for meaning in overlap.meanings):
+        general_name = vocabulary.name_of(atoms)
+        if general_name:
+            candidates.append(general_name)
+    candidates += head_names
+    candidates += [term_of(head.labels[0]) for head in heads]
+    return list(dict.fromkeys(candidates))
+
+
+def _sum_of_members(overlap: Overlap, vocabulary: Vocabulary) -> str:
+    """Make a name such as "truck + bus", for a shared class that has none."""
     terms = []
-    for reading, indices in zip(readings, members, strict=True):
-        for meaning in (reading.classes[index] for index in indices):
-            terms += [name for label in meaning.labels for name in term_of(label).split(JOINT)]
-            terms += filter(None, [vocabulary.name_of(meaning.own)])
-    parts = {vocabulary.usual_name(term): vocabulary.atoms(term) for term in terms}
-    left, needed = set(atoms), set()
-    for name in sorted(parts, key=lambda name: (len(parts[name] - atoms), -len(parts[name]))):
-        if not left.isdisjoint(parts[name]):
+    for meaning in overlap.meanings:
+        for label in meaning.labels:
+            terms += term_of(label).split(JOINT)
+        general_name = vocabulary.name_of(meaning.own)
+        if general_name:
+            terms.append(general_name)
+    atoms_of = {vocabulary.usual_name(term): vocabulary.atoms(term) for term in terms}
+
+    def excess_then_largest(name: str) -> tuple[int, int]:
+        return len(atoms_of[name] - overlap.atoms), -len(atoms_of[name])
+
+    uncovered = set(overlap.atoms)
+    needed = set()
+    for name in sorted(atoms_of, key=excess_then_largest):
+        if not uncovered.isdisjoint(atoms_of[name]):
             needed.add(name)
-            left -= parts[name]
-    return JOINT.join(name for name in parts if name in needed)
+            uncovered -= atoms_of[name]
+    return JOINT.join(name for name in atoms_of if name in needed)

@@ -1,4 +1,4 @@
-"""One set of classes for several datasets."""
+"""``LabelSpace``, the public face of one set of classes for several datasets."""
 
 from __future__ import annotations
 
@@ -12,65 +12,95 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from remaplabels.caching import cached_property
-from remaplabels.catalog.legend import BACKGROUND, Label, Legend, slug, suggest
-from remaplabels.catalog.registry import name_key
-from remaplabels.conventions import space_display
-from remaplabels.conventions.chains import ReadingOptions, Unmapped, encoding, numbering
+from remaplabels.catalog.legend import Legend, default_ignore_for, lookup_key
+from remaplabels.catalog.registry import lookup_keys
+from remaplabels.conventions import chains, space_display
+from remaplabels.conventions.chains import ReadingOptions
 from remaplabels.conventions.convention import Convention, Table, as_convention
-from remaplabels.conventions.meanings import read_together
-from remaplabels.conventions.missing import Choices, Missing, advice
-from remaplabels.conventions.space_layout import confusable, lay_out
+from remaplabels.conventions.space_confusions import warning_of_confusions
+from remaplabels.conventions.space_layout import lay_out
+from remaplabels.conventions.space_predictions import chain_from_predictions
 from remaplabels.conventions.space_tables import Dataset, SpaceTables
-from remaplabels.dtypes import Array, as_dtype, holds
+from remaplabels.dtypes import as_dtype, holds
+from remaplabels.engine.plan import TOLERANCE
 from remaplabels.errors import ConventionError, LabelDtypeError
 from remaplabels.text import listed, printable
-from remaplabels.transforms.arguments import classes_and_ignore
 from remaplabels.transforms.compose import Compose
-from remaplabels.transforms.values import AssertLabelRange
 
 if TYPE_CHECKING:
     import torch
-    from typing_extensions import Unpack
+    from numpy.typing import DTypeLike, NDArray
 
-    from remaplabels.conventions.chains import LabelDtype
     from remaplabels.conventions.targets import Targets
-
-MOST_CONFUSIONS = 6  # in the warning
 
 
 class LabelSpace:
-    """Classes that never overlap, in which each label of several datasets means a set.
+    """One set of classes on which to train a model with datasets that label different things.
 
-    A label that the space has is that class. A coarser one is any of its parts. Background is background or any class
-    that its dataset does not label, and an ignored label is any class at all. Each set has an id, so that a label
-    stays one integer channel. An id below ``num_classes`` is that class.
+    The classes never overlap, and each label of each dataset means a set of them. A label that the space has is that
+    class. A coarser one is any of its parts. Background is background or any class that its dataset does not label,
+    and an ignored label is any class at all. Each set has an id, so that a mask stays one integer channel. An id below
+    ``num_classes`` is that class.
 
-    >>> space = LabelSpace(["lits", "msd_task09_spleen"])
+    >>> import remaplabels as rl
+    >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
     >>> space.class_names
     ('background', 'liver', 'liver_tumor', 'spleen')
+
+    LiTS does not label the spleen, so its background may be one:
+
     >>> ids = space.encode("lits")([0, 1])
     >>> space.sets[ids].astype(int).tolist()
     [[1, 0, 0, 1], [0, 1, 0, 0]]
 
+    Load masks with ``encode``, and make what a loss takes with ``soft_targets`` or ``binary_targets``.
+
     Args:
-        datasets: Conventions, their names or the paths of their tables; or a dict of them under names of your own.
+        datasets: Conventions, their names or the paths of their tables; or a dict of those under names of your own.
         classes: By default, the finest classes that the datasets name. ``"shared"`` gives the finest that every one
             of them labels. In a list of names, each class takes in its parts unless they are listed too.
             ``background`` is class 0 whenever some label falls outside the others.
+
+    Attributes:
+        sets: Booleans of shape (ids, classes), which say what each id may be.
+
+    Raises:
+        ConventionError: If a dataset or a class is unknown, two datasets have one name, or the space would have fewer
+            than 2 classes or more than 8,192.
+        TypeError: If ``datasets`` is one dataset, and not a list or a dict.
 
     Warns:
         UserWarning: If no label of any dataset tells some class from another, so that a model could not learn to.
     """
 
     def __init__(
-        self, datasets: Iterable[Table] | Mapping[str, Table], classes: Literal["shared"] | Iterable[str] | None = None
+        self,
+        datasets: Iterable[Convention | str | os.PathLike[str]] | Mapping[str, Convention | str | os.PathLike[str]],
+        classes: Literal["shared"] | Iterable[str] | None = None,
     ) -> None:
         self._tables = lay_out(_named_conventions(datasets), classes)
-        self._warn_of_confusions()
+        warning = warning_of_confusions(self._tables)
+        if warning is not None:
+            warnings.warn(warning, stacklevel=2)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> LabelSpace:
-        """Read the space that ``to_file`` wrote to ``path``, with the classes, ids and tables that it had then."""
+        """Read a saved space. It has the classes and ids that it had, whatever later releases add to the vocabulary.
+
+        >>> import remaplabels as rl
+        >>> rl.LabelSpace(["lits", "msd_task09_spleen"]).to_file("space.json")
+        >>> rl.LabelSpace.from_file("space.json").class_names
+        ('background', 'liver', 'liver_tumor', 'spleen')
+
+        Args:
+            path: A file that ``to_file`` wrote.
+
+        Returns:
+            The space.
+
+        Raises:
+            ConventionError: If the file cannot be read, is no label space, or is damaged.
+        """
         space = cls.__new__(cls)
         try:
             space._tables = SpaceTables.from_dict(json.loads(Path(path).read_bytes()))
@@ -81,7 +111,17 @@ class LabelSpace:
         return space
 
     def to_file(self, path: str | os.PathLike[str]) -> None:
-        """Write the space to ``path`` as JSON, with its conventions. Keep it beside the model."""
+        """Save the space as JSON, with its conventions. Keep it beside the model.
+
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
+        >>> space.to_file("space.json")
+        >>> rl.LabelSpace.from_file("space.json") == space
+        True
+
+        Args:
+            path: The file to write. One that exists is replaced.
+        """
         Path(path).write_text(self._tables.to_json(), encoding="utf-8")
 
     @property
@@ -101,134 +141,219 @@ class LabelSpace:
 
     @property
     def unknown_id(self) -> int:
-        """The id that may be any class. Pad with it."""
+        """The id that may be any class. Pad with it, as padding with 0 says that a pixel is surely background."""
         return self._tables.unknown_id
 
     @property
     def ignore_index(self) -> int:
         """What ``to_train`` gives a label that could be several classes: 255, or -100 where 255 is a class."""
-        return 255 if self.num_classes <= 255 else -100
+        return default_ignore_for(self.num_classes)
 
     @cached_property
-    def sets(self) -> Array:
-        """Booleans of shape (ids, classes): the classes that each id may be. Each call gives the same array."""
+    def sets(self) -> NDArray[np.bool_]:
+        """Booleans of shape (ids, classes), which say what each id may be. It is the same array each time."""
         return _as_booleans(self._tables)
 
     def encode(
         self,
-        dataset: str | Legend,
-        dtype: LabelDtype = "int64",
+        dataset: str | Convention,
+        dtype: DTypeLike | torch.dtype = "int64",
         *,
-        unmapped: Unmapped = "error",
-        **reading: Unpack[ReadingOptions],
+        unmapped: Literal["error", "ignore", "nearest"] | int = "error",
+        tolerance: float = TOLERANCE,
+        channel_axis: int | Literal["none"] | None = None,
+        order: Literal["rgb", "bgr"] = "rgb",
+        alpha: Literal["error", "ignore"] = "error",
     ) -> Compose:
-        """Make the chain from a dataset's stored labels to ids. A file's no-data becomes ``unknown_id``.
+        """Make the transform that turns one dataset's masks into the ids of this space.
+
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
+        >>> space.encode("lits")([0, 1, 2]).tolist()
+        [5, 1, 2]
+
+        The space has 4 classes, so 5 is the id of a set: background or spleen. Ids are not for a loss. Give them to
+        ``soft_targets`` or ``binary_targets``.
 
         Args:
             dataset: Its name in this space, or its convention.
-            dtype: The dtype of the result. "uint8" is an eighth of the size in a cache, if the ids fit it.
-            unmapped: What becomes of a value that is not declared: an ``"error"``, ``"ignore"`` for ``unknown_id``,
-                the id of the ``"nearest"`` colour, or this id.
-            reading: The reading options of ``Convention``.
+            dtype: The dtype of the result. ``"uint8"`` is an eighth of the size in a cache, if the ids fit it.
+            unmapped: What to do with a value that the dataset does not declare: raise an ``"error"``, ``"ignore"`` it
+                by giving it ``unknown_id``, take the id of the ``"nearest"`` colour, or give it this id.
+            tolerance: How far a float may lie from a whole number.
+            channel_axis: Where a colour mask keeps its channels, if its shape does not tell, or ``"none"``.
+            order: Pass ``"bgr"`` for colour masks that OpenCV has read.
+            alpha: Pass ``"ignore"`` to accept a mask with transparent pixels.
+
+        Returns:
+            A transform whose result has ``dtype`` and the mask's shape, less any axis of colours. Ignored labels and a
+            file's no-data become ``unknown_id``. It raises ``UnknownLabelError`` on a value that is not declared.
+
+        Raises:
+            ConventionError: If the space has no such dataset.
+            LabelDtypeError: If ``dtype`` cannot hold every id.
+            ValueError: If ``unmapped`` is a number that is no id.
         """
-        found, last_id = self._dataset(dataset), len(self._tables.sets) - 1
+        found = self._dataset(dataset)
+        last_id = len(self._tables.sets) - 1
         if not holds(as_dtype(dtype), 0, last_id):
             raise LabelDtypeError(
                 f"the ids of this space run to {last_id}, which {dtype} cannot hold: use a wider dtype"
             )
         if not isinstance(unmapped, str) and not 0 <= unmapped <= last_id:
             raise ValueError(f'unmapped={unmapped} is none of the ids 0..{last_id}. For the unknown id, pass "ignore"')
-        ignore = self.unknown_id
-        return numbering(
-            found.legend, found.ids, dtype, ignore=ignore, can_ignore=True, unmapped=unmapped, reading=reading
+        options = ReadingOptions(tolerance=tolerance, channel_axis=channel_axis, order=order, alpha=alpha)
+        return chains.chain_to_numbers(
+            found.legend, found.ids, dtype, options, unmapped=unmapped, ignore=self.unknown_id, expects_ignored=True
         )
 
     def to_train(
         self,
-        dataset: str | Legend,
-        dtype: LabelDtype = "int64",
+        dataset: str | Convention,
+        dtype: DTypeLike | torch.dtype = "int64",
         *,
         ignore_index: int | None = None,
-        unmapped: Unmapped = "error",
-        **reading: Unpack[ReadingOptions],
+        unmapped: Literal["error", "ignore", "nearest"] | int = "error",
+        tolerance: float = TOLERANCE,
+        channel_axis: int | Literal["none"] | None = None,
+        order: Literal["rgb", "bgr"] = "rgb",
+        alpha: Literal["error", "ignore"] = "error",
     ) -> Compose:
-        """Make the chain from a dataset's stored labels to class indices, or to ignore where they could be several.
+        """Make the transform that turns one dataset's masks into class indices, for a loss that takes only those.
+
+        A label that could be several classes is ignored. Here that is LiTS's background, which may be a spleen. If no
+        dataset labels every class, nothing then teaches the background, so prefer ``encode``.
+
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
+        >>> space.to_train("lits")([0, 1, 2]).tolist()
+        [255, 1, 2]
 
         Args:
             dataset: Its name in this space, or its convention.
-            dtype: The dtype of the result.
-            ignore_index: What ignored pixels become, if not ``self.ignore_index``. Give your loss the same.
-            unmapped: As in ``Convention.to_train``.
-            reading: The reading options of ``Convention``.
-        """
-        found, ignore = self._dataset(dataset), self._ignore(ignore_index)
-        indices = [id_ if id_ < self.num_classes else ignore for id_ in found.ids]
-        return numbering(
-            found.legend, indices, dtype, ignore=ignore, can_ignore=True, unmapped=unmapped, reading=reading
-        )
+            dtype: The dtype of the result. PyTorch's cross entropy needs int64.
+            ignore_index: What ignored pixels become; give your loss the same value. The default is the space's
+                ``ignore_index``.
+            unmapped: What to do with a value that the dataset does not declare: raise an ``"error"``, ``"ignore"``
+                the pixel, take the class of the ``"nearest"`` colour, or give it this class index.
+            tolerance: How far a float may lie from a whole number.
+            channel_axis: Where a colour mask keeps its channels, if its shape does not tell, or ``"none"``.
+            order: Pass ``"bgr"`` for colour masks that OpenCV has read.
+            alpha: Pass ``"ignore"`` to accept a mask with transparent pixels.
 
-    def from_train(self, dataset: str | Legend, *, ignore_index: int | None = None, missing: Missing = None) -> Compose:
-        """Make the chain from predicted classes to a dataset's stored labels.
+        Returns:
+            A transform whose result has ``dtype`` and the mask's shape, less any axis of colours. It ignores a file's
+            no-data, and raises ``UnknownLabelError`` on a value that is not declared.
 
-        A part is written as its whole, and a class that the dataset does not label as its background, or else as its
-        ignored label. A class that could be several of its labels is an error when it occurs.
-
-        Args:
-            dataset: Its name in this space, or its convention.
-            ignore_index: The index that becomes the dataset's ignored label, if it has one. As in ``to_train``.
-            missing: Where classes of this space go that have no one label, as in ``Convention.to``.
+        Raises:
+            ConventionError: If the space has no such dataset.
+            ValueError: If ``ignore_index`` is one of the classes, or ``dtype`` cannot hold it.
         """
         found = self._dataset(dataset)
-        choices = Choices(missing, read_together(found.legend)[0])
-        chosen = {self._class_index(name): label for name, label in choices.named.items()}
-        targets: dict[int, Label] = {}
-        refused: dict[int, str] = {}
-        for index, name in enumerate(self.class_names):
-            own_classes = found.back[index]
-            default = choices.for_unknown() if own_classes else choices.for_unrelated()
-            label = chosen.get(index) or _written(found.legend, own_classes) or default
-            if label is not None:
-                targets[index] = label
-                continue
-            names = {x.name: None for own_index in own_classes for x in found.legend.members(own_index)}
-            candidates = sorted(names, key=lambda candidate: slug(candidate) == BACKGROUND)
-            refused[index] = f"Class {index} is {name!r}. {advice(name, candidates, choices)}"
-        ignore = None
-        if void := found.legend.written_for(None):
-            ignore = self._ignore(ignore_index)
-            targets[ignore] = void
-        check = AssertLabelRange(self.num_classes, ignore_index=ignore)
-        return Compose([check, *encoding(found.legend, targets, refused)])
+        ignore = chains.checked_ignore(ignore_index, self.num_classes)
+        indices = []
+        for set_id in found.ids:
+            if set_id < self.num_classes:
+                indices.append(set_id)
+            else:
+                indices.append(ignore)
+        options = ReadingOptions(tolerance=tolerance, channel_axis=channel_axis, order=order, alpha=alpha)
+        return chains.chain_to_numbers(
+            found.legend, indices, dtype, options, unmapped=unmapped, ignore=ignore, expects_ignored=True
+        )
+
+    def from_train(
+        self,
+        dataset: str | Convention,
+        *,
+        ignore_index: int | None = None,
+        missing: Mapping[str, str | int] | str | int | None = None,
+    ) -> Compose:
+        """Make the transform that turns predicted classes into what one dataset stores.
+
+        A part is written as its whole. A class that the dataset does not label is written as its background, or else
+        as its ignored label. Here the liver and its tumour become background:
+
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
+        >>> space.from_train("msd_task09_spleen")([0, 1, 2, 3]).tolist()
+        [0, 0, 0, 1]
+
+        Args:
+            dataset: Its name in this space, or its convention.
+            ignore_index: The index that becomes the dataset's ignored label, if it has one. The default is the space's
+                ``ignore_index``.
+            missing: Where the classes of this space go that have no one label in the dataset, as in ``Convention.to``.
+
+        Returns:
+            A transform whose result has the narrowest integer dtype that holds the dataset's values, or is uint8 with
+            an axis of 3 colours. It raises ``UnknownLabelError`` on a class that could be several of the dataset's
+            labels, and ``LabelRangeError`` on an index that is no class.
+
+        Raises:
+            ConventionError: If the space has no such dataset, or ``missing`` names a class that does not exist.
+        """
+        return chain_from_predictions(self._tables, self._dataset(dataset), ignore_index, missing)
 
     def soft_targets(self, ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         """Make the target for a softmax loss: the softmax of the detached logits over each pixel's set.
+
+        >>> import torch
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
+        >>> ids = space.encode("lits")(torch.tensor([0, 1]))
+        >>> logits = torch.zeros(2, space.num_classes)
+        >>> space.soft_targets(ids, logits).tolist()
+        [[0.5, 0.0, 0.0, 0.5], [0.0, 1.0, 0.0, 0.0]]
 
         Cross entropy on it has the gradient of the marginal loss, ``logsumexp(all) - logsumexp(set)``, and MONAI's
         ``DiceCELoss(softmax=True)`` takes it as it is. Nothing waits for the device.
 
         Args:
-            ids: From ``encode``, of shape (batch, ...) or (batch, 1, ...), in any dtype that holds them.
-            logits: Of shape (batch, classes, ...).
+            ids: What ``encode`` gave, of shape (batch, ...) or (batch, 1, ...), in any dtype that holds them.
+            logits: The model's output, of shape (batch, classes, ...).
 
         Returns:
             A tensor shaped like ``logits`` and on its device. It is float32, or float64 if they are.
+
+        Raises:
+            LabelShapeError: If the logits do not have the space's classes on axis 1, or the ids do not fit them.
+            LabelRangeError: If a value is no id. On CUDA that is a device-side assertion instead.
+            LabelFractionError: If a value is not a whole number. On CUDA that is an assertion too.
         """
         return self._targets.soft(ids, logits)
 
     def binary_targets(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Make the target for a sigmoid loss, and the mask to weigh that loss by. Nothing waits for the device.
+        """Make the target for a sigmoid loss, and the mask to weigh that loss by.
+
+        >>> import torch
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
+        >>> target, valid = space.binary_targets(space.encode("lits")(torch.tensor([0, 1])))
+        >>> target.tolist()
+        [[0.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0]]
+        >>> valid.tolist()
+        [[0.0, 1.0, 1.0, 0.0], [1.0, 1.0, 1.0, 1.0]]
+
+        Use them as in ``binary_cross_entropy_with_logits(logits, target, weight=valid)``. Nothing waits for the device.
 
         Args:
-            ids: From ``encode``, of shape (batch, ...) or (batch, 1, ...). Give a volume of one slice its channel axis.
+            ids: What ``encode`` gave, of shape (batch, ...) or (batch, 1, ...). Give a volume of one slice its channel
+                axis.
 
         Returns:
             ``target`` and ``valid``, each float32 (batch, classes, ...) on the device of ``ids``. ``target`` is 1
             where the set is that class alone. ``valid`` is 1 there, and where the set lacks the class.
+
+        Raises:
+            LabelShapeError: If the ids have no batch axis.
+            LabelRangeError: If a value is no id. On CUDA that is a device-side assertion instead.
+            LabelFractionError: If a value is not a whole number. On CUDA that is an assertion too.
         """
         return self._targets.binary(ids)
 
     def __getstate__(self) -> dict[str, str]:
-        """As text, so that a hash of the pickle is the same before and after a call."""
+        """The state is text, so that a hash of the pickle is the same before and after a call."""
         return {"json": self._tables.to_json()}
 
     def __setstate__(self, state: dict[str, str]) -> None:
@@ -252,91 +377,61 @@ class LabelSpace:
 
         return Targets(_as_booleans(self._tables))
 
-    @cached_property
-    def _indices(self) -> dict[str, int]:
-        return {slug(name): index for index, name in enumerate(self.class_names)}
-
-    def _ignore(self, ignore_index: int | None) -> int:
-        ignore = classes_and_ignore(self.num_classes, ignore_index)[1]
-        return self.ignore_index if ignore is None else ignore
-
-    def _class_index(self, name: str) -> int:
-        if slug(str(name)) not in self._indices:
-            raise ConventionError(f"this space has no class {name!r}. {suggest(str(name), self.class_names)}")
-        return self._indices[slug(str(name))]
-
     def _dataset(self, given: str | Legend) -> Dataset:
-        """By its name here, or by any name of its convention that only one dataset answers to."""
+        """Find a dataset by its convention, by its name here, or by any other name that it alone answers to."""
         datasets = self._tables.datasets
+        if isinstance(given, Legend):
+            for dataset in datasets.values():
+                if as_convention(dataset.legend) == as_convention(given):
+                    return dataset  # The first will do, because equal conventions have equal ids.
+            raise self._no_such_dataset(given.name)
         if isinstance(given, str) and given in datasets:
             return datasets[given]
-        if isinstance(given, Legend):
-            name = given.name
-            found = [dataset for dataset in datasets.values() if as_convention(dataset.legend) == as_convention(given)]
-            found = found[:1]  # equal tables have equal ids
-        else:
-            name = str(given)
-            found = [
-                dataset
-                for known, dataset in datasets.items()
-                if name_key(name) in map(name_key, (known, dataset.legend.name, *dataset.legend.aliases))
-            ]
-        if len(found) != 1:
-            raise ConventionError(f"this space has no dataset {name!r}. Choose from {listed(list(datasets), 20)}.")
-        return found[0]
+        key = lookup_key(str(given))
+        matches = []
+        for name, dataset in datasets.items():
+            if key == lookup_key(name) or key in lookup_keys(dataset.legend):
+                matches.append(dataset)
+        if len(matches) != 1:
+            raise self._no_such_dataset(str(given))
+        return matches[0]
 
-    def _warn_of_confusions(self) -> None:
-        names = self.class_names
-        pairs = []
-        reported: set[tuple[int, int]] = set()
-        for index, others in confusable(self._tables).items():
-            if not all((other, index) in reported for other in others):
-                pairs.append(f"{names[index]} from {listed([names[other] for other in others], 3)}")
-                reported.update((index, other) for other in others)
-        if pairs:
-            rest = f"; and {len(pairs) - MOST_CONFUSIONS} more" if len(pairs) > MOST_CONFUSIONS else ""
-            warnings.warn(
-                printable(f"these datasets cannot tell apart {'; '.join(pairs[:MOST_CONFUSIONS])}{rest}. ")
-                + "Every label that may be the one may be the other, so a model can learn either in its place. "
-                + 'Add a dataset that labels them apart, or choose coarser classes, with a list or classes="shared".',
-                stacklevel=3,
-            )
+    def _no_such_dataset(self, name: str) -> ConventionError:
+        choices = listed(list(self._tables.datasets), most=20)
+        return ConventionError(f"this space has no dataset {name!r}. Choose from {choices}.")
 
 
 def _named_conventions(datasets: Iterable[Table] | Mapping[str, Table]) -> dict[str, Convention]:
+    """Check the ``datasets`` argument, and give each convention under its name in the space."""
     if isinstance(datasets, str | os.PathLike | Legend):
         raise TypeError(f"LabelSpace takes a list or a dict of datasets: pass [{datasets!r}]")
-    named: dict[str, Convention] = {}
     if isinstance(datasets, Mapping):
         if not all(isinstance(name, str) for name in datasets):
             raise TypeError(f"the names of datasets must be text, not {list(datasets)!r}")
-        named = {name: as_convention(table) for name, table in datasets.items()}
+        named = {name: as_convention(given) for name, given in datasets.items()}
     else:
-        for table in datasets:
-            convention = as_convention(table)
-            name = table if isinstance(table, str) and not os.path.isfile(table) else convention.name
-            if name in named:
-                raise ConventionError(f"two datasets are named {name!r}: pass a dict, with a name of your own for each")
-            named[name] = convention
+        named = _by_own_names(datasets)
     if not named:
         raise ConventionError("a label space needs at least one dataset")
     return named
 
 
-def _as_booleans(tables: SpaceTables) -> Array:
+def _by_own_names(datasets: Iterable[Table]) -> dict[str, Convention]:
+    """A dataset that was given by name keeps that spelling. Any other takes the name of its convention."""
+    named = {}
+    for given in datasets:
+        convention = as_convention(given)
+        name = convention.name
+        if isinstance(given, str) and not os.path.isfile(given):
+            name = given
+        if name in named:
+            raise ConventionError(f"two datasets are named {name!r}: pass a dict, with a name of your own for each")
+        named[name] = convention
+    return named
+
+
+def _as_booleans(tables: SpaceTables) -> NDArray[np.bool_]:
     sets = np.zeros((len(tables.sets), tables.num_classes), bool)
     for row, classes in zip(sets, tables.sets, strict=True):
         row[list(classes)] = True
     return sets
-
-
-def _written(legend: Legend, own_classes: tuple[int, ...]) -> Label | None:
-    """The label for a class of the space that is one of these classes of a dataset, or none of them."""
-    if len(own_classes) > 1:
-        return None
-    if not own_classes:
-        return legend.written_for(None)
-    label = legend.written_for(own_classes[0])
-    if label is None and legend.class_names[own_classes[0]] == BACKGROUND:
-        return legend.written_for(None)
-    return label

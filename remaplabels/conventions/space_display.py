@@ -1,4 +1,4 @@
-"""A label space as a table of classes against datasets, for the terminal and for a notebook."""
+"""A label space as a grid of classes against datasets, for the terminal and for a notebook."""
 
 from __future__ import annotations
 
@@ -10,27 +10,35 @@ from remaplabels.text import counted, listed, printable
 
 MOST_IN_A_CELL = 2  # labels
 KEY = "A name is a label that is exactly this class. {A name in braces} is a set: it may be this class or others."
-EXACT_STYLE, SET_STYLE = "font-weight:bold", "opacity:0.65"
+EXACT_STYLE = "font-weight:bold"
+SET_STYLE = "opacity:0.65"
 
 
 class Cell(NamedTuple):
     """The labels of one dataset that may be one class."""
 
-    exact: list[str]
-    sets: list[str]
+    exact: list[str]  # those that are exactly this class
+    sets: list[str]  # those that may be other classes too
 
     def __str__(self) -> str:
-        names = [*self.exact, *(f"{{{name}}}" for name in self.sets)]
-        return listed(names, MOST_IN_A_CELL) or "-"
+        if not self.exact and not self.sets:
+            return "-"
+        in_braces = ["{" + name + "}" for name in self.sets]
+        return listed([*self.exact, *in_braces], MOST_IN_A_CELL)
 
 
 def as_text(tables: SpaceTables) -> str:
-    columns = [["", *map(str, range(tables.num_classes))], ["class", *map(printable, tables.class_names)]]
+    index_column = ["", *map(str, range(tables.num_classes))]
+    name_column = ["class", *map(printable, tables.class_names)]
+    columns = [index_column, name_column]
     for name, dataset in tables.datasets.items():
         columns.append([printable(name), *map(str, _cells(tables, dataset))])
     widths = [max(map(len, column)) for column in columns]
-    rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
-    return "\n".join([_title(tables), "", *rows, "", KEY, *_notes(tables)])
+    lines = []
+    for row in zip(*columns, strict=True):
+        padded = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join([_title(tables), "", *lines, "", KEY, *_notes(tables)])
 
 
 def as_html(tables: SpaceTables) -> str:
@@ -45,31 +53,39 @@ def as_html(tables: SpaceTables) -> str:
 
 
 def _html_cell(cell: Cell) -> str:
-    style = EXACT_STYLE if cell.exact else SET_STYLE
+    style = SET_STYLE
+    if cell.exact:
+        style = EXACT_STYLE
     return f'<td style="{style}">{html.escape(str(cell))}</td>'
 
 
 def _cells(tables: SpaceTables, dataset: Dataset) -> list[Cell]:
-    cells = [Cell([], []) for _ in tables.class_names]
-    for name, id_ in zip(dataset.legend.class_names, dataset.ids, strict=True):
-        if id_ < tables.num_classes:
-            cells[id_].exact.append(name)
+    """Make a dataset's column, with a cell for each class of the space."""
+    cells = [Cell(exact=[], sets=[]) for _ in tables.class_names]
+    for name, set_id in zip(dataset.legend.class_names, dataset.ids, strict=True):
+        if set_id < tables.num_classes:
+            cells[set_id].exact.append(name)
         else:
-            for index in tables.sets[id_]:
+            for index in tables.sets[set_id]:
                 cells[index].sets.append(name)
     return cells
 
 
 def _title(tables: SpaceTables) -> str:
-    classes, datasets = counted(tables.num_classes, "class"), counted(len(tables.datasets), "dataset")
+    classes = counted(tables.num_classes, "class")
+    datasets = counted(len(tables.datasets), "dataset")
     return f"LabelSpace: {classes} from {datasets}, in {len(tables.sets)} ids. The unknown id is {tables.unknown_id}."
 
 
 def _notes(tables: SpaceTables) -> list[str]:
+    """Say for each dataset which of its labels ``to_train`` ignores."""
     notes = []
     for name, dataset in tables.datasets.items():
-        pairs = zip(dataset.legend.class_names, dataset.ids, strict=True)
-        ignored = [class_name for class_name, id_ in pairs if id_ >= tables.num_classes]
+        classes = zip(dataset.legend.class_names, dataset.ids, strict=True)
+        ignored = [class_name for class_name, set_id in classes if set_id >= tables.num_classes]
         ignored += dict.fromkeys(label.name for label in dataset.legend.members(None))
-        notes.append(f"to_train({name!r}) ignores {listed(ignored) or 'nothing'}.")
+        shown = "nothing"
+        if ignored:
+            shown = listed(ignored)
+        notes.append(f"to_train({name!r}) ignores {shown}.")
     return notes

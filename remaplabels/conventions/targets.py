@@ -12,23 +12,29 @@ from remaplabels.dtypes import Array
 from remaplabels.errors import LabelDtypeError, LabelRangeError, LabelShapeError
 from remaplabels.transforms.values import AssertLabelRange
 
-HUGE_FROM = 2**22  # bytes, from which NumPy asks for huge pages
+HUGE_PAGES_FROM = 2**22  # NumPy asks for huge pages for an array of this many bytes.
+NO_ID = -1  # Looking it up fails.
 
 TableName = Literal["bias", "target", "valid"]
 
 
 class Targets:
-    """Each target is a look-up in a table that has a row for each class and a column for each id."""
+    """Makes each target by a look-up in a table that has a row for each class and a column for each id.
+
+    The table ``bias`` is added to logits before a softmax. ``target`` and ``valid`` are what ``binary`` gives.
+    """
 
     def __init__(self, sets: Array) -> None:
         self.num_ids, self.num_classes = sets.shape
         may_be = torch.from_numpy(np.ascontiguousarray(sets.T))
-        alone = may_be & (may_be.sum(0) == 1)
-        self._tables = {"bias": may_be, "target": alone, "valid": alone | ~may_be}
+        is_surely = may_be & (may_be.sum(0) == 1)
+        self._tables = {"bias": may_be, "target": is_surely, "valid": is_surely | ~may_be}
         self._copies: dict[tuple[TableName, torch.dtype, torch.device, torch.Stream | None], torch.Tensor] = {}
 
     def soft(self, ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-        logits, ids = _plain(logits), _plain(ids)
+        """Make the target that ``LabelSpace.soft_targets`` describes."""
+        logits = _plain(logits)
+        ids = _plain(ids)
         if logits.ndim < 2 or logits.shape[1] != self.num_classes:
             raise LabelShapeError(
                 f"logits of shape {tuple(logits.shape)} do not have the space's {self.num_classes} classes on axis 1\n"
@@ -50,6 +56,7 @@ class Targets:
         return torch.softmax(scores, 1, out=scores)
 
     def binary(self, ids: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Make the target and the mask that ``LabelSpace.binary_targets`` describes."""
         ids = _plain(ids)
         if ids.ndim == 0:
             raise LabelShapeError("ids need a batch axis")
@@ -59,10 +66,10 @@ class Targets:
         return target, valid
 
     def _look_up(self, ids: torch.Tensor, dtype: torch.dtype, *names: TableName) -> list[torch.Tensor]:
-        """For each table, its column for each pixel, as (batch, classes, ...)."""
-        batch, *space = ids.shape
-        shape = batch, self.num_classes, *space
-        index = _as_index(ids).reshape(batch, 1, math.prod(space)).expand(-1, self.num_classes, -1)
+        """From each of the named tables, take the column of each pixel's id, as (batch, classes, ...)."""
+        batch, *spatial_shape = ids.shape
+        shape = batch, self.num_classes, *spatial_shape
+        index = _as_index(ids).reshape(batch, 1, math.prod(spatial_shape)).expand(-1, self.num_classes, -1)
         results = []
         for name in names:
             table = self._table(name, dtype, ids.device).expand(batch, -1, -1)
@@ -70,23 +77,25 @@ class Targets:
                 result = torch.gather(table, 2, index, out=_room_for(index, dtype))
             except (RuntimeError, IndexError):
                 if ids.is_cpu:
-                    self._explain(ids)
+                    self._raise_for_bad_ids(ids)
                 raise
             results.append(result.view(shape))
         return results
 
     def _table(self, name: TableName, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-        """A copy for each stream, queued on it, so that not even a first call waits."""
-        stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
+        """Give a table on a device. Each stream queues its own copy, so that not even a first call waits."""
+        stream = None
+        if device.type == "cuda":
+            stream = torch.cuda.current_stream(device)
         key = name, dtype, device, stream
         if key not in self._copies:
             table = self._tables[name].to(dtype)
             if name == "bias":
-                table = table.log()  # 0 in the set, and minus infinity outside it
+                table = table.log()  # This is 0 in the set, and minus infinity outside it.
             self._copies[key] = table.to(device, non_blocking=stream is not None)
         return self._copies[key]
 
-    def _explain(self, ids: torch.Tensor) -> None:
+    def _raise_for_bad_ids(self, ids: torch.Tensor) -> None:
         """Raise the error that names the value, if the ids are why a look-up failed."""
         try:
             AssertLabelRange(self.num_ids, tolerance=0).apply(ids)
@@ -99,9 +108,11 @@ class Targets:
 
 
 def _plain(tensor: torch.Tensor) -> torch.Tensor:
-    """Detached, and not a MetaTensor or a Mask, whose hooks would run on every operation."""
+    """Detach a tensor, and unwrap a MetaTensor or a Mask, whose hooks would run on every operation."""
     if type(tensor) is torch.Tensor:
-        return tensor.detach() if tensor.requires_grad else tensor
+        if tensor.requires_grad:
+            return tensor.detach()
+        return tensor
     if not isinstance(tensor, torch.Tensor):
         raise LabelDtypeError(f"targets are made from tensors, not {type(tensor).__name__}: use torch.as_tensor")
     with torch._C.DisableTorchFunctionSubclass():
@@ -109,15 +120,22 @@ def _plain(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _as_index(ids: torch.Tensor) -> torch.Tensor:
-    """A fraction, as interpolation makes, becomes an index that no table has. Looking for one would synchronise."""
+    """Cast ids to int64.
+
+    A fraction, as interpolation makes, becomes an index that no table has. The look-up then fails, and nothing has to
+    search for fractions, which would synchronise.
+    """
     if not ids.is_floating_point():
         return ids.long()
-    return torch.where(ids == ids.round(), ids, -1).long()
+    return torch.where(ids == ids.round(), ids, NO_ID).long()
 
 
 def _room_for(index: torch.Tensor, dtype: torch.dtype) -> torch.Tensor | None:
-    """Faulting in a large result's pages takes longer than filling them, unless they are NumPy's huge ones."""
+    """Allocate a large result on the CPU with NumPy, or give None to leave it to torch.
+
+    Faulting in its pages takes longer than filling them, unless they are the huge pages that NumPy asks for.
+    """
     size = index.numel() * dtype.itemsize
-    if size < HUGE_FROM or not index.is_cpu:
+    if size < HUGE_PAGES_FROM or not index.is_cpu:
         return None
     return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(index.shape)

@@ -18,9 +18,9 @@ __all__ = ["Source", "read_table"]
 
 
 class Reader(NamedTuple):
-    title: str
+    title: str  # for the message about a file that two readers take differently
     read: Callable[[Source], Legend | None]
-    suffix: str = ""  # a file with this extension is its own, whoever else could read it
+    suffix: str | None = None  # A file with this extension is its own, whoever else could read it.
 
 
 JSON_READERS = [
@@ -34,48 +34,59 @@ JSON_READERS = [
     Reader("Supervisely's machine colours", documents.read_machine_colors),
 ]
 TEXT_READERS = [
-    Reader("an Ultralytics data.yaml", ultralytics.read, ".yaml"),
-    Reader("a QGIS style", qgis.read_style, ".qml"),
+    Reader("an Ultralytics data.yaml", ultralytics.read, suffix=".yaml"),
+    Reader("a QGIS style", qgis.read_style, suffix=".qml"),
     Reader("a CSV table", sheets.read),
     Reader("CVAT's labelmap.txt", lines.read_cvat),
-    Reader("an ITK-SNAP label file", lines.read_itk_snap, ".label"),
-    Reader("a FreeSurfer or Slicer table", lines.read_freesurfer, ".ctbl"),
-    Reader("a QGIS colour map", qgis.read_color_map, ".clr"),
+    Reader("an ITK-SNAP label file", lines.read_itk_snap, suffix=".label"),
+    Reader("a FreeSurfer or Slicer table", lines.read_freesurfer, suffix=".ctbl"),
+    Reader("a QGIS colour map", qgis.read_color_map, suffix=".clr"),
     Reader("LabelMe's list of names", lines.read_names),
 ]
-NO_JSON_TABLE = "it is no class table that we read. docs/annotation-tools.md lists them"
+NO_JSON_TABLE = "it is no class table that we read. docs/tables.md lists them"
 NO_TEXT_TABLE = (
     "found no header row with a 'name' column and 'id', 'r,g,b' or 'color' columns, and it is no table of a tool in "
-    "docs/annotation-tools.md. A bare list of names must start with 'background', or its first value is unknown"
+    "docs/tables.md. A bare list of names must start with 'background', or its first value is unknown"
 )
 
 
 def read_table(source: Source) -> Legend:
-    readings: dict[Reader, Legend] = {}
+    """Read a table with whichever reader knows it."""
+    if source.is_json:
+        return _read_with(JSON_READERS, source, if_unknown=NO_JSON_TABLE)
+    return _read_with(TEXT_READERS, source, if_unknown=NO_TEXT_TABLE)
+
+
+def _read_with(readers: list[Reader], source: Source, if_unknown: str) -> Legend:
+    """Try every reader, so that a file which could be read in two ways is never taken for the wrong one."""
+    legends: dict[Reader, Legend] = {}
     faults: dict[Reader, ConventionError] = {}
-    for reader in JSON_READERS if source.is_json else TEXT_READERS:
+    for reader in readers:
         try:
             legend = reader.read(source)
         except ConventionError as fault:
             faults[reader] = fault
         else:
             if legend is not None:
-                readings[reader] = legend
+                legends[reader] = legend
 
-    for reader in *readings, *faults:
-        if reader.suffix and reader.suffix == source.suffix:
+    for reader in readers:
+        if reader.suffix == source.suffix:
             if reader in faults:
                 raise faults[reader]
-            return readings[reader]
-    if readings:
-        return _only_reading(readings)
+            if reader in legends:
+                return legends[reader]
+    if legends:
+        return _agreed_legend(legends)
     if faults:
-        raise next(iter(faults.values()))
-    raise ConventionError(NO_JSON_TABLE if source.is_json else NO_TEXT_TABLE)
+        first_fault, *_ = faults.values()
+        raise first_fault
+    raise ConventionError(if_unknown)
 
 
-def _only_reading(readings: dict[Reader, Legend]) -> Legend:
-    (reader, legend), *others = readings.items()
+def _agreed_legend(legends: dict[Reader, Legend]) -> Legend:
+    """Give the first reader's legend, and raise if another reader found different labels."""
+    (reader, legend), *others = legends.items()
     for rival, other in others:
         if other.labels != legend.labels:
             fix = "Remove the one that is not meant, or write the classes as a CSV with 'id' and 'name' columns"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import re
 
-from remaplabels.catalog.legend import Legend, slug
+from remaplabels.catalog.legend import BACKGROUND, Legend, slug
 from remaplabels.catalog.rows import (
     BACKGROUND_ROW,
     USUAL_IGNORE,
@@ -21,27 +21,35 @@ from remaplabels.catalog.tables import sheets
 from remaplabels.catalog.tables.source import Source
 from remaplabels.errors import ConventionError
 
-LONGEST_LINE = 1000
+LONGEST_LINE = 1000  # characters. A longer line is no row, and the patterns could be slow to find that out.
 RGB = r"(?P<r>\d+)\s+(?P<g>\d+)\s+(?P<b>\d+)"
 REMARK = r"(\s+#.*)?"
+# oak:10,120,30::
 CVAT = re.compile(r"(?P<name>[^:]+):\s*(?P<r>\d+)[\s,;]+(?P<g>\d+)[\s,;]+(?P<b>\d+)\s*(:[^:]*){0,2}")
+# 1 10 120 30 1 1 1 "oak"
 ITK_SNAP = re.compile(rf'(?P<id>-?\d+)\s+{RGB}(\s+\S+){{3}}\s+"(?P<name>[^"]*)"{REMARK}')
+# 1 oak 10 120 30 0
 FREESURFER = re.compile(rf"(?P<id>-?\d+)\s+(?P<name>\S+( (?!\d+\s)\S+)*?)\s+{RGB}(\s+-?\d+){{0,2}}{REMARK}")
 NO_ROW = re.compile(r"#.*|[\s,;]+")  # a comment, or the empty row of a spreadsheet
-SLICER_HEADING = "# color table file"
 # What no title has, and a damaged row still does: a small number first, three numbers together, or CVAT's colons.
 LIKE_A_ROW = re.compile(r"^-?\d{1,3}(?![\w.])|\d[\s,]+\d+[\s,]+\d|\S:\d+,|::")
-LABELME_IGNORE, LABELME_BACKGROUND = "_ignore_", "_background_"  # as slugs
+SLICER_HEADING = "# color table file"
+LABELME_IGNORE = slug("__ignore__")
+LABELME_BACKGROUND = slug("_background_")
 
 
 def read_cvat(source: Source) -> Legend | None:
     rows = rows_matching(source, CVAT, "CVAT's name:r,g,b::")
-    return legend_from_rows(source.name, rows, "rgb") if rows else None
+    if not rows:
+        return None
+    return legend_from_rows(source.name, rows, stored="rgb")
 
 
 def read_itk_snap(source: Source) -> Legend | None:
     rows = rows_matching(source, ITK_SNAP, "an ITK-SNAP label file")
-    return legend_from_rows(source.name, rows) if rows else None
+    if not rows:
+        return None
+    return legend_from_rows(source.name, rows)
 
 
 def read_freesurfer(source: Source) -> Legend | None:
@@ -49,58 +57,88 @@ def read_freesurfer(source: Source) -> Legend | None:
     rows = rows_matching(source, FREESURFER, "a FreeSurfer or Slicer table")
     if not rows:
         return None
-    if source.suffix == ".ctbl" or any(line.lower().startswith(SLICER_HEADING) for line in source.lines.values()):
+    has_slicer_heading = any(line.lower().startswith(SLICER_HEADING) for line in source.lines.values())
+    if source.suffix == ".ctbl" or has_slicer_heading:
         rows = with_implied(rows, BACKGROUND_ROW)
     return legend_from_rows(source.name, rows)
 
 
 def read_names(source: Source) -> Legend | None:
-    """A name on each line, from the background on. LabelMe's PNG masks hold 255 for what is ignored."""
-    lines = dict(itertools.dropwhile(lambda numbered: numbered[1].startswith("#"), source.lines.items()))
-    starts = [slug(line) for line in itertools.islice(lines.values(), 2)]
+    """Read a name from each line, from the background on. LabelMe's PNG masks hold 255 for what is ignored."""
+    names = _lines_after_comments(source)
+    first_two = [slug(name) for name in itertools.islice(names.values(), 2)]
     rows = []
-    if starts == [LABELME_IGNORE, LABELME_BACKGROUND]:
-        first = min(lines)
-        rows.append(Row(first, lines.pop(first), USUAL_IGNORE))
-    elif starts[:1] not in ([LABELME_BACKGROUND], ["background"]):
+    if first_two == [LABELME_IGNORE, LABELME_BACKGROUND]:
+        ignore_line = min(names)
+        rows.append(Row(ignore_line, names.pop(ignore_line), value=USUAL_IGNORE))
+    elif not first_two or first_two[0] not in (LABELME_BACKGROUND, BACKGROUND):
         return None
-    _refuse_gaps(list(lines))
-    rows += [Row(number, name, value) for value, (number, name) in enumerate(lines.items())]
-    if LABELME_BACKGROUND in starts:
+    _refuse_gaps(list(names))
+    for value, (number, name) in enumerate(names.items()):
+        rows.append(Row(number, name, value=value))
+    if LABELME_BACKGROUND in first_two:
         rows = with_ignore_value(rows)
     return legend_from_rows(source.name, rows)
 
 
-def _refuse_gaps(numbers: list[int]) -> None:
+def _lines_after_comments(source: Source) -> dict[int, str]:
+    """Drop the comments at the top. Further down, a line that starts with "#" is a name."""
+    lines: dict[int, str] = {}
+    for number, line in source.lines.items():
+        if lines or not line.startswith("#"):
+            lines[number] = line
+    return lines
+
+
+def _refuse_gaps(line_numbers: list[int]) -> None:
     """LabelMe gives a blank line a value, and a person does not. A list that is evenly spaced has no such doubt."""
-    steps = {before: after - before for before, after in itertools.pairwise(numbers)}
-    if len(set(steps.values())) > 1:
-        gap = max(steps, key=steps.__getitem__) + 1
+    step_after = {before: after - before for before, after in itertools.pairwise(line_numbers)}
+    if len(set(step_after.values())) > 1:
+        before_gap = max(step_after, key=lambda number: step_after[number])
         raise ConventionError(
-            f"line {gap} has no name, so the values of the later ones are in doubt. "
+            f"line {before_gap + 1} has no name, so the values of the later ones are in doubt. "
             "Remove it or, if the masks were numbered with it, give it a name"
         )
 
 
 def rows_matching(source: Source, pattern: re.Pattern[str], what: str) -> list[Row]:
-    """A row for each line but comments and a title, or none if the file is of another kind.
+    """Read a row from each line but comments and a title. The list is empty if the file is of another kind.
 
-    The pattern's groups are ``r``, ``g``, ``b``, ``name`` and perhaps ``id``, which also serves for an empty name.
+    Args:
+        source: The table.
+        pattern: Matches a whole row, with the groups ``r``, ``g``, ``b``, ``name`` and perhaps ``id``.
+        what: The kind of table, for the error about a line that is no row.
     """
     lines = {number: line for number, line in source.lines.items() if not NO_ROW.fullmatch(line)}
-    matches = {number: pattern.fullmatch(line) for number, line in lines.items() if len(line) <= LONGEST_LINE}
-    first = next((number for number, match in matches.items() if match), None)
-    header = sheets.header_in(source) if first is not None else None
-    if first is None or (header is not None and header.line in lines):  # a header says more than a guess at columns
+    matches = {}
+    for number, line in lines.items():
+        if len(line) <= LONGEST_LINE:
+            match = pattern.fullmatch(line)
+            if match is not None:
+                matches[number] = match
+    if not matches:
         return []
+    header = sheets.header_in(source)
+    if header is not None and header.line in lines:
+        return []  # It is a sheet, and its header says more than this guess at the columns does.
+
+    first_row = min(matches)
     rows = []
     for number, line in lines.items():
-        match = matches.get(number)
-        if match is not None:
-            value = match.groupdict().get("id")
-            name = class_name(match["name"] or value, number)
-            color = color_from([match[part] for part in "rgb"], number)
-            rows.append(Row(number, name, None if value is None else whole_number(value, number, "the id"), color))
-        elif number > first or LIKE_A_ROW.search(line):
+        if number in matches:
+            rows.append(_row(matches[number], number))
+        elif number > first_row or LIKE_A_ROW.search(line):
             raise ConventionError(f"line {number}: {line[:60]!r} is no row of {what}")
     return rows
+
+
+def _row(match: re.Match[str], line: int) -> Row:
+    id_text = match.groupdict().get("id")
+    name = match["name"]
+    if not name:
+        name = id_text
+    name = class_name(name, line)
+    color = color_from([match["r"], match["g"], match["b"]], line)
+    if id_text is None:
+        return Row(line, name, color=color)
+    return Row(line, name, value=whole_number(id_text, line, "the id"), color=color)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from remaplabels.catalog.legend import Legend
@@ -15,14 +17,17 @@ GAP = r"[\s,;]+"
 VALUE_AND_COLOR = rf"(?P<id>-?\d+)(\.0+)?{GAP}(?P<r>\d+){GAP}(?P<g>\d+){GAP}(?P<b>\d+)"
 OPACITY_AND_LABEL = rf"{GAP}\d+({GAP}(?P<name>.*))?"
 ENTRY = re.compile(VALUE_AND_COLOR + OPACITY_AND_LABEL)
-CLR_ENTRY = re.compile(rf"{VALUE_AND_COLOR}({OPACITY_AND_LABEL})?")  # Esri's stop after the colour
-ITK_SNAP_END = re.compile(r'\d\s+\d\s+".*"')
+CLR_ENTRY = re.compile(rf"{VALUE_AND_COLOR}({OPACITY_AND_LABEL})?")  # Esri's entries stop after the colour.
+ITK_SNAP_END = re.compile(r'\d\s+\d\s+".*"')  # A row of ITK-SNAP also matches ENTRY, with this for its name.
+XML_ENTRY_START = re.compile(r"<(paletteEntry|item)\b")
 XML_START = re.compile(r"\s*<(!|\?xml|qgis)")
 
 
 def read_color_map(source: Source) -> Legend | None:
-    entry = CLR_ENTRY if source.suffix == ".clr" else ENTRY
-    rows = rows_matching(source, entry, "a QGIS colour map: value, red, green, blue, opacity and label")
+    pattern = ENTRY
+    if source.suffix == ".clr":
+        pattern = CLR_ENTRY
+    rows = rows_matching(source, pattern, "a QGIS colour map: value, red, green, blue, opacity and label")
     if not rows or any(ITK_SNAP_END.match(row.name) for row in rows):
         return None
     return legend_from_rows(source.name, rows)
@@ -31,6 +36,17 @@ def read_color_map(source: Source) -> Legend | None:
 def read_style(source: Source) -> Legend | None:
     if source.suffix != ".qml" and not XML_START.match(source.text):
         return None
+    palette = _palette_in(source)
+    entries = [entry for entry in palette if entry.tag in ("paletteEntry", "item") or "value" in entry.attrib]
+    for text in palette.text, *(entry.tail for entry in entries):
+        if text and text.strip():
+            raise ConventionError("there is stray text among its classes, which may be a damaged entry")
+    line_numbers = itertools.chain(_lines_of_entries(source), itertools.repeat(1))  # Line 1 serves for any not found.
+    rows = [_row(entry, line) for entry, line in zip(entries, line_numbers, strict=False)]
+    return legend_from_rows(source.name, rows)
+
+
+def _palette_in(source: Source) -> ElementTree.Element:
     try:
         root = ElementTree.fromstring(source.text.strip())
     except ElementTree.ParseError as error:
@@ -38,14 +54,20 @@ def read_style(source: Source) -> Legend | None:
     palettes = [*root.iterfind(".//rasterrenderer/colorPalette"), *root.iterfind(".//rasterrenderer//colorrampshader")]
     if len(palettes) != 1:
         raise ConventionError("it is no QGIS style of one raster's classes: save one with 'Paletted/Unique values'")
-    entries = [entry for entry in palettes[0] if entry.tag in ("paletteEntry", "item") or "value" in entry.attrib]
-    lines = (number for number, line in source.lines.items() for _ in re.findall(r"<(paletteEntry|item)\b", line))
-    if any((text or "").strip() for text in [palettes[0].text, *(entry.tail for entry in entries)]):
-        raise ConventionError("there is stray text among its classes, which may be a damaged entry")
-    return legend_from_rows(source.name, [_row(entry, next(lines, 1)) for entry in entries])
+    return palettes[0]
+
+
+def _lines_of_entries(source: Source) -> Iterator[int]:
+    """Yield the line on which each entry starts, as ElementTree keeps no positions."""
+    for number, line in source.lines.items():
+        for _ in XML_ENTRY_START.finditer(line):
+            yield number
 
 
 def _row(entry: ElementTree.Element, line: int) -> Row:
-    text = re.sub(r"\.0+$", "", entry.get("value", ""))
-    value = whole_number(text, line, "the value")
-    return Row(line, class_name(entry.get("label") or value, line), value, color_from(entry.get("color"), line))
+    without_decimals = re.sub(r"\.0+$", "", entry.get("value", ""))
+    value = whole_number(without_decimals, line, "the value")
+    name = entry.get("label")
+    if not name:
+        name = str(value)
+    return Row(line, class_name(name, line), value=value, color=color_from(entry.get("color"), line))

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 from remaplabels.catalog.legend import Legend
 from remaplabels.catalog.rows import Row, class_name, legend_from_rows, whole_number, with_ignore_value
 from remaplabels.catalog.tables.source import Source
 from remaplabels.errors import ConventionError
 
+if TYPE_CHECKING:
+    from yaml import Node
+
 NAMES_KEY = re.compile(r"""^["']?names["']?[ \t]*:""", re.MULTILINE | re.IGNORECASE)
-CLASS_KEY = re.compile(r"(^|\W)\d+$")
-MAX_CHARACTERS = 2**20  # YAML is slow to parse, and 20,000 classes take half of this
+CLASS_KEY = re.compile(r"(^|\W)\d+$")  # An outermost key that ends in a number is a class that lost its indent.
+MAX_CHARACTERS = 2**20  # YAML is slow to parse, and 20,000 classes take half of this.
 
 
 def read(source: Source) -> Legend | None:
@@ -32,21 +35,22 @@ def read(source: Source) -> Legend | None:
         count = whole_number(_text(fields["nc"]), line, "nc")
         if count != len(rows):
             raise ConventionError(f"line {line}: nc is {count}, and 'names' lists {len(rows)}")
-    if "masks_dir" in fields:  # its own format for masks
+    if "masks_dir" in fields:  # Then the masks are in Ultralytics' own format, in which 255 is ignored.
         rows = with_ignore_value(rows)
     return legend_from_rows(source.name, rows)
 
 
-def _fields(text: str) -> dict[str, Any]:
-    """The nodes under the outermost keys. Nodes know their lines, and keep a key that is given twice."""
-    import yaml  # which is slow to import
+def _fields(text: str) -> dict[str, Node]:
+    """Give the node under each outermost key. Unlike values, nodes know their lines and keep a key that is repeated."""
+    import yaml  # It is slow to import.
 
     if len(text) > MAX_CHARACTERS:
         raise ConventionError(f"it is over {MAX_CHARACTERS // 2**20} MB, the limit for a table in YAML")
     try:
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.YAMLError as error:
-        raise ConventionError(f"not valid YAML: {' '.join(str(error).split())[:200]}") from None
+        on_one_line = " ".join(str(error).split())
+        raise ConventionError(f"not valid YAML: {on_one_line[:200]}") from None
     if root is None or root.id != "mapping":
         return {}
     fields = {}
@@ -60,7 +64,7 @@ def _fields(text: str) -> dict[str, Any]:
     return fields
 
 
-def _rows(names: Any) -> list[Row]:
+def _rows(names: Node) -> list[Row]:
     if names.id == "sequence":
         entries = list(enumerate(names.value))
     elif names.id == "mapping":
@@ -72,15 +76,15 @@ def _rows(names: Any) -> list[Row]:
         name = class_name(_text(node), _line(node))
         if node.end_mark.line > node.start_mark.line and not names.flow_style:
             raise ConventionError(f"line {_line(node)}: {name[:60]!r} runs over several lines: check its indentation")
-        rows.append(Row(_line(node), name, value))
+        rows.append(Row(_line(node), name, value=value))
     return rows
 
 
-def _text(node: Any) -> str:
+def _text(node: Node) -> str:
     if node.id != "scalar":
         raise ConventionError(f"line {_line(node)}: a {node.id} stands where one name or number should")
     return str(node.value)
 
 
-def _line(node: Any) -> int:
+def _line(node: Node) -> int:
     return int(node.start_mark.line) + 1
