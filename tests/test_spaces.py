@@ -1,7 +1,9 @@
 """Label spaces: their classes, chains, targets, files and display."""
 
+import ast
 import json
 import pickle
+import re
 
 import monai.transforms as mt
 import numpy as np
@@ -163,6 +165,142 @@ def test_predictions_go_back_to_each_dataset(abdomen):
     streets = rl.LabelSpace(["cityscapes_color", "mapillary_vistas_v1_2"])
     classes = [streets.class_names.index(name) for name in ("curb", "bird")]
     assert streets.from_train("cityscapes_color")([*classes, 255]).tolist() == [[244, 35, 232], [0, 0, 0], [0, 0, 0]]
+
+
+def refusal(space, dataset, name, missing=None):
+    with pytest.raises(rl.UnknownLabelError) as error:
+        space.from_train(dataset, missing=missing)([space.class_names.index(name)])
+    return str(error.value)
+
+
+def pasted(message):
+    """The ``missing`` that a message says to pass."""
+    return ast.literal_eval(re.search(r"pass missing=(\{.*\})", message)[1])
+
+
+def scores(space, *pixels):
+    """Logits of shape (pixels, classes), which are -50 for each class that a pixel's dict does not name."""
+    return np.float32([[pixel.get(name, -50) for name in space.class_names] for pixel in pixels])
+
+
+def test_a_refused_class_is_told_each_way_forward_and_what_it_does(abdomen):
+    assert refusal(abdomen, "btcv", "kidney_tumor").splitlines()[-4:] == [
+        "  Class 15 is 'kidney_tumor'. In btcv it may be any of right_kidney, left_kidney, "
+        "and values cannot tell which.",
+        "  To choose among those at each pixel by the model's scores, call space.predict('btcv', logits).",
+        "  To write such pixels as 255, which is no class of btcv, "
+        "pass missing={'kidney_tumor': 'ignore', 'kidney_cyst': 'ignore'}.",
+        "  With missing={'kidney_tumor': <a label of btcv>}, every pixel of it is written as that one label, "
+        "which is right only if you know that they all are.",
+    ]
+
+
+def test_the_advice_once_pasted_refuses_no_class_and_changes_no_other(abdomen):
+    missing = pasted(refusal(abdomen, "btcv", "kidney_tumor"))
+    assert abdomen.from_train("btcv", missing=missing)(list(range(17))).tolist() == [*range(14), 6, 255, 255]
+
+
+def test_the_advice_keeps_what_the_user_has_said(abdomen):
+    message = refusal(abdomen, "btcv", "kidney_cyst", missing={"kidney_tumor": "left_kidney"})
+    assert pasted(message) == {"kidney_tumor": "left_kidney", "kidney_cyst": "ignore"}
+
+
+def test_the_advice_never_makes_background_of_a_class_that_the_dataset_lacks():
+    message = refusal(rl.LabelSpace(["brats2021", "brats2024"]), "brats2021", "resection_cavity")
+    assert pasted(message) == {"resection_cavity": "ignore"}
+    assert "background" not in message
+    assert "predict" not in message
+
+
+def test_the_advice_for_many_classes_is_a_default():
+    names = [f"lesion{number}" for number in range(20)]
+    lesions = table("lesions", "background", *names).relate(part_of=dict.fromkeys(names, "kidney"))
+    space = rl.LabelSpace(["btcv", lesions])
+    missing = pasted(refusal(space, "btcv", "lesion0"))
+    assert missing == {"*": "ignore"}
+    assert space.from_train("btcv", missing=missing)(list(range(34))).tolist() == [*range(14), *[255] * 20]
+
+
+def test_the_advice_avoids_255_where_that_is_a_class():
+    labels = [rl.Label("background", 0, 0), rl.Label("left_kidney", 128, 1), rl.Label("right_kidney", 255, 2)]
+    space = rl.LabelSpace({"site": rl.Convention("grey", labels), "kits": "kits19"})
+    message = refusal(space, "site", "kidney_tumor")
+    assert pasted(message) == {"kidney_tumor": -1}
+    assert "space.predict('site', logits)" in message
+
+
+@pytest.mark.parametrize("container", [np.asarray, torch.from_numpy], ids=["numpy", "torch"])
+class TestPredict:
+    def test_a_tumour_goes_to_the_likelier_kidney(self, container):
+        space = rl.LabelSpace(["totalsegmentator_v2", "btcv", "kits23"])
+        logits = scores(space, {"kidney_tumor": 5, "kidney_left": 1}, {"kidney_tumor": 5, "kidney_right": 1})
+        assert space.predict("btcv", container(logits)).tolist() == [3, 2]
+        assert space.predict("kits23", container(logits)).tolist() == [2, 2]
+
+    def test_a_near_certain_tumour_does_not_drown_its_side(self, abdomen, container):
+        logits = scores(abdomen, {"kidney_tumor": 30, "left_kidney": -20}, {"kidney_tumor": 30, "right_kidney": -20})
+        assert abdomen.predict("btcv", container(logits)).tolist() == [3, 2]
+
+    def test_parts_together_outweigh_the_likeliest_class(self, abdomen, container):
+        logits = scores(abdomen, {"background": 0.5, "liver": 0, "liver_tumor": 0})
+        assert abdomen.predict("btcv", container(logits)).tolist() == [6]
+        assert abdomen.predict("lits", container(logits)).tolist() == [0]
+
+    @pytest.mark.parametrize("dataset", ["btcv", "lits", "kits23"])
+    def test_it_gives_the_label_whose_set_is_most_probable(self, abdomen, dataset, container):
+        logits = 3 * np.random.default_rng(0).normal(size=(2, 17, 4, 5, 6))
+        before = logits.copy()
+        sets = abdomen.sets[abdomen.encode(dataset)(list(range(get(dataset).num_classes)))]
+        expected = np.einsum("lc,bc...->bl...", sets, np.exp(logits)).argmax(1)
+
+        stored = abdomen.predict(dataset, container(logits))
+
+        assert type(stored) is type(container(logits))
+        assert np.asarray(stored).dtype == np.uint8
+        np.testing.assert_array_equal(stored, expected)
+        np.testing.assert_array_equal(logits, before)
+
+    def test_it_writes_colours_and_ignores_what_the_dataset_does(self, container):
+        streets = rl.LabelSpace(["cityscapes_color", "mapillary_vistas_v1_2"])
+        logits = scores(streets, {"curb": 1}, {"bird": 1})
+        assert streets.predict("cityscapes_color", container(logits)).tolist() == [[244, 35, 232], [0, 0, 0]]
+
+    def test_it_refuses_a_class_whose_label_scores_cannot_tell(self, container):
+        space = rl.LabelSpace(["btcv", "kits23"], classes=["kidney", "liver"])
+        logits = container(scores(space, {"liver": 1}, {"kidney": 1}))
+        assert space.predict("btcv", logits[:1]).tolist() == [6]
+        with pytest.raises(rl.UnknownLabelError, match="any of right_kidney, left_kidney") as error:
+            space.predict("btcv", logits)
+        assert "space.predict" not in str(error.value)
+        assert space.predict("btcv", logits, missing=pasted(str(error.value))).tolist() == [6, 255]
+
+    def test_minus_infinity_rules_a_class_out(self, abdomen, container):
+        logits = scores(abdomen, {"background": -np.inf, "liver": 1})
+        assert abdomen.predict("btcv", container(logits)).tolist() == [6]
+
+    @pytest.mark.parametrize("score", [np.nan, np.inf])
+    def test_a_score_that_is_no_number_is_not_background(self, abdomen, score, container):
+        with pytest.raises(rl.LabelError, match="NaN or infinity"):
+            abdomen.predict("btcv", container(scores(abdomen, {"liver": score})))
+
+    def test_the_classes_must_be_on_axis_1(self, abdomen, container):
+        with pytest.raises(rl.LabelShapeError, match="17 classes on axis 1"):
+            abdomen.predict("btcv", container(np.zeros((17, 4, 4))))
+
+
+def test_predict_takes_no_list(abdomen):
+    with pytest.raises(rl.LabelDtypeError, match="a NumPy array or a tensor, not list"):
+        abdomen.predict("btcv", [[0.0] * 17])
+
+
+@pytest.mark.gpu
+def test_predict_is_the_same_under_autocast_and_stays_on_the_device(batch):
+    space, _, logits, _ = batch
+    logits = logits.float()
+    with torch.autocast(DEVICE, torch.bfloat16):
+        stored = space.predict("btcv", MetaTensor(logits))
+    assert stored.device == logits.device
+    assert stored.tolist() == space.predict("btcv", logits.detach().float().cpu().numpy()).tolist()
 
 
 def test_more_classes_than_a_byte_holds():

@@ -22,6 +22,7 @@ class Destinations:
     """What ``missing`` says, as labels of the target, and the advice for a user who has not said enough.
 
     Attributes:
+        given: What ``missing`` says, as a dict.
         named: The label for each class that ``missing`` names.
         default: The label for the rest, if it gives one.
         background: The target's background, if it has one.
@@ -42,6 +43,7 @@ class Destinations:
             by_name = {name: destination for name, destination in missing.items() if destination is not None}
         elif missing is not None:
             by_name = {DEFAULT_KEY: missing}
+        self.given = dict(by_name)
         default = by_name.pop(DEFAULT_KEY, None)
         self.named = {name: self._label_for(destination) for name, destination in by_name.items()}
         self.default: Label | None = None
@@ -81,6 +83,13 @@ class Destinations:
         if _label_stored_as(legend, SPARE_VALUE) is None:
             return SPARE_VALUE
         return None
+
+    def stored_as(self, destination: Destination) -> str:
+        """Spell the value or the colour that is written for a destination."""
+        label = self._label_for(destination)
+        if self._legend.stored == "rgb":
+            return str(label.color)
+        return str(label.value)
 
     def advice(self, name: str, candidates: Sequence[str]) -> str:
         """Advise on a class that has no one counterpart.

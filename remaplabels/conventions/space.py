@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from remaplabels.catalog.registry import lookup_keys
 from remaplabels.conventions import chains, space_display
 from remaplabels.conventions.chains import ReadingOptions
 from remaplabels.conventions.convention import Convention, Table, as_convention
+from remaplabels.conventions.missing import Missing
 from remaplabels.conventions.space_confusions import warning_of_confusions
 from remaplabels.conventions.space_layout import lay_out
-from remaplabels.conventions.space_predictions import chain_from_predictions
-from remaplabels.conventions.space_tables import Dataset, SpaceTables
-from remaplabels.dtypes import as_dtype, holds
+from remaplabels.conventions.space_predictions import WayBack
+from remaplabels.conventions.space_tables import SpaceTables
+from remaplabels.dtypes import Array, as_dtype, holds
 from remaplabels.engine.plan import TOLERANCE
 from remaplabels.errors import ConventionError, LabelDtypeError
 from remaplabels.text import listed, printable
@@ -194,7 +195,7 @@ class LabelSpace:
             LabelDtypeError: If ``dtype`` cannot hold every id.
             ValueError: If ``unmapped`` is a number that is no id.
         """
-        found = self._dataset(dataset)
+        found = self._tables.datasets[self._name_of(dataset)]
         last_id = len(self._tables.sets) - 1
         if not holds(as_dtype(dtype), 0, last_id):
             raise LabelDtypeError(
@@ -249,7 +250,7 @@ class LabelSpace:
             ConventionError: If the space has no such dataset.
             ValueError: If ``ignore_index`` is one of the classes, or ``dtype`` cannot hold it.
         """
-        found = self._dataset(dataset)
+        found = self._tables.datasets[self._name_of(dataset)]
         ignore = chains.checked_ignore(ignore_index, self.num_classes)
         indices = []
         for set_id in found.ids:
@@ -279,11 +280,21 @@ class LabelSpace:
         >>> space.from_train("msd_task09_spleen")([0, 1, 2, 3]).tolist()
         [0, 0, 0, 1]
 
+        A class that could be several of the dataset's labels is an error when it occurs. KiTS's tumour could be either
+        of BTCV's kidneys. ``predict`` chooses by the model's scores, and ``missing`` can mark it as unknown instead:
+
+        >>> space = rl.LabelSpace(["btcv", "kits19"])
+        >>> tumor = space.class_names.index("kidney_tumor")
+        >>> space.from_train("btcv", missing={"kidney_tumor": "ignore"})([6, tumor]).tolist()
+        [6, 255]
+
         Args:
             dataset: Its name in this space, or its convention.
             ignore_index: The index that becomes the dataset's ignored label, if it has one. The default is the space's
                 ``ignore_index``.
-            missing: Where the classes of this space go that have no one label in the dataset, as in ``Convention.to``.
+            missing: A dict from names of this space's classes to a label of the dataset, by name or value, or to
+                ``"ignore"``. The key ``"*"`` gives a default for the classes that have no one label, as in
+                ``Convention.to``.
 
         Returns:
             A transform whose result has the narrowest integer dtype that holds the dataset's values, or is uint8 with
@@ -293,7 +304,58 @@ class LabelSpace:
         Raises:
             ConventionError: If the space has no such dataset, or ``missing`` names a class that does not exist.
         """
-        return chain_from_predictions(self._tables, self._dataset(dataset), ignore_index, missing)
+        return WayBack(self._tables, self._name_of(dataset), missing).chain(ignore_index)
+
+    @overload
+    def predict(self, dataset: str | Convention, logits: Array, *, missing: Missing = None) -> Array: ...
+
+    @overload
+    def predict(self, dataset: str | Convention, logits: torch.Tensor, *, missing: Missing = None) -> torch.Tensor: ...
+
+    def predict(
+        self,
+        dataset: str | Convention,
+        logits: Array | torch.Tensor,
+        *,
+        missing: Mapping[str, str | int] | str | int | None = None,
+    ) -> Array | torch.Tensor:
+        """Turn a model's scores into what one dataset stores: at each pixel, the most probable of its labels.
+
+        A label's probability is the softmax summed over the classes that ``from_train`` writes as it. A class that
+        could be several labels counts for each, so their other classes decide. Here both pixels are most likely tumour,
+        which BTCV labels as its kidney, and the scores of the kidneys give the side:
+
+        >>> import numpy as np
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["btcv", "kits19"], classes=["left_kidney", "right_kidney", "kidney_tumor"])
+        >>> space.class_names
+        ('background', 'left_kidney', 'right_kidney', 'kidney_tumor')
+        >>> space.predict("kits19", np.array([[0.0, 2.0, 1.0, 9.0], [0.0, 1.0, 2.0, 9.0]])).tolist()
+        [2, 2]
+        >>> space.predict("btcv", np.array([[0.0, 2.0, 1.0, 9.0], [0.0, 1.0, 2.0, 9.0]])).tolist()
+        [3, 2]
+
+        Args:
+            dataset: Its name in this space, or its convention.
+            logits: The output of a softmax model before its softmax, of shape (batch, classes, ...), as a NumPy array
+                or a tensor. If you have probabilities, pass their logarithm.
+            missing: As in ``from_train``. A class that it sends to a label counts for that label alone.
+
+        Returns:
+            Stored labels of shape (batch, ...), as an array, or as a plain tensor on the device of ``logits``. Their
+            dtype, and any axis of colours, are those of ``from_train``.
+
+        Raises:
+            UnknownLabelError: If the most probable at some pixel is a class for which scores cannot choose a label, as
+                when the space has one ``kidney`` and the dataset has two.
+            LabelShapeError: If the logits do not have the space's classes on axis 1.
+            LabelDtypeError: If they are neither an array nor a tensor.
+            LabelError: If the highest score of some pixel is NaN or infinite.
+            ConventionError: If the space has no such dataset, or ``missing`` names a class that does not exist.
+        """
+        way_back = WayBack(self._tables, self._name_of(dataset), missing)
+        stored: Array | torch.Tensor = way_back.chain()(way_back.most_probable(logits))
+        return stored
 
     def soft_targets(self, ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         """Make the target for a softmax loss: the softmax of the detached logits over each pixel's set.
@@ -377,21 +439,21 @@ class LabelSpace:
 
         return Targets(_as_booleans(self._tables))
 
-    def _dataset(self, given: str | Legend) -> Dataset:
-        """Find a dataset by its convention, by its name here, or by any other name that it alone answers to."""
+    def _name_of(self, given: str | Legend) -> str:
+        """Find a dataset's name here from its convention, that name, or any other name that it alone answers to."""
         datasets = self._tables.datasets
         if isinstance(given, Legend):
-            for dataset in datasets.values():
+            for name, dataset in datasets.items():
                 if as_convention(dataset.legend) == as_convention(given):
-                    return dataset  # The first will do, because equal conventions have equal ids.
+                    return name  # The first will do, because equal conventions have equal ids.
             raise self._no_such_dataset(given.name)
         if isinstance(given, str) and given in datasets:
-            return datasets[given]
+            return given
         key = lookup_key(str(given))
         matches = []
         for name, dataset in datasets.items():
             if key == lookup_key(name) or key in lookup_keys(dataset.legend):
-                matches.append(dataset)
+                matches.append(name)
         if len(matches) != 1:
             raise self._no_such_dataset(str(given))
         return matches[0]

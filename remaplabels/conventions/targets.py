@@ -1,4 +1,4 @@
-"""The targets of a label space, in torch's own operations on any device. None of them synchronises."""
+"""What a label space computes in torch's own operations, on any device. None of its targets synchronises."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 import torch
 
+from remaplabels.conventions.space_predictions import NOT_FINITE, require_class_axis
 from remaplabels.dtypes import Array
-from remaplabels.errors import LabelDtypeError, LabelRangeError, LabelShapeError
+from remaplabels.errors import LabelDtypeError, LabelError, LabelRangeError, LabelShapeError
 from remaplabels.transforms.values import AssertLabelRange
 
 HUGE_PAGES_FROM = 2**22  # NumPy asks for huge pages for an array of this many bytes.
@@ -35,11 +36,7 @@ class Targets:
         """Make the target that ``LabelSpace.soft_targets`` describes."""
         logits = _plain(logits)
         ids = _plain(ids)
-        if logits.ndim < 2 or logits.shape[1] != self.num_classes:
-            raise LabelShapeError(
-                f"logits of shape {tuple(logits.shape)} do not have the space's {self.num_classes} classes on axis 1\n"
-                "Give the model space.num_classes output channels, and keep its batch axis."
-            )
+        require_class_axis(logits.shape, self.num_classes)
         if ids.ndim == logits.ndim and ids.shape[1] == 1:
             ids = ids.squeeze(1)
         expected = (logits.shape[0], *logits.shape[2:])
@@ -105,6 +102,19 @@ class Targets:
                 f"{headline}\n  Those are the ids of this space. Make them with space.encode(), not to_train(), "
                 "and pad with space.unknown_id."
             ) from None
+
+
+def least_probable_in_torch(logits: torch.Tensor, sets: Array, results: Array) -> torch.Tensor:
+    """For each pixel, give the result for the row of ``sets`` whose classes have the least softmax probability."""
+    logits = _plain(logits)
+    dtype = torch.promote_types(logits.dtype, torch.float32)
+    members = torch.from_numpy(sets).to(logits.device, dtype)
+    with torch.autocast(logits.device.type, enabled=False):
+        totals = torch.tensordot(torch.softmax(logits, 1, dtype=dtype), members, dims=([1], [1]))
+    least, rows = totals.min(dim=-1)
+    if least.isnan().any():
+        raise LabelError(NOT_FINITE)
+    return torch.from_numpy(results).to(logits.device)[rows]
 
 
 def _plain(tensor: torch.Tensor) -> torch.Tensor:
