@@ -30,7 +30,10 @@ def in_a_folder(tmp_path, monkeypatch):
 
 def truth(case):
     """The last case has no aorta."""
-    classes = np.random.default_rng(case).permutation(np.arange(16) % (3 if case == 2 else 4))
+    num_classes = 4
+    if case == 2:
+        num_classes = 3
+    classes = np.random.default_rng(case).permutation(np.arange(16) % num_classes)
     return classes.reshape(4, 4).repeat(8, 0).repeat(8, 1).astype(np.uint8)
 
 
@@ -51,6 +54,7 @@ def save(path, array):
 
 
 def totalsegmentator(case):
+    """Save a case as this tool does, and give the path that converting it should write. So do the other tools."""
     save(f"d/s{case}/ct.nii.gz", scan(32, 32, 6))
     for value in np.unique(truth(case))[1:]:
         save(f"d/s{case}/segmentations/{NAMES[value]}.nii.gz", (volume(case) == value).astype(np.uint8))
@@ -93,7 +97,9 @@ def slicer(case):
 def load(path):
     if path.endswith(".nrrd"):
         return nrrd.read(path)[0][..., 0]
-    return np.asarray(nibabel.load(path).dataobj)[..., 0] if ".nii" in path else np.asarray(Image.open(path))
+    if ".nii" in path:
+        return np.asarray(nibabel.load(path).dataobj)[..., 0]
+    return np.asarray(Image.open(path))
 
 
 TOOLS = [totalsegmentator, label_studio, labelme, slicer]
@@ -114,13 +120,15 @@ def test_one_command_gives_the_right_classes(tool, workers, capsys):
 def test_check_prints_that_command_and_numbers_are_never_trusted(tool):
     outputs = [tool(case) for case in range(3)]
     (fix,) = {finding.fix for finding in rl.audit("d", "t.csv").findings}
-    assert "--from names --to t.csv" in fix and main(shlex.split(fix)[1:]) == 0
+    assert "--from names --to t.csv" in fix
+    assert main(shlex.split(fix)[1:]) == 0
     for case, output in enumerate(outputs):
         np.testing.assert_array_equal(load(f"d_fixed/{output}"), truth(case))
     assert not list(Path("d_fixed").rglob("label_names.txt"))
 
     by_count = rl.audit("d", num_classes=4)
-    assert not by_count.ok and not any(finding.fix for finding in by_count.findings)
+    assert not by_count.ok
+    assert not any(finding.fix for finding in by_count.findings)
     assert not rl.convert("d", "out", from_="t.csv", to="train").ok
     for case, output in enumerate(outputs):
         assert not os.path.exists(f"out/{output}") or (load(f"out/{output}") == truth(case)).all()
@@ -146,7 +154,7 @@ def test_a_chain_does_not_read_a_class_file_by_number():
             read("d/s0/segmentations/spleen.nii.gz")
 
 
-def test_whole_masks_that_are_named_with_words():
+def test_whole_masks_that_are_named_with_words_are_not_class_files():
     for case, name in enumerate(["cat", "dog", "horse"]):
         save(f"masks/{name}.png", truth(case) % 2)
         save(f"images/{name}.jpg", scan(32, 32, 3))
@@ -168,13 +176,13 @@ def test_files_whose_numbers_mean_other_classes_give_no_counts_and_their_names_g
     assert sorted(rl.Convention.from_file("classes.csv").class_names) == sorted(NAMES)
 
 
-def test_sides_that_are_swapped_in_other_words():
+def test_swapped_sides_are_found_under_other_names():
     nrrd.write("a.seg.nrrd", np.ones((2, 2, 2), np.uint8), {"Segment0_Name": "lung_left", "Segment0_LabelValue": "1"})
     table = rl.Convention.from_names(["background", "right lung", "left lung"])
     assert "'lung_left', which is 2" in str(rl.audit("a.seg.nrrd", table))
 
 
-def test_one_number_with_two_names():
+def test_one_number_with_two_names_is_reported():
     for case, name in enumerate(["pea", "pea", "apple"]):
         save(f"d/{case}_json/label.png", truth(0) % 2)
         Path(f"d/{case}_json/label_names.txt").write_text(f"_background_\n{name}")
@@ -192,8 +200,10 @@ def test_overlaps_are_counted_for_the_dataset_and_never_settled_unasked():
     assert [(f.file, f.kind) for f in report.findings if f.severity == "error"] == [
         (f"d/s{case}/segmentations", "overlap") for case in range(2)
     ]
-    assert "'liver' and 'aorta' overlap on 3,072 pixels in 2 cases" in str(report) and "fix:" not in str(report)
-    assert main(["convert", "d", "out", "--from", "names", "--to", "t.csv"]) == 1 and os.listdir("out") == ["s2"]
+    assert "'liver' and 'aorta' overlap on 3,072 pixels in 2 cases" in str(report)
+    assert "fix:" not in str(report)
+    assert main(["convert", "d", "out", "--from", "names", "--to", "t.csv"]) == 1
+    assert os.listdir("out") == ["s2"]
 
     for overlap, expected in ("first", [0, 1, 2, 3]), ("last", [0, 3, 2, 3]), ("aorta,liver", [0, 3, 2, 3]):
         assert main(["convert", "d", overlap, "--from", "names", "--to", "t.csv", "--overlap", overlap]) == 0
@@ -222,7 +232,8 @@ def test_cases_pair_with_a_flat_folder_of_images(tool, image, shape):
         tool(case)
         save(image.format(case), scan(*shape))
     assert rl.audit("d", "t.csv", images="i").ok
-    assert rl.convert("d", "out", from_="names", to="t.csv").ok and rl.audit("out", "t.csv", images="i").ok
+    assert rl.convert("d", "out", from_="names", to="t.csv").ok
+    assert rl.audit("out", "t.csv", images="i").ok
 
 
 def test_a_name_that_the_table_lacks_and_a_piece_on_another_grid():
@@ -231,7 +242,8 @@ def test_a_name_that_the_table_lacks_and_a_piece_on_another_grid():
     os.rename("d/s0/segmentations/aorta.nii.gz", "d/s0/segmentations/aorte.nii.gz")
     save("d/s1/segmentations/aorta.nii.gz", np.zeros((32, 32, 5), np.uint8))
     report = rl.convert("d", "out", from_="names", to="t.csv")
-    assert [f.kind for f in report.findings] == ["names", "geometry"] and "Did you mean 'aorta'" in str(report)
+    assert [f.kind for f in report.findings] == ["names", "geometry"]
+    assert "Did you mean 'aorta'" in str(report)
     assert os.listdir("out") == ["s2"]
 
 
@@ -251,16 +263,17 @@ def test_the_real_slicer_files(real):
 
     report = rl.convert(folder, "out", from_="names", to="chest.txt")
 
-    assert [f.kind for f in report.findings] == ["overlap"] and os.listdir("out") == ["Segmentation.seg.nrrd"]
+    assert [f.kind for f in report.findings] == ["overlap"]
+    assert os.listdir("out") == ["Segmentation.seg.nrrd"]
     written = nrrd.read("out/Segmentation.seg.nrrd")[0]
     assert all(((written == names.index(name)) == (data == value)).all() for name, value in own.items())
     assert rl.convert(folder, "out", from_="names", to="chest.txt", overlap=["overlapping sphere"]).ok
 
 
-@pytest.mark.parametrize("colors", [None, np.uint8([(0, 0, 0), (250, 50, 83), (1, 2, 3), (9, 9, 200)])])
-def test_a_table_is_drafted_and_never_replaces_one(colors):
+@pytest.mark.parametrize("stored", [[0, 7, 14, 21], [(0, 0, 0), (250, 50, 83), (1, 2, 3), (9, 9, 200)]])
+def test_a_table_is_drafted_and_never_replaces_one(stored):
     for case in range(3):
-        save(f"d/{case}.png", truth(case) * 7 if colors is None else colors[truth(case)])
+        save(f"d/{case}.png", np.uint8(stored)[truth(case)])
     assert main(["check", "d", "--write-table", "classes.csv"]) == 0
     rows = Path("classes.csv").read_text().splitlines()
     assert sorted(int(row.split(",")[-1]) for row in rows[1:]) == [512, 832, 832, 896]
@@ -283,18 +296,20 @@ def test_a_table_is_drafted_from_the_names_of_class_files():
         (lambda ids: [ids * 300 & 255, ids * 300 >> 8, 0 * ids], 901, "--rgb-ids red"),
     ],
 )
-def test_numbers_in_a_colour_picture(pack, classes, option):
+def test_the_fix_unpacks_numbers_from_a_colour_picture(pack, classes, option):
     ids = truth(0).astype(int)
     os.mkdir("d")
     tifffile.imwrite("d/a.tif", np.dstack(pack(ids)).astype(np.uint8))
     (finding,) = rl.audit("d", num_classes=classes).findings
-    assert finding.fix.endswith(option) and main(shlex.split(finding.fix)[1:]) == 0
+    assert finding.fix.endswith(option)
+    assert main(shlex.split(finding.fix)[1:]) == 0
     np.testing.assert_array_equal(tifffile.imread("d_fixed/a.tif"), ids * (classes - 1) // 3)
 
 
 def test_the_page_draws_each_mask_over_its_image():
     image = scan(32, 32, 3)
-    image[0, 0], image[0, 1] = 0, 255
+    image[0, 0] = 0
+    image[0, 1] = 255
     label = np.pad(np.ones((16, 16), np.uint8), 8)
     label[12:20, 12:20] = 9
     save("d/a.png", label)
@@ -302,5 +317,7 @@ def test_the_page_draws_each_mask_over_its_image():
     rl.audit("d", num_classes=2, images="i").to_html("page.html")
     page = Path("page.html").read_text()
     drawn = np.asarray(Image.open(io.BytesIO(base64.b64decode(re.search(r'base64,([^"]+)', page)[1]))))
-    assert np.abs(drawn.astype(int) - image)[label == 0].max() <= 1 and (drawn != image)[label == 1].any()
-    assert (drawn[label == 9] == (255, 0, 0)).all() and "a.png, over a.png" in page
+    assert np.abs(drawn.astype(int) - image)[label == 0].max() <= 1
+    assert (drawn != image)[label == 1].any()
+    assert (drawn[label == 9] == (255, 0, 0)).all()
+    assert "a.png, over a.png" in page

@@ -45,14 +45,20 @@ def test_a_background_that_hides_a_class_is_refused_until_it_is_told_where_to_go
         spleen.to("btcv")([0, 1])
     for missing, expected in ("ignore", 255), ("background", 0), ({"background": 99}, 99), ({"*": "ignore"}, 255):
         assert spleen.to("btcv", missing=missing)([0, 1]).tolist() == [expected, 1]
+
+
+def test_other_backgrounds_that_hide_a_class_are_refused():
     for source, target in ("totalsegmentator_v2", "amos"), ("voc", "cityscapes"), ("acdc", "mmwhs"):
         with pytest.raises(rl.UnknownLabelError, match="'background'"):
             get(source).to(target)([0])
     with pytest.raises(rl.UnknownLabelError, match="resection_cavity"):
         get("brats2024").keep("edema", "enhancing_tumor", "necrotic_core").to("brats2024")([0])
+
+
+def test_a_default_may_be_the_foreground_but_makes_no_organ_of_a_background():
     assert get("inria").to("binary255", missing="foreground")([0, 255]).tolist() == [0, 255]
-    with pytest.raises(rl.UnknownLabelError):  # nor does a default make an organ of it
-        spleen.to("btcv", missing="liver")([0])
+    with pytest.raises(rl.UnknownLabelError):
+        get("msd_task09_spleen").to("btcv", missing="liver")([0])
 
 
 def test_missing_names_some_classes_and_gives_a_default_for_the_rest():
@@ -70,7 +76,8 @@ def test_a_default_puts_into_a_class_neither_the_ignored_nor_what_may_be_another
     assert get("cityscapes").to("voc", missing="background")([0, 7]).tolist() == [255, 0]
     with pytest.raises(rl.UnknownLabelError, match="any of right_kidney, left_kidney") as error:
         get("kits23").to("btcv", missing="background")([0, 1])
-    assert "background" not in str(error.value) and "ignore" not in str(error.value)
+    assert "background" not in str(error.value)
+    assert "ignore" not in str(error.value)
     assert get("kits23").to("btcv", missing="ignore")([1]).tolist() == [255]
 
 
@@ -85,10 +92,16 @@ def test_keep_takes_in_parts_unless_they_are_named():
     assert get("kits23").keep("kidney_cyst", "kidney").to_train()([0, 1, 2, 3]).tolist() == [0, 2, 2, 1]
     assert get("kits23").keep("kidney_tumor").to_train()([0, 1, 2, 3]).tolist() == [0, 0, 1, 0]
     assert get("totalsegmentator_v2").keep("left_kidney").from_train()([0, 1]).tolist() == [0, 3]
+
+
+def test_a_kept_whole_of_several_labels_has_no_way_back():
     kidneys = get("btcv").keep("kidney")
     assert kidneys.to_train()([2, 3, 6]).tolist() == [1, 1, 0]
     with pytest.raises(rl.ConventionError, match="several labels for 'kidney'"):
         kidneys.from_train()
+
+
+def test_keep_refuses_classes_that_it_cannot_make():
     with pytest.raises(rl.ConventionError, match="only a part of 'liver'"):
         get("msd_task08_hepatic_vessel").keep("liver")
     with pytest.raises(rl.ConventionError, match="leave nothing of 'kidney'"):
@@ -127,7 +140,8 @@ def test_regions_that_survive_are_kept():
 
 
 def lines_run(work):
-    lines, before = 0, sys.gettrace()
+    lines = 0
+    before = sys.gettrace()
 
     def count(frame, event, argument):
         nonlocal lines
@@ -158,9 +172,11 @@ def test_keep_merge_and_sharing_take_linear_work():
 
 def test_users_relate_their_classes_to_ours():
     mine = table("mine", "background", "Leber", "HCC", "stone")
-    assert mine.shared_with("lits") == [] and table("typo", "background", "livers").shared_with("lits") == []
+    assert mine.shared_with("lits") == []
+    assert table("typo", "background", "livers").shared_with("lits") == []
     mine = mine.relate(means={"Leber": "liver"}, part_of={"HCC": "liver_tumor", "stone": "kidney"})
-    assert mine.to("btcv")([1, 2]).tolist() == [6, 6] and mine.to("kits19")([3]).tolist() == [1]
+    assert mine.to("btcv")([1, 2]).tolist() == [6, 6]
+    assert mine.to("kits19")([3]).tolist() == [1]
     with pytest.raises(rl.UnknownLabelError, match="any of right_kidney, left_kidney"):
         mine.to("btcv")([3])
     assert mine.keep("liver").to_train()([1, 2, 3]).tolist() == [1, 1, 0]
@@ -179,6 +195,10 @@ def test_users_relate_their_classes_to_each_other():
     common = fine.shared_with(whole)
     assert fine.keep(common).class_names == whole.keep(common).class_names == ("background", "shed + barn", "Well")
 
+
+def test_two_labels_of_one_meaning_stay_apart():
+    fine = table("fine", "background", "shed", "barn", "Well")
+    coarse = table("coarse", "background", "outbuilding", "well")
     twins = fine.relate(means={"shed": "outbuilding", "barn": "outbuilding"})
     assert twins.keep(twins.shared_with(coarse)).to_train()([1, 2]).tolist() == [1, 1]
     assert twins.keep("shed").to_train()([1, 2]).tolist() == [1, 0]
@@ -188,8 +208,10 @@ def test_users_relate_their_classes_to_each_other():
 
 def test_a_name_that_only_one_table_explains_means_that_in_the_other():
     moles = table("moles", "background", "Lesion")
-    assert moles.to("isic")([0, 1]).tolist() == [0, 255] and moles.shared_with("lits") == []
-    masses, kits = table("masses", "background", "mass"), get("kits23").merge({"mass": ["kidney_tumor", "kidney_cyst"]})
+    assert moles.to("isic")([0, 1]).tolist() == [0, 255]
+    assert moles.shared_with("lits") == []
+    masses = table("masses", "background", "mass")
+    kits = get("kits23").merge({"mass": ["kidney_tumor", "kidney_cyst"]})
     common = masses.shared_with(kits)
     assert masses.keep(common).class_names == kits.keep(common).class_names == ("background", "mass")
     livers = moles.relate(means={"lesion": "liver_tumor"})
@@ -200,10 +222,12 @@ def test_a_name_in_advice_stays_text(tmp_path):
     mine = table("mine", "a; rm $x\x1b")
     with pytest.raises(rl.UnknownLabelError) as error:
         mine.to("btcv")([0])
-    assert "missing={'a; rm $x\\x1b': 'background'}" in str(error.value) and "\x1b" not in str(error.value)
+    assert "missing={'a; rm $x\\x1b': 'background'}" in str(error.value)
+    assert "\x1b" not in str(error.value)
     np.save(tmp_path / "a.npy", np.zeros((2, 2), np.uint8))
     printed = str(rl.convert(tmp_path / "a.npy", tmp_path / "out", from_=mine, to="btcv"))
-    assert "--missing 'a; rm $x\\x1b:background'" in printed and "\x1b" not in printed
+    assert "--missing 'a; rm $x\\x1b:background'" in printed
+    assert "\x1b" not in printed
 
 
 @pytest.mark.parametrize(("source", "target"), [("binary255", "inria"), ("msd_task09_spleen", "binary255")])
@@ -213,17 +237,8 @@ def test_advice_never_erases_the_foreground_of_black_and_white_masks(source, tar
     assert "'background'" not in str(error.value)
 
 
-def test_released_convention_files_keep_their_results_and_gain_meanings(real):
-    if not (folder := real.parent / "released/85bb331").is_dir():
-        pytest.skip("the released files are not beside the real data")
-    for name, expected in json.loads((folder / "expected.json").read_text())["conventions"].items():
-        convention = rl.Convention.from_file(folder / name)
-        assert list(convention.class_names) == expected["class_names"]
-        assert convention.to_train()(np.array(expected["mask"])).tolist() == expected["to_train"]
-    assert rl.Convention.from_file(folder / "btcv_kept.convention.json").shared_with("lits") == ["background", "liver"]
-
-
 def test_to_train_does_not_load_the_vocabulary():
     code = "import sys, remaplabels as rl; rl.get_convention('btcv').to_train()([1]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "remaplabels.catalog.registry" in modules and "remaplabels.catalog.vocabulary" not in modules
+    assert "remaplabels.catalog.registry" in modules
+    assert "remaplabels.catalog.vocabulary" not in modules

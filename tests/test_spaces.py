@@ -35,16 +35,26 @@ def may_be(space, dataset, value):
 
 def test_each_label_means_its_set(abdomen):
     assert abdomen.class_names == (*get("btcv").class_names, "liver_tumor", "kidney_tumor", "kidney_cyst")
-    assert may_be(abdomen, "lits", 1) == {"liver"} and may_be(abdomen, "btcv", 0) == {"background"}
+    assert may_be(abdomen, "lits", 1) == {"liver"}
+    assert may_be(abdomen, "btcv", 0) == {"background"}
     assert may_be(abdomen, "btcv", 6) == {"liver", "liver_tumor"}
     assert may_be(abdomen, "kits23", 1) == {"left_kidney", "right_kidney"}
     assert may_be(abdomen, "btcv", 3) == {"left_kidney", "kidney_tumor", "kidney_cyst"}
     assert may_be(abdomen, "lits", 0) == set(abdomen.class_names) - {"liver", "liver_tumor"}
+
+
+def test_to_train_ignores_a_label_that_could_be_several_classes(abdomen):
     assert abdomen.to_train("btcv")([0, 1, 6]).tolist() == [0, 1, 255]
     assert abdomen.to_train("lits", ignore_index=-100)([0, 1, 2]).tolist() == [-100, 6, 14]
+
+
+def test_an_undeclared_value_is_an_error_or_on_request_unknown(abdomen):
     assert abdomen.encode("lits", unmapped="ignore")(9) == abdomen.unknown_id
     with pytest.raises(rl.UnknownLabelError, match="label 9 is not declared by lits"):
         abdomen.encode("lits")([0, 9])
+
+
+def test_encoding_takes_one_pass(abdomen):
     assert len(abdomen.encode("lits").parts(np.dtype("uint8"), (64, 64))) == 2  # which is one pass
 
 
@@ -69,18 +79,22 @@ def test_the_finest_classes(datasets, value, expected):
     assert may_be(rl.LabelSpace(datasets), datasets[0], value) == expected
 
 
-def test_shared_and_listed_classes():
+def test_shared_classes_are_the_finest_that_all_label():
     shared = rl.LabelSpace(["btcv", "lits"], classes="shared")
-    assert shared.class_names == ("background", "liver") and shared.encode("lits")([0, 1, 2]).tolist() == [0, 1, 1]
+    assert shared.class_names == ("background", "liver")
+    assert shared.encode("lits")([0, 1, 2]).tolist() == [0, 1, 1]
     assert rl.LabelSpace(["btcv", "kits23", "word"], classes="shared").class_names == ("background", "kidney")
     assert rl.LabelSpace(["cityscapes", "bdd100k"], classes="shared").class_names == get("cityscapes").class_names
 
+
+def test_listed_classes_take_in_their_parts():
     organs = rl.LabelSpace(["btcv", "lits"], classes=["liver", "spleen"])
     assert organs.class_names == ("background", "liver", "spleen")
     assert [may_be(organs, "lits", value) for value in (0, 2)] == [{"background", "spleen"}, {"liver"}]
     assert may_be(organs, "btcv", 7) == {"background"}
     tumours = rl.LabelSpace(["btcv", "lits"], classes=["liver_tumor"])
-    assert may_be(tumours, "btcv", 6) == {"background", "liver_tumor"} and may_be(tumours, "lits", 1) == {"background"}
+    assert may_be(tumours, "btcv", 6) == {"background", "liver_tumor"}
+    assert may_be(tumours, "lits", 1) == {"background"}
     roads = rl.LabelSpace(["cityscapes", "mapillary_vistas_v1_2"], classes=["road", "car"])
     assert may_be(roads, "cityscapes", 7) == may_be(roads, "mapillary_vistas_v1_2", 24) == {"road"}
     assert may_be(roads, "mapillary_vistas_v1_2", 7) == {"background", "road"}  # tables disagree on a bike lane
@@ -92,7 +106,10 @@ def test_shared_and_listed_classes():
 def test_a_label_always_holds_the_truth_in_random_trees_of_classes(seed):
     """A pixel is some node of a tree. Each site labels it by the nearest of its classes at or above that node."""
     rng = np.random.default_rng(seed)
-    parents = {f"n{n}": f"n{rng.integers(n)}" if n and rng.random() < 0.7 else None for n in range(10)}
+    parents = dict.fromkeys(f"n{number}" for number in range(10))
+    for number in range(1, 10):
+        if rng.random() < 0.7:
+            parents[f"n{number}"] = f"n{rng.integers(number)}"
 
     def nearest(node, names):
         while node is not None and node not in names:
@@ -155,13 +172,17 @@ def test_predictions_go_back_to_each_dataset(abdomen):
     assert abdomen.from_train("kits23")(predicted("left_kidney", "kidney_cyst", "liver")).tolist() == [1, 3, 0]
     with pytest.raises(rl.UnknownLabelError, match=r"'kidney_tumor'\. In btcv it may be any of right_kidney, left_kid"):
         abdomen.from_train("btcv")(predicted("kidney_tumor"))
-    assert abdomen.from_train("btcv", missing={"kidney_tumor": "left_kidney", "*": "ignore"})([15, 16]).tolist() == [
-        3,
-        255,
-    ]
+    told = abdomen.from_train("btcv", missing={"kidney_tumor": "left_kidney", "*": "ignore"})
+    assert told([15, 16]).tolist() == [3, 255]
     with pytest.raises(rl.LabelRangeError):
         abdomen.from_train("btcv")([abdomen.num_classes])
+
+
+def test_a_shared_class_goes_back_as_its_whole():
     assert rl.LabelSpace(["btcv", "lits"], classes="shared").from_train("lits")([0, 1]).tolist() == [0, 1]
+
+
+def test_predictions_go_back_to_colours():
     streets = rl.LabelSpace(["cityscapes_color", "mapillary_vistas_v1_2"])
     classes = [streets.class_names.index(name) for name in ("curb", "bird")]
     assert streets.from_train("cityscapes_color")([*classes, 255]).tolist() == [[244, 35, 232], [0, 0, 0], [0, 0, 0]]
@@ -305,7 +326,8 @@ def test_predict_is_the_same_under_autocast_and_stays_on_the_device(batch):
 
 def test_more_classes_than_a_byte_holds():
     space = rl.LabelSpace([table("a", "background", *(f"a{n}" for n in range(300))), "lits"])
-    assert space.ignore_index == -100 and space.to_train("lits")([0, 2]).tolist() == [-100, 302]
+    assert space.ignore_index == -100
+    assert space.to_train("lits")([0, 2]).tolist() == [-100, 302]
     with pytest.raises(rl.LabelDtypeError, match="which uint8 cannot hold"):
         space.encode("lits", "uint8")
     with pytest.raises(ValueError, match="none of the ids"):
@@ -321,7 +343,9 @@ def test_a_saved_space_keeps_its_tables_whatever_is_learnt_later(abdomen, tmp_pa
     monkeypatch.setattr(vocabulary, "built_in", lambda: empty)
     assert rl.LabelSpace(["btcv", "lits", "kits23"]) != abdomen
     for space in rl.LabelSpace.from_file(tmp_path / "space.json"), pickle.loads(pickle.dumps(abdomen)):
-        assert space == abdomen and repr(space) == repr(abdomen) and (space.sets == abdomen.sets).all()
+        assert space == abdomen
+        assert repr(space) == repr(abdomen)
+        assert (space.sets == abdomen.sets).all()
         assert {x: (space.encode(x), space.to_train(x), space.from_train(x)) for x in space.datasets} == expected
 
 
@@ -336,19 +360,24 @@ def test_a_saved_space_keeps_its_tables_whatever_is_learnt_later(abdomen, tmp_pa
     ],
 )
 def test_a_damaged_file_is_refused(abdomen, change, words, tmp_path):
-    abdomen.to_file(path := tmp_path / "space.json")
+    path = tmp_path / "space.json"
+    abdomen.to_file(path)
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(rl.ConventionError, match=f"space.json: .*{words}"):
         rl.LabelSpace.from_file(path)
 
 
-def test_it_shows_as_a_table_in_which_names_stay_text(abdomen):
+def test_it_shows_as_a_table(abdomen):
     rows = [line.split() for line in str(abdomen).splitlines()]
     assert ["6", "liver", "{liver}", "liver", "{background}"] in rows
     assert "to_train('kits23') ignores background, kidney." in str(abdomen)
+
+
+def test_names_with_markup_stay_text():
     name = "<script>\x1b[2J"
     space = rl.LabelSpace({name: table("a", "background", name), "lits": "lits"})
-    assert "\x1b" not in repr(space) and "<script>" not in space._repr_html_()
+    assert "\x1b" not in repr(space)
+    assert "<script>" not in space._repr_html_()
     assert space._repr_html_().count("<tr>") == 1 + space.num_classes
 
 
@@ -368,9 +397,11 @@ def test_cross_entropy_on_soft_targets_has_the_gradient_of_the_marginal_loss(bat
     space, ids, logits, sets = batch
     target = space.soft_targets(ids, logits)
     marginal = (logits.logsumexp(1) - logits.masked_fill(~sets, -torch.inf).logsumexp(1)).mean()
-    ours, expected = (torch.autograd.grad(loss, logits)[0] for loss in (F.cross_entropy(logits, target), marginal))
+    (ours,) = torch.autograd.grad(F.cross_entropy(logits, target), logits)
+    (expected,) = torch.autograd.grad(marginal, logits)
     torch.testing.assert_close(ours, expected, rtol=1e-9, atol=1e-15)
-    assert not target.requires_grad and not target[~sets].any()
+    assert not target.requires_grad
+    assert not target[~sets].any()
     for other in ids[:, None], ids.to(torch.uint8), ids.float(), MetaTensor(ids[:, None]), ids.cpu():
         assert torch.equal(space.soft_targets(other, logits), target)
     assert DiceCELoss(softmax=True)(logits, target).isfinite()
@@ -382,7 +413,8 @@ def test_a_masked_sigmoid_loss_has_no_gradient_where_a_class_is_unknown(batch):
     space, ids, logits, sets = batch
     target, valid = space.binary_targets(ids)
     alone = sets & (sets.sum(1, keepdim=True) == 1)
-    assert torch.equal(target, alone.float()) and torch.equal(valid, (alone | ~sets).float())
+    assert torch.equal(target, alone.float())
+    assert torch.equal(valid, (alone | ~sets).float())
     loss = F.binary_cross_entropy_with_logits(logits, target.double(), weight=valid.double())
     assert torch.equal(torch.autograd.grad(loss, logits)[0] == 0, sets & ~alone)
     assert torch.equal(space.binary_targets(ids[:, None].float())[1], valid)
@@ -411,7 +443,8 @@ def test_targets_read_no_value_back_from_the_device(batch):
     with Noting():
         results = space.soft_targets(ids.float().to("meta"), logits.to("meta")), *space.binary_targets(ids.to("meta"))
     assert all(result.is_meta and result.shape == logits.shape for result in results)
-    assert seen and not [name for name in seen if "scalar_dense" in name or "nonzero" in name]
+    assert seen
+    assert not [name for name in seen if "scalar_dense" in name or "nonzero" in name]
 
 
 @pytest.mark.gpu
@@ -443,7 +476,8 @@ def test_bad_ids_and_shapes_are_named(abdomen):
 
 def test_a_field_of_the_sample_picks_the_chain(tmp_path):
     chains = {2021: get("brats2021").to_train(), 2023: [get("brats2023").to_train()]}
-    rl.write_labels(path := tmp_path / "a.nii.gz", np.full((2, 2, 2), 4, np.uint8))
+    path = tmp_path / "a.nii.gz"
+    rl.write_labels(path, np.full((2, 2, 2), 4, np.uint8))
     loaded = np.full((1, 2, 2, 2), 4)
     for step, label in (
         (LabelTransformd("label", chains, by="year"), loaded),
@@ -475,16 +509,22 @@ def test_real_amos_and_kits_labels_go_through_one_space_into_one_batch(real):
     ]
     load = LoadLabeld("label", {name: space.encode(name, "uint8") for name in space.datasets}, by="dataset")
     amos, kits = (np.bincount(load(sample)["label"].numpy().ravel(), minlength=len(space.sets)) for sample in files)
-    assert amos[space.class_names.index("liver")] == 373508 and kits[space.class_names.index("kidney_tumor")] == 23276
-    assert kits[space.encode("kits19")(1)] == 124943 and may_be(space, "kits19", 1) == {"left_kidney", "right_kidney"}
+    assert amos[space.class_names.index("liver")] == 373508
+    assert kits[space.class_names.index("kidney_tumor")] == 23276
+    assert kits[space.encode("kits19")(1)] == 124943
+    assert may_be(space, "kits19", 1) == {"left_kidney", "right_kidney"}
 
     resize = mt.Resized("label", 48, size_mode="longest", mode="nearest")
     pad = mt.SpatialPadd("label", (48, 48, 48), value=space.unknown_id)
     pipeline = mt.Compose([load, resize, pad])
     (batch,) = DataLoader(Dataset([{**x, "label": str(x["label"])} for x in files], pipeline), batch_size=2)
-    ids, logits = batch["label"], torch.zeros(2, space.num_classes, 48, 48, 48, requires_grad=True)
+    ids = batch["label"]
+    logits = torch.zeros(2, space.num_classes, 48, 48, 48, requires_grad=True)
     target = space.soft_targets(ids, logits)
     DiceCELoss(softmax=True)(logits, target).backward()
     liver = space.class_names.index("liver")
-    assert target[0, liver].max() == 1 and 0 < target[1, liver].max() < 0.1 and logits.grad.isfinite().all()
-    assert (ids == space.unknown_id).any() and space.binary_targets(ids)[0][1].sum() > 0
+    assert target[0, liver].max() == 1
+    assert 0 < target[1, liver].max() < 0.1
+    assert logits.grad.isfinite().all()
+    assert (ids == space.unknown_id).any()
+    assert space.binary_targets(ids)[0][1].sum() > 0

@@ -14,8 +14,11 @@ COLORS = np.uint8([[(0, 0, 255), (0, 128, 0)]] * 2)
 @pytest.fixture
 def read(tmp_path):
     def read(content, name="table.csv"):
-        content = json.dumps(content, indent=1) if isinstance(content, dict) else content
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        if isinstance(content, dict):
+            content = json.dumps(content, indent=1)
+        if isinstance(content, str):
+            content = content.encode()
+        (tmp_path / name).write_bytes(content)
         return rl.Convention.from_file(tmp_path / name)
 
     return read
@@ -43,11 +46,18 @@ def test_a_class_dict_however_it_is_saved(read, text):
     assert convention.to_train()(COLORS)[0].tolist() == [2, 1]
 
 
-def test_ids_and_colours(read):
+def test_ids_are_numbered_in_order_and_void_is_ignored(read):
     ids = read("id,name\n20,water\n0,background\n255,void\n")
-    assert ids.to_train()([0, 20, 255]).tolist() == [0, 1, 255] and ids.from_train()([1, 255]).tolist() == [20, 255]
+    assert ids.to_train()([0, 20, 255]).tolist() == [0, 1, 255]
+    assert ids.from_train()([1, 255]).tolist() == [20, 255]
+
+
+def test_a_table_of_ids_and_colours_reads_masks_of_either(read):
     both = read("ID,Name,R,G,B\n5,water,0,0,255\n9,forest,0,128,0\n").to_train()
     assert both(COLORS)[0].tolist() == both([5, 9]).tolist() == [0, 1]
+
+
+def test_a_column_of_train_ids_gives_the_classes(read):
     assert read("id,name,trainId\n7,road,1\n8,walk,0\n9,lot,255\n").to_train()([7, 8, 9]).tolist() == [1, 0, 255]
 
 
@@ -63,14 +73,22 @@ def test_ids_and_colours(read):
 def test_viewers_tables(read, text):
     convention = read(text, "table.txt")
     assert convention.to_train()(np.full((2, 2, 3), 17)).tolist() == [[[1] * 3] * 2] * 2
-    assert convention.labels[1].color == (9, 8, 7) and convention.class_names[1].lower().startswith("left")
+    assert convention.labels[1].color == (9, 8, 7)
+    assert convention.class_names[1].lower().startswith("left")
 
 
-def test_dataset_json(read):
+def test_the_decathlons_dataset_json(read):
     decathlon = read({"name": "Liver", "labels": {"0": "background", "2": "cancer", "1": "liver"}}, "dataset.json")
     assert (decathlon.name, decathlon.class_names) == ("Liver", ("background", "liver", "cancer"))
+
+
+def test_nnunets_dataset_json_with_an_ignored_label(read):
     plain = read({"labels": {"background": 0, "liver": "1", "ignore": 2}}, "dataset.json")
-    assert plain.num_classes == 2 and plain.to_train()([0, 1, 2]).tolist() == [0, 1, 255]
+    assert plain.num_classes == 2
+    assert plain.to_train()([0, 1, 2]).tolist() == [0, 1, 255]
+
+
+def test_nnunets_dataset_json_with_regions(read):
     labels = {"background": 0, "kidney": [1, 2, 3], "masses": [2, 3], "tumor": 2, "ignore": 4}
     kits = read({"labels": labels, "regions_class_order": [1, 3, 2]}, "dataset.json")
     regions = kits.to_regions(valid_channel=True)([0, 1, 2, 3, 4])

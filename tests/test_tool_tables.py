@@ -90,7 +90,9 @@ def read(tmp_path):
 def class_of(convention, stored):
     """The name of the class that a mask of this value or colour gives, or None if it is ignored."""
     index = convention.to_train()(np.array([[stored] * 5] * 5))[0, 0]
-    return None if index == convention.ignore_index else convention.class_names[index]
+    if index == convention.ignore_index:
+        return None
+    return convention.class_names[index]
 
 
 @pytest.mark.parametrize("name", GENERATED)
@@ -109,10 +111,15 @@ def test_exported_tables(real):
         convention = rl.Convention.from_file(folder / name)
         assert convention.class_names == tuple(row["name"] for row in table["labels"] if row["train_id"] is not None)
         for row in table["labels"]:
-            stored = [row["value"]] if "value" in row else []
+            stored = []
+            if "value" in row:
+                stored.append(row["value"])
             if "RGB" in table["masks"]:
                 stored.append(tuple(row["color"]))
-            assert {class_of(convention, one) for one in stored} == {None if row["train_id"] is None else row["name"]}
+            expected = None
+            if row["train_id"] is not None:
+                expected = row["name"]
+            assert {class_of(convention, one) for one in stored} == {expected}
         if re.search("255 is ignore", table["masks"]):
             assert class_of(convention, 255) is None
 
@@ -153,7 +160,8 @@ def test_less_usual_tables(read, name, text, expected):
 
 @pytest.mark.parametrize(("count", "last", "classes"), [(300, "a", 300), (256, "a", 256), (256, "void", 255)])
 def test_train_id_255_is_a_class_where_the_classes_run_up_to_it(read, count, last, classes):
-    rows = [f"{index},{last if index == 255 else f'c{index}'},{index}\n" for index in range(count)]
+    rows = [f"{index},c{index},{index}\n" for index in range(count)]
+    rows[255] = f"255,{last},255\n"
     assert read("a.csv", "id,name,train_id\n" + "".join(rows)).num_classes == classes
 
 
@@ -191,16 +199,24 @@ def damaged(text, rng):
     """One slip of the hand, on a line that is no comment."""
     place = rng.choice([match.start() for match in re.finditer(r"(?m)^[^#].*", text)])
     place += rng.randrange(len(text[place:].split("\n")[0]) + 1)
-    return (
-        text[:place] + rng.choice(["", '"', "'", ",", ":", " ", "x", "[", "}", "<"]) + text[place + rng.randrange(2) :]
-    )
+    typed = rng.choice(["", '"', "'", ",", ":", " ", "x", "[", "}", "<"])
+    deleted = rng.randrange(2)
+    return text[:place] + typed + text[place + deleted :]
+
+
+def rows_of(convention):
+    if convention.stored == "rgb":
+        return {(label.name, label.color) for label in convention.labels}
+    return {(label.name, label.value) for label in convention.labels}
 
 
 @pytest.mark.parametrize("name", GENERATED)
 def test_a_damaged_table_is_refused_or_keeps_its_other_rows(read, name):
     """A slip may turn one row into another sound one, or run two together. No other row may move or vanish."""
     text, _ = GENERATED[name]
-    clean, rng, refused = read(name, text), random.Random(name), 0
+    clean = read(name, text)
+    rng = random.Random(name)
+    refused = 0
     for _ in range(150):
         broken = damaged(text, rng)
         try:
@@ -212,33 +228,39 @@ def test_a_damaged_table_is_refused_or_keeps_its_other_rows(read, name):
         if broken.count("\n") < text.count("\n") and name.endswith((".txt", ".clr", ".yaml")):
             assert all(any(tree in label.name for label in convention.labels) for tree in ("birch", "yew")), broken
             continue
-        before, after = (
-            {(label.name, label.color if one.stored == "rgb" else label.value) for label in one.labels}
-            for one in (clean, convention)
-        )
-        assert len(before - after) <= 1, broken
+        assert len(rows_of(clean) - rows_of(convention)) <= 1, broken
         listed = [label for label in clean.labels if label.name in text and label.name != "ignore"]
         assert len(convention.labels) >= len(listed), broken
     assert refused
 
 
-def test_from_names_and_colors():
+def test_names_are_stored_as_their_positions():
     named = as_convention(built_tables.from_names(["background", "shed", "ignore"]))
     assert named.to_train()([0, 1, 2]).tolist() == [0, 1, 255]
+
+
+def test_colours_are_numbers_or_hex():
     painted = as_convention(built_tables.from_colors({"shed": np.uint8([250, 50, 83]), "pond": "#0000ff"}))
-    assert painted.class_names == ("shed", "pond") and class_of(painted, (0, 0, 255)) == "pond"
-    for make, message in (
-        (
-            lambda: built_tables.from_names(["Hedge row", "hedge_row"]),
-            "entry 2: 'hedge_row' repeats the name of entry 1",
-        ),
-        (lambda: built_tables.from_names(["a", 1]), "not text"),
-        (lambda: built_tables.from_names([]), "no classes"),
-        (lambda: built_tables.from_colors({"a": (1, 2, 3), "b": "#010203"}), "repeats the colour"),
-        (lambda: built_tables.from_colors({"a": (0.5, 0, 0)}), "not a plain whole number"),
-    ):
-        with pytest.raises(rl.ConventionError, match=message):
-            make()
+    assert painted.class_names == ("shed", "pond")
+    assert class_of(painted, (0, 0, 255)) == "pond"
+
+
+@pytest.mark.parametrize(
+    ("make", "given", "message"),
+    [
+        (built_tables.from_names, ["Hedge row", "hedge_row"], "entry 2: 'hedge_row' repeats the name of entry 1"),
+        (built_tables.from_names, ["a", 1], "not text"),
+        (built_tables.from_names, [], "no classes"),
+        (built_tables.from_colors, {"a": (1, 2, 3), "b": "#010203"}, "repeats the colour"),
+        (built_tables.from_colors, {"a": (0.5, 0, 0)}, "not a plain whole number"),
+    ],
+)
+def test_faulty_names_and_colours_are_refused(make, given, message):
+    with pytest.raises(rl.ConventionError, match=message):
+        make(given)
+
+
+def test_one_string_is_no_list_of_names():
     with pytest.raises(TypeError, match="a list"):
         built_tables.from_names("shed")
 
@@ -248,33 +270,47 @@ def test_a_draft_reads_back_before_and_after_it_is_named(read):
     assert read("a.csv", draft).to_train()([-1, 0, 7, 255]).tolist() == [0, 1, 2, 3]
     named = read("a.csv", draft.replace("value_7", "shed").replace("value_255", "ignore"))
     assert (class_of(named, 7), class_of(named, 255)) == ("shed", None)
+
+
+def test_a_draft_of_colours_reads_back_too(read):
     draft = built_tables.draft_table({(250, 50, 83): 20, (0, 0, 0): 900})
     assert draft.splitlines()[1:] == ["color_000000,0,0,0,900", "color_fa3253,250,50,83,20"]
     assert class_of(read("a.csv", draft), (0, 0, 0)) == "color_000000"
     assert class_of(read("a.csv", draft.replace("color_fa3253", "shed")), (250, 50, 83)) == "shed"
+
+
+def test_no_draft_is_made_of_what_cannot_be_labels():
     for found in {}, {0: 1, (0, 0, 0): 1}, {0.5: 1}, {float("nan"): 1}, {(300, 0, 0): 1}:
         with pytest.raises(rl.ConventionError):
             built_tables.draft_table(found)
 
 
-def test_for_hugging_face():
+def test_hugging_face_gets_each_class_by_index_and_by_name():
     street = rl.get_convention("cityscapes")
     assert (exports.id2label(street)[13], exports.label2id(street)["car"]) == ("car", 13)
     assert list(exports.id2label(street)) == list(exports.label2id(street).values()) == list(range(19))
 
 
-def test_for_nnunet(read):
+def test_nnunet_gets_regions_that_read_back(read):
     regions = {"background": 0, "WT": [1, 2, 3], "TC": [1, 3], "ET": 3}
     entries = exports.to_nnunet(rl.get_convention("brats2021"))
     assert json.dumps(entries) == json.dumps({"labels": regions, "regions_class_order": [2, 1, 3]})
     back = read("dataset.json", json.dumps(entries))
     assert back.from_regions()(back.to_regions()([0, 1, 2, 3])).tolist() == [0, 1, 2, 3]
 
+
+def test_nnunet_gets_values_without_gaps(read):
     sparse = read("a.csv", "id,name\n0,_background_\n7,shed\n255,void\n")
     assert exports.to_nnunet(sparse) == {"labels": {"background": 0, "shed": 1, "ignore": 2}}
+
+
+def test_nnunet_needs_a_background():
     with pytest.raises(rl.ConventionError, match=r"class 0, and in cityscapes that is 'road'"):
         exports.to_nnunet(rl.get_convention("cityscapes"))
     assert exports.to_nnunet(rl.get_convention("cityscapes").merge({"background": ["road"]}))["labels"]["ignore"] == 19
+
+
+def test_nnunet_needs_one_value_for_each_region():
     with pytest.raises(rl.ConventionError, match=r"values=\{'building': 1\}"):
         exports.to_nnunet(rl.get_convention("xbd"))
     assert exports.to_nnunet(rl.get_convention("xbd"), {"building": 1})["regions_class_order"][0] == 1

@@ -20,7 +20,10 @@ def names_without_a_place(convention):
         if label.train_id is not None or label.means:
             terms.append(label.means or label.name)
     vocabulary = built_in()
-    return [name for term in terms for name in term.split(JOINT) if vocabulary.usual_name(name) not in vocabulary.parts]
+    names = []
+    for term in terms:
+        names += term.split(JOINT)
+    return [name for name in names if vocabulary.usual_name(name) not in vocabulary.parts]
 
 
 @pytest.mark.parametrize("convention", CONVENTIONS, ids=lambda convention: convention.name)
@@ -36,14 +39,16 @@ def test_every_relation_has_a_source_and_every_name_one_meaning():
     synonyms = []
     for topic in topics():
         for relation in topic["relations"]:
-            assert relation["sources"] and set(relation["sources"]) <= topic["sources"].keys()
+            assert relation["sources"]
+            assert set(relation["sources"]) <= topic["sources"].keys()
             (kind,) = relation.keys() - {"class", "sources"}
             assert kind in ("also_called", "is", "has", "may_have")
             assert all(name == slug(name) for name in (relation["class"], *relation[kind]))
             synonyms += relation.get("also_called", ())
             if kind == "is":
                 assert list(built_in().parts[relation["class"]]) == relation["is"], "a sum has no other parts"
-    assert len(set(synonyms)) == len(synonyms) and not set(synonyms) & built_in().parts.keys()
+    assert len(set(synonyms)) == len(synonyms)
+    assert not set(synonyms) & built_in().parts.keys()
     assert len({built_in().atoms(name) for name in built_in().parts}) == len(built_in().parts)
 
 
@@ -95,56 +100,79 @@ def bevandic_classes(table, name):
     found = {}
     for key, universal in table["mapping"].items():
         ours = slug(key.split(",")[0])
-        ours = "screen_door" if key.startswith("screen door") else OUR_NAMES.get(name, {}).get(ours, ours)
-        if label := convention.named(ours):
+        ours = OUR_NAMES.get(name, {}).get(ours, ours)
+        if key.startswith("screen door"):
+            ours = "screen_door"
+        label = convention.named(ours)
+        if label is not None:
             found[label] = set(universal)
     return found
 
 
 def test_scene_classes_agree_with_bevandic(published):
     tables = {name: bevandic_classes(published(f"taxonomies/bevandic/{name}.json"), name) for name in BEVANDIC}
-    compared, problems = 0, []
+    compared = 0
+    problems = []
     for first, second in itertools.permutations(BEVANDIC, 2):
-        source, target = rl.get_convention(BEVANDIC[first]), rl.get_convention(BEVANDIC[second])
-        space, results = rl.LabelSpace([source, target]), outcomes(source, target)
+        source = rl.get_convention(BEVANDIC[first])
+        target = rl.get_convention(BEVANDIC[second])
+        space = rl.LabelSpace([source, target])
+        results = outcomes(source, target)
         for (label, ours), (other, theirs) in itertools.product(tables[first].items(), tables[second].items()):
-            if label.train_id is not None and other.train_id is not None and ours & theirs:
-                compared += 1
-                one, another = meanings(source)[label], meanings(target)[other]
-                is_disputed = one.own & another.maybe or one.maybe & another.own
-                if not is_disputed and not classes_of(space, source, label) & classes_of(space, target, other):
-                    problems.append(f"{first} {label.name} cannot be {second} {other.name}")
-                if ours <= theirs and is_class(results[label]) and results[label] != other:
-                    problems.append(f"{first} {label.name} goes to {second} {results[label].name}, not {other.name}")
+            if label.train_id is None or other.train_id is None or not ours & theirs:
+                continue
+            compared += 1
+            one = meanings(source)[label]
+            another = meanings(target)[other]
+            is_disputed = one.own & another.maybe or one.maybe & another.own
+            if not is_disputed and not classes_of(space, source, label) & classes_of(space, target, other):
+                problems.append(f"{first} {label.name} cannot be {second} {other.name}")
+            if ours <= theirs and is_class(results[label]) and results[label] != other:
+                problems.append(f"{first} {label.name} goes to {second} {results[label].name}, not {other.name}")
     assert compared > 1000
     assert sorted(problems) == WHERE_MSEG_DISAGREES
 
 
-def test_mapillary_to_cityscapes_is_what_two_tables_agree_on_and_else_one_of_their_readings(published):
-    walks = next(v for v in published("conventions/_crosswalks.json").values() if isinstance(v, list))
-    hrda = next(walk["map"] for walk in walks if walk["from"] == "mapillary_vistas_v1_2")
-    vistas, street = (bevandic_classes(published(f"taxonomies/bevandic/{x}.json"), x) for x in ("vistas", "bdd"))
-    mapillary, cityscapes = rl.get_convention("mapillary_vistas_v1_2"), rl.get_convention("cityscapes_trainids")
-    space, disputed = rl.LabelSpace([mapillary, cityscapes]), 0
+@pytest.fixture(scope="module")
+def crosswalks(published):
+    return next(entry for entry in published("conventions/_crosswalks.json").values() if isinstance(entry, list))
+
+
+def test_mapillary_to_cityscapes_is_what_two_tables_agree_on_and_else_one_of_their_readings(published, crosswalks):
+    hrda = next(walk["map"] for walk in crosswalks if walk["from"] == "mapillary_vistas_v1_2")
+    vistas = bevandic_classes(published("taxonomies/bevandic/vistas.json"), "vistas")
+    street = bevandic_classes(published("taxonomies/bevandic/bdd.json"), "bdd")
+    mapillary = rl.get_convention("mapillary_vistas_v1_2")
+    cityscapes = rl.get_convention("cityscapes_trainids")
+    space = rl.LabelSpace([mapillary, cityscapes])
+    disputed = 0
     for label, universal in vistas.items():
         bevandic = {other.value for other, theirs in street.items() if universal & theirs} or {255}
         readings = bevandic | {hrda[str(label.value)]}
         assert mapillary.to(cityscapes)(label.value) in readings
-        disputed += len(readings) > 1
+        if len(readings) > 1:
+            disputed += 1
         for value in readings - {255}:
             assert classes_of(space, mapillary, label) & classes_of(space, cityscapes, cityscapes.by_value[value])
     assert disputed == 10
 
 
-def test_the_crosswalks_agree(published):
-    """But that a part now has its whole, and that a background which hides a class is not background."""
+def test_the_crosswalks_agree(crosswalks):
+    """They differ only in that a part goes to its whole, and that a background which hides a class is refused."""
     parts = {("totalsegmentator_v2", value) for value in (22, 23, 24)}
-    walks = next(v for v in published("conventions/_crosswalks.json").values() if isinstance(v, list))
-    for walk in (walk for walk in walks if walk["from"] in rl.list_conventions()):
+    for walk in crosswalks:
+        if walk["from"] not in rl.list_conventions():
+            continue
         source = rl.get_convention(walk["from"])
-        missing = {"*": -1, "background": "background"} if source.named("background") else -1
-        expected = {int(value): -1 if to is None else to for value, to in walk["map"].items()}
-        expected = {value: to for value, to in expected.items() if (source.name, value) not in parts}
+        missing = -1
+        if source.named("background"):
+            missing = {"*": -1, "background": "background"}
+        expected = {}
+        for value, destination in walk["map"].items():
+            if destination is None:
+                destination = -1
+            if (source.name, int(value)) not in parts:
+                expected[int(value)] = destination
         assert source.to(walk["to"], missing=missing)(list(expected)).tolist() == list(expected.values()), walk["from"]
 
 
