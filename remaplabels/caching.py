@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-T = TypeVar("T")
+Owner = TypeVar("Owner")
+Result = TypeVar("Result")
 
 
-class cached_property(Generic[T]):
-    """As ``functools.cached_property`` is from Python 3.12 on: without a lock.
+class cached_property(Generic[Owner, Result]):
+    """``functools.cached_property`` as it is from Python 3.12 on, which is without a lock.
 
-    Before that, one lock served every instance. Threads that read different files took turns, and a worker that was
-    forked while another thread held the lock waited for ever.
+    Before 3.12, one lock serves every instance. Threads that read different files would take turns, and a worker that
+    was forked while another thread held the lock would wait for ever.
     """
 
-    def __init__(self, compute: Callable[[Any], T]) -> None:
+    def __init__(self, compute: Callable[[Owner], Result]) -> None:
         self.compute = compute
         self.__doc__ = compute.__doc__
 
-    def __get__(self, instance: object, owner: type | None = None) -> T:
-        if instance is None:
+    def __get__(self, instance: Owner | None, owner: type | None = None) -> Result:
+        if instance is None:  # it was looked up on the class, as help() does
             return self  # type: ignore[return-value]
-        value = vars(instance)[self.compute.__name__] = self.compute(instance)
-        return value
+        result = self.compute(instance)
+        vars(instance)[self.compute.__name__] = result  # from now on, Python finds this before the descriptor
+        return result

@@ -8,43 +8,59 @@ from typing import NamedTuple
 
 from remaplabels.text import counted
 
-Pixel = int | tuple[int, ...]
+Pixel = int | tuple[int, ...]  # a stored value, or a colour
 
 
 class NoDataRule(NamedTuple):
-    declared: Container[Pixel]  # values and colours that keep their meaning, whatever a file's tag says
-    stand_in: int  # one of those, which takes the place of no-data until the first step has run
-    result: int | None  # what no-data becomes after that step, or None if it is an error
-    stand_in_color: tuple[int, int, int] | None = None  # for a label in colour, if not a grey of ``stand_in``
+    """How the first step of a chain treats no-data."""
+
+    # The values and colours that keep their meaning, even if a file's tag calls one of them no-data.
+    declared: Container[Pixel]
+    # A declared value that is put in the place of no-data, so that the step accepts those pixels.
+    stand_in: int
+    # What those pixels are set to once the step has run, or None if no-data is an error.
+    result: int | None
+    # The stand-in for a label in colour. By default it is the grey with ``stand_in`` in each channel.
+    stand_in_color: tuple[int, int, int] | None = None
 
 
 class _EveryLabel:
+    """Contains every whole number and every colour, but not NaN."""
+
     def __contains__(self, pixel: object) -> bool:
         return isinstance(pixel, int | tuple)
 
 
-# For steps that have no table of classes. To them a no-data value is a label like any other, but NaN is none.
-WITHOUT_CLASSES = NoDataRule(_EveryLabel(), stand_in=0, result=None)
+# The rule of steps that have no table of classes. To them, a file's no-data value is a value like any other.
+WITHOUT_CLASSES = NoDataRule(declared=_EveryLabel(), stand_in=0, result=None)
 
 
 @dataclass(frozen=True)
 class _Indices:
+    """Contains the class indices and the ignore index."""
+
     num_classes: int
     ignore: int | None
 
     def __contains__(self, pixel: object) -> bool:
-        return isinstance(pixel, int) and (0 <= pixel < self.num_classes or pixel == self.ignore)
+        if not isinstance(pixel, int):
+            return False
+        return 0 <= pixel < self.num_classes or pixel == self.ignore
 
 
 def rule_for_indices(num_classes: int, ignore: int | None) -> NoDataRule:
-    return NoDataRule(_Indices(num_classes, ignore), stand_in=0, result=ignore)
+    """The rule for a label of class indices: no-data is ignored, or is an error if there is no ignore index."""
+    return NoDataRule(declared=_Indices(num_classes, ignore), stand_in=0, result=ignore)
 
 
 class NoDataFound(NamedTuple):
-    pixels: int
-    first: tuple[int, ...]
-    marked_by: str
+    """The no-data in one file."""
+
+    pixels: int  # how many there are
+    first: tuple[int, ...]  # the position of the first
+    marked_by: str  # how the file marks them, in words
 
     def headline(self, unit: str) -> str:
+        """The first line of a message. ``unit`` is what to call a pixel, such as "voxel"."""
         where = f"{counted(self.pixels, unit)}, first at {self.first}"
         return f"no-data, which the file marks by {self.marked_by} ({where})"

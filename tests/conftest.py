@@ -1,6 +1,9 @@
+"""Fixtures for the real label files, and for running a test on each of the CPU's engines."""
+
 import json
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -10,7 +13,7 @@ from remaplabels.engine.cpu.kernel.jit import Jit
 from remaplabels.engine.cpu.kernel.machine import Machine
 
 if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"
+    os.environ["TRITON_INTERPRET"] = "1"  # so that Triton runs its kernel on the CPU
 
 
 @pytest.fixture(scope="session")
@@ -23,26 +26,39 @@ def real():
 
 @pytest.fixture(scope="session")
 def manifest(real):
+    """The list of the real label files."""
     return json.loads((real / "manifest.json").read_text())
+
+
+class Compiler(NamedTuple):
+    jit: Jit | None  # None where NumPy is to do all the work
+    kernels: dict  # that it has compiled, which later tests use again
 
 
 @pytest.fixture(scope="session")
 def compilers():
-    """For each engine, its compiler and the kernels that it has made."""
+    """The compiler of each engine that this processor can run."""
     host = Machine.host()
-    machines = {"compiled": host, "baseline": Machine(host.triple, "generic", "")}
-    if "+ssse3" in host.features:
-        machines["ssse3"] = Machine(host.triple, "generic", "+ssse3")
-    return {"numpy": (None, {})} | {name: (Jit(machine), {}) for name, machine in machines.items()}
+    by_engine = {
+        "numpy": Compiler(jit=None, kernels={}),
+        "compiled": Compiler(Jit(host), kernels={}),
+        "baseline": Compiler(Jit(Machine(host.triple, cpu="generic", features="")), kernels={}),
+    }
+    if host.has("ssse3"):
+        by_engine["ssse3"] = Compiler(Jit(Machine(host.triple, cpu="generic", features="+ssse3")), kernels={})
+    return by_engine
 
 
 @pytest.fixture(params=["numpy", "compiled"])
 def engine(request, compilers, monkeypatch):
-    """A test may also ask for "baseline", which on x86 is SSE2, or "ssse3". Make its chains inside the test."""
+    """Run a test once in NumPy, and once in kernels. A test may also ask for "ssse3", or "baseline" (SSE2 on x86).
+
+    Make the chains inside the test, as a chain keeps the kernels that it first ran with.
+    """
     if request.param not in compilers:
         pytest.skip(f"this processor has no {request.param}")
-    jit, kernels = compilers[request.param]
-    monkeypatch.setattr(compiler, "_tried", True)
-    monkeypatch.setattr(compiler, "_jit", jit)
-    monkeypatch.setattr(compiler, "_kernels", kernels)
+    chosen = compilers[request.param]
+    monkeypatch.setattr(compiler, "_load_was_tried", True)
+    monkeypatch.setattr(compiler, "_jit", chosen.jit)
+    monkeypatch.setattr(compiler, "_kernels", chosen.kernels)
     return request.param

@@ -1,4 +1,7 @@
-"""The compiler in the places where it has to work: new processes, threads, forks, other processors, and nowhere."""
+"""The compiler in the places where it has to work: new processes, threads, forks, other processors.
+
+Where it cannot work, NumPy takes over.
+"""
 
 import os
 import subprocess
@@ -9,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import llvmlite.binding as llvm
 import numpy as np
 import pytest
-import reference
+from random_chains import assert_runs_as_reference, random_case
 
 import remaplabels as rl
 from remaplabels.engine.cpu import compiler, layouts
@@ -24,22 +27,31 @@ label = np.tile(np.uint8([0, 1, 2, 4]), 100)
 """
 
 
-def python(code, folder=None, **environment):
+def run_in_new_process(code, *, folder=None, variables=()):
+    """Run the prelude and then the code, with these environment variables added. It must succeed."""
     command = [sys.executable, "-c", PRELUDE + textwrap.dedent(code)]
-    done = subprocess.run(
-        command, cwd=folder, env=os.environ | environment, capture_output=True, text=True, timeout=240
-    )
-    assert done.returncode == 0, done.stderr
-    return done
+    environment = dict(os.environ)
+    environment.update(variables)
+    process = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=240)
+    assert process.returncode == 0, process.stderr
+    return process
 
 
-def test_a_tiny_label_loads_no_compiler_and_the_first_real_one_is_compiled_for():
-    done = python("""
+def test_a_tiny_label_loads_no_compiler():
+    process = run_in_new_process("""
         chain = rl.get_convention("brats2021").to_train()
         print(chain([0, 4]).tolist(), "llvmlite" in sys.modules)
+    """)
+    assert process.stdout == "[0, 3] False\n"
+
+
+def test_the_first_larger_label_compiles_one_kernel_and_loads_no_framework():
+    process = run_in_new_process("""
+        chain = rl.get_convention("brats2021").to_train()
+        chain([0, 4])
         print(chain(label)[:4].tolist(), len(compiler._kernels), {"torch", "monai", "numba"} & set(sys.modules))
     """)
-    assert done.stdout == "[0, 3] False\n[0, 1, 2, 3] 1 set()\n"
+    assert process.stdout == "[0, 1, 2, 3] 1 set()\n"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs setrlimit")
@@ -49,8 +61,12 @@ def test_nothing_is_kept_on_disk_and_a_full_one_does_no_harm(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
         print(rl.RemapLabels({4: 3})(label)[:4].tolist(), len(compiler._kernels))
     """
-    folders = dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME"], str(tmp_path))
-    assert python(code, tmp_path, PYTHONDONTWRITEBYTECODE="1", **folders).stdout == "[0, 1, 2, 3] 1\n"
+    variables = dict.fromkeys(["HOME", "TMPDIR", "XDG_CACHE_HOME"], str(tmp_path))
+    variables["PYTHONDONTWRITEBYTECODE"] = "1"
+
+    process = run_in_new_process(code, folder=tmp_path, variables=variables)
+
+    assert process.stdout == "[0, 1, 2, 3] 1\n"
     assert list(tmp_path.iterdir()) == []
 
 
@@ -63,7 +79,7 @@ def test_nothing_is_kept_on_disk_and_a_full_one_does_no_harm(tmp_path):
     ids=["no LLVM", "no executable memory"],
 )
 def test_numpy_serves_where_no_kernel_can_be_built(breakage):
-    done = python(f"""
+    process = run_in_new_process(f"""
         {breakage}
         print(rl.RemapLabels({{4: 3}})(label)[:4].tolist(), rl.OneHotLabels(5)(label).sum(axis=1).tolist())
         try:
@@ -71,24 +87,25 @@ def test_numpy_serves_where_no_kernel_can_be_built(breakage):
         except rl.LabelRangeError as error:
             print(str(error).splitlines()[0])
     """)
-    assert done.stdout.splitlines() == [
+    assert process.stdout.splitlines() == [
         "[0, 1, 2, 3] [100, 100, 100, 0, 100]",
         "label 4 is outside 0..3 (100 elements, first at (3,))",
     ]
-    assert done.stderr.count("cannot compile here") == 1
+    assert process.stderr.count("cannot compile here") == 1
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_fork_while_another_thread_compiles():
+def test_a_child_can_compile_if_it_was_forked_while_another_thread_compiled():
     """The first fork comes while the compiler is still being imported."""
-    done = python("""
+    process = run_in_new_process("""
         import itertools, signal
         dtypes = ["uint8", "int16", "uint16", "int32", "int64", "float32", "float64"]
 
         def compile_many():
-            for source, target in itertools.product(dtypes, dtypes):
-                rl.Compose([rl.RemapLabels({4: 3}), rl.CastLabelDtype(target)])(label.astype(source))
+            for source_dtype, output_dtype in itertools.product(dtypes, dtypes):
+                rl.Compose([rl.RemapLabels({4: 3}), rl.CastLabelDtype(output_dtype)])(label.astype(source_dtype))
 
+        # These names load on first use. Load them now, so that the thread imports only the compiler.
         rl.Compose, rl.RemapLabels, rl.CastLabelDtype, rl.OneHotLabels
         thread = threading.Thread(target=compile_many)
         thread.start()
@@ -96,38 +113,41 @@ def test_a_fork_while_another_thread_compiles():
         while thread.is_alive():
             child = os.fork()
             if child == 0:
-                signal.alarm(60)
-                os._exit(rl.OneHotLabels(5)(label).sum(axis=1).tolist() != [100, 100, 100, 0, 100])
-            statuses.append(os.waitpid(child, 0)[1])
+                signal.alarm(60)  # which ends a child that waits for ever
+                if rl.OneHotLabels(5)(label).sum(axis=1).tolist() != [100, 100, 100, 0, 100]:
+                    os._exit(1)
+                os._exit(0)
+            _, status = os.waitpid(child, 0)
+            statuses.append(status)
         print(len(statuses) > 3, set(statuses))
     """)
-    assert done.stdout == "True {0}\n"
+    assert process.stdout == "True {0}\n"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_worker_inherits_the_loaded_compiler():
-    done = python("""
+    process = run_in_new_process("""
         if os.fork() == 0:
             print(compiler._jit is not None, flush=True)
             os._exit(0)
         os.wait()
     """)
-    assert done.stdout == "True\n"
+    assert process.stdout == "True\n"
 
 
 @pytest.mark.parametrize("engine", ["compiled"], indirect=True)
 def test_many_threads_share_chains_while_they_compile(engine, monkeypatch):
     monkeypatch.setattr(compiler, "_kernels", {})
-    shared = rl.get_convention("cityscapes").to_train()
+    shared_chain = rl.get_convention("cityscapes").to_train()
     stored = np.repeat([7, 23, 33, 0], 5000)
+    dtypes = ["uint8", "int32", "float32"]
 
     def work(seed):
-        steps, array = reference.random_case(seed)
-        reference.check(steps, array, array, rl.Compose(steps))
-        label = stored.astype(["uint8", "int32", "float32"][seed % 3])
-        if seed % 6 == 2:  # which needs a wider reading than other threads are using
+        assert_runs_as_reference(random_case(seed))
+        label = stored.astype(dtypes[seed % 3])
+        if label.dtype == "float32" and seed % 2 == 0:  # it then needs a wider reading than other threads are using
             label[0] += 0.0001
-        return shared(label)[::5000].tolist()
+        return shared_chain(label)[::5000].tolist()
 
     with ThreadPoolExecutor(12) as pool:
         assert list(pool.map(work, range(60))) == [[0, 10, 18, 255]] * 60
@@ -138,7 +158,8 @@ def test_hundreds_of_mappings_share_a_few_kernels(engine, monkeypatch):
     monkeypatch.setattr(compiler, "_kernels", {})
     rng = np.random.default_rng(0)
     for _ in range(500):
-        keys = rng.permutation(rng.integers(2, 256))[: rng.integers(1, 40)]
+        shuffled_keys = rng.permutation(rng.integers(2, 256))
+        keys = shuffled_keys[: rng.integers(1, 40)]
         table = rng.integers(0, 256, 256)
         label = rng.choice(keys, 200).astype(np.uint8)
         remap = rl.RemapLabels({int(key): int(table[key]) for key in keys}, unmapped=rng.choice(["keep", "error"]))
@@ -156,30 +177,29 @@ def test_a_failed_narrow_reading_leaves_nothing_in_an_output_of_zeros(engine, mo
 
 @pytest.mark.parametrize("engine", ["compiled"], indirect=True)
 @pytest.mark.parametrize(
-    "machine",
+    ("machine", "shuffle_instruction"),
     [
-        Machine("aarch64-unknown-linux-gnu", "generic", "+neon"),
-        Machine("arm64-apple-darwin", "apple-m1", ""),
-        Machine("x86_64-pc-windows-msvc", "skylake-avx512", "+avx2"),
+        pytest.param(Machine("aarch64-unknown-linux-gnu", cpu="generic", features="+neon"), "tbl", id="Linux on ARM"),
+        pytest.param(Machine("arm64-apple-darwin", cpu="apple-m1", features=""), "tbl", id="macOS on ARM"),
+        pytest.param(Machine("x86_64-pc-windows-msvc", cpu="skylake-avx512", features="+avx2"), "pshufb", id="Windows"),
     ],
-    ids=lambda machine: machine.triple,
 )
-def test_kernels_compile_for_other_processors(engine, machine, monkeypatch):
+def test_kernels_compile_for_other_processors(engine, machine, shuffle_instruction, monkeypatch):
     monkeypatch.setattr(compiler, "_kernels", {})
+    # Gather many kinds of kernel by running them here. The last two calls add forms that the random cases may lack.
     for seed in range(60):
-        steps, array = reference.random_case(seed)
-        reference.check(steps, array, array, rl.Compose(steps))
+        assert_runs_as_reference(random_case(seed))
     rl.get_convention("cityscapes").to_train()(np.zeros(100, np.uint8))
     rl.RemapLabels({3**power: power for power in range(39)})(np.zeros(100, np.int64))
     assert {kind.form for kind in compiler._kernels} >= {"spans", "ranges", "dense", "hashed"}
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
-    target = llvm.Target.from_triple(machine.triple).create_target_machine(machine.cpu, machine.features)
+    target_machine = llvm.Target.from_triple(machine.triple).create_target_machine(machine.cpu, machine.features)
     for kind in compiler._kernels:
         code = Code("kernel", machine)
         write_kernel(code, kind)
-        assembly = target.emit_assembly(llvm.parse_assembly(str(code.module)))
+        assembly = target_machine.emit_assembly(llvm.parse_assembly(str(code.module)))
         assert "ret" in assembly
         if kind.form == "shuffle":
-            assert "tbl" in assembly or "pshufb" in assembly
+            assert shuffle_instruction in assembly

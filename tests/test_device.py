@@ -1,5 +1,6 @@
 """Tensors on a device. Without a GPU, they are on the CPU, and Triton's interpreter runs its kernel."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -7,24 +8,42 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import reference
 import torch
+from random_chains import assert_runs_as_reference, random_case
 
 import remaplabels as rl
 from remaplabels.engine.gpu import runner
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DEVICE = "cpu"
+if torch.cuda.is_available():
+    DEVICE = "cuda"
 needs_cuda = pytest.mark.skipif(DEVICE != "cuda", reason="needs CUDA")
 
 
-def with_real_triton(code, **environment):
+def with_real_triton(code, variables=()):
+    """Run code in a new process, without Triton's interpreter and with these environment variables. It must succeed."""
     pytest.importorskip("triton", minversion="3.3")
-    environment = os.environ | {"TRITON_INTERPRET": "0"} | environment
-    done = subprocess.run(
+    environment = dict(os.environ, TRITON_INTERPRET="0")
+    environment.update(variables)
+    process = subprocess.run(
         [sys.executable, "-c", code], cwd=Path(__file__).parent, env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr[-3000:]
-    return done
+    assert process.returncode == 0, process.stderr[-3000:]
+    return process
+
+
+def record_results_from_the_cpu(fused, monkeypatch):
+    """A list that gains each result that these steps work out on the CPU. An error adds nothing to it."""
+    results = []
+    run_on_the_cpu = fused.run
+
+    def run_and_record(array, channels, name):
+        result = run_on_the_cpu(array, channels, name)
+        results.append(result)
+        return result
+
+    monkeypatch.setattr(fused, "run", run_and_record)
+    return results
 
 
 @pytest.mark.gpu
@@ -37,62 +56,71 @@ def test_chains_on_a_device(triton, engine, monkeypatch):
     monkeypatch.setattr(runner, "_triton_runs_on", {})
     monkeypatch.setattr(runner, "triton_supports", lambda device: triton)
     for seed in range(300):
-        steps, array = reference.random_case(seed)
-        (fused,) = rl.Compose(steps).stages
-        tensor = torch.from_numpy(np.asfortranarray(array) if seed % 2 else array).to(DEVICE)
-        on_the_cpu = []
+        case = random_case(seed)
+        array = case.array
+        if seed % 2:
+            array = np.asfortranarray(array)
+        (fused,) = rl.Compose(case.steps).stages
+        results_from_the_cpu = record_results_from_the_cpu(fused, monkeypatch)
+        run = functools.partial(runner.run_on_device, fused, channels=None, name=None)
 
-        def run_and_note(*arguments, run=fused.run, notes=on_the_cpu):
-            notes.append(run(*arguments))
-            return notes[-1]
+        assert_runs_as_reference(case, label=torch.from_numpy(array).to(DEVICE), run=run)
 
-        monkeypatch.setattr(fused, "run", run_and_note)
-        reference.check(steps, array, tensor, lambda label, fused=fused: runner.run_on_device(fused, label, None, None))
-        assert not on_the_cpu or getattr(steps[0], "unknown", None) == "nearest", "the CPU did the device's work"
+        first_step = case.steps[0]
+        snaps_colors = isinstance(first_step, rl.RGBToClassIndex) and first_step.unknown == "nearest"
+        if not snaps_colors:
+            assert not results_from_the_cpu, "the CPU did the device's work"
 
 
+# In the place of each launch, this compiles the kernel for an H100, and prints whether that gave any code.
 COMPILE = """
-import reference, torch, triton, remaplabels as rl
+import torch, triton, remaplabels as rl
+from random_chains import random_case
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import mangle_type
 from remaplabels.engine.gpu import runner, triton_kernel
 
-kernel = triton_kernel._run
+kernel = triton_kernel._run_block
 
-def build(*arguments, num_warps, **constants):
-    signature = dict(zip(kernel.arg_names, map(mangle_type, arguments))) | dict.fromkeys(constants, "constexpr")
+def compile_only(*arguments, num_warps, **constants):
+    signature = dict(zip(kernel.arg_names, map(mangle_type, arguments)))
+    signature.update(dict.fromkeys(constants, "constexpr"))
     source = triton.compiler.ASTSource(kernel, signature, constants)
-    print(len(triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": num_warps}).asm["cubin"]) > 0)
+    compiled = triton.compile(source, GPUTarget("cuda", arch=90, warp_size=32), {"num_warps": num_warps})
+    print(len(compiled.asm["cubin"]) > 0)
 
-runner.triton_supports, triton_kernel._run = lambda _: True, {(1,): build, (3,): build}
+runner.triton_supports = lambda device: True
+triton_kernel._run_block = {(1,): compile_only, (3,): compile_only}  # these labels take one block, or three
 for seed in range(40):
-    steps, array = reference.random_case(seed)
+    steps, array = random_case(seed)
     runner.run_on_device(rl.Compose(steps).stages[0], torch.from_numpy(array), None, None)
 """
 
 
 def test_the_triton_kernel_compiles_for_a_real_gpu():
     """The interpreter accepts code that the compiler does not, and compiling needs no device."""
-    done = with_real_triton(COMPILE)
-    assert done.stdout.count("True") > 30 and "cannot run" not in done.stderr, done.stderr[-3000:]
+    process = with_real_triton(COMPILE)
+    assert "cannot run" not in process.stderr, process.stderr[-3000:]
+    assert process.stdout.count("True") > 30
 
 
-WITHOUT_A_COMPILER = """
+TWO_REMAPS = f"""
 import torch, remaplabels as rl
 from remaplabels.engine.gpu import runner
 
-runner.triton_supports = lambda _: True
-label = torch.tensor([0, 4], device="cuda" if torch.cuda.is_available() else "cpu")
-for step in rl.RemapLabels({4: 3}), rl.RemapLabels({4: 2}):
+runner.triton_supports = lambda device: True
+label = torch.tensor([0, 4], device="{DEVICE}")
+for step in rl.RemapLabels({{4: 3}}), rl.RemapLabels({{4: 2}}):
     print(runner.run_on_device(rl.Compose([step]).stages[0], label, None, None).tolist())
 """
 
 
 @pytest.mark.gpu
 def test_torch_takes_over_where_triton_cannot_launch(tmp_path):
-    done = with_real_triton(WITHOUT_A_COMPILER, PATH=str(tmp_path), CC="", TRITON_CACHE_DIR=str(tmp_path))
-    assert done.stdout == "[0, 3]\n[0, 2]\n"
-    assert done.stderr.count("Triton cannot run") == 1
+    without_a_c_compiler = {"PATH": str(tmp_path), "CC": "", "TRITON_CACHE_DIR": str(tmp_path)}
+    process = with_real_triton(TWO_REMAPS, without_a_c_compiler)
+    assert process.stdout == "[0, 3]\n[0, 2]\n"
+    assert process.stderr.count("Triton cannot run") == 1
 
 
 @pytest.mark.parametrize(("capability", "supported"), [((6, 1), False), ((7, 5), False), ((8, 0), True)])
@@ -107,13 +135,14 @@ def test_triton_is_not_tried_on_an_old_card(capability, supported, monkeypatch):
 def test_a_second_stream_does_not_wait_for_the_tables_of_a_busy_first():
     remap = rl.RemapLabels({4: 3})
     label = torch.full((1000,), 4, device="cuda")
-    first, second = torch.cuda.Stream(), torch.cuda.Stream()
+    busy_stream = torch.cuda.Stream()
+    idle_stream = torch.cuda.Stream()
     rl.RemapLabels({4: 2})(label)  # compiles the kernel
     torch.cuda.synchronize()
-    with torch.cuda.stream(first):
+    with torch.cuda.stream(busy_stream):
         torch.cuda._sleep(10**9)
-        late = remap(label)
-    with torch.cuda.stream(second):
+        late_result = remap(label)
+    with torch.cuda.stream(idle_stream):
         assert remap(label).unique().tolist() == [3]
-    first.synchronize()
-    assert late.unique().tolist() == [3]
+    busy_stream.synchronize()
+    assert late_result.unique().tolist() == [3]

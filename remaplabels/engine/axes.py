@@ -1,6 +1,7 @@
 """Deciding which axis holds channels. Only a shape and what its host said decide it, never the values.
 
-``channels`` is what the host said, or None for a bare array:
+In every function here, ``given`` is the axis that the user named, if any. ``channels`` is what the host said, or None
+for a bare array:
 
 - ``"first"``: they are first, and that axis must stay, as in MONAI.
 - ``"bands"``: they are first, and the axis may go, as in a raster.
@@ -32,16 +33,19 @@ def axis_in(axis: int, ndim: int) -> int:
 
 
 def is_batch(shape: Shape, channels: Channels) -> bool:
+    """Whether the first axis counts samples. A label of two axes is a single picture, whatever the host said."""
     return channels == "batch" and len(shape) > 2
 
 
 def host_axis(shape: Shape, channels: Channels) -> int | None:
     """Where the host keeps channels, if it said."""
-    if shape and channels in ("first", "bands"):
+    if not shape:
+        return None
+    if channels in ("first", "bands"):
         return 0
-    if shape and channels == "last":
+    if channels == "last":
         return len(shape) - 1
-    if channels == "batch" and len(shape) > 3:
+    if channels == "batch" and len(shape) > 3:  # a batch of three axes is of pictures without channels
         return 1
     return None
 
@@ -50,7 +54,9 @@ def leading_axis(shape: Shape, channels: Channels, given: int | None) -> int:
     """Where a channel for each class or region lies, or is to go: first, but second in a batch."""
     if given is not None:
         return given
-    return 1 if is_batch(shape, channels) else 0
+    if is_batch(shape, channels):
+        return 1
+    return 0
 
 
 def stays_in_host(axis: int, channels: Channels) -> bool:
@@ -59,85 +65,109 @@ def stays_in_host(axis: int, channels: Channels) -> bool:
 
 
 def color_axis(shape: Shape, channels: Channels, given: int | None = None) -> int | None:
-    """The axis of a label that must be in colour: first or last or, in a batch, second."""
+    """The channel axis of a label that must be in colour, or None if no axis can hold colours.
+
+    It is the first or the last or, in a batch, the second. If more than one could be, that is an error.
+    """
     if given is not None:
         return axis_in(given, len(shape))
-    usual = host_axis(shape, channels)
-    if usual is not None and shape[usual] in COLOR_COUNTS:
-        return usual
-    places = {0, len(shape) - 1}
+    usual_axis = host_axis(shape, channels)
+    if usual_axis is not None and shape[usual_axis] in COLOR_COUNTS:
+        return usual_axis
+
+    possible_axes = {0, len(shape) - 1}
     if len(shape) > 3:
-        places.add(1)
+        possible_axes.add(1)
     if is_batch(shape, channels):
-        places.remove(0)
-    found = [axis for axis, length in enumerate(shape) if axis in places and length in COLOR_COUNTS]
-    if len(found) > 1:
-        raise _ambiguous(shape, found, "channel_axis")
-    return found[0] if found else None
+        possible_axes.remove(0)
+    candidates = [axis for axis, length in enumerate(shape) if axis in possible_axes and length in COLOR_COUNTS]
+    if not candidates:
+        return None
+    if len(candidates) > 1:
+        raise _ambiguity_error(shape, candidates, "channel_axis")
+    return candidates[0]
 
 
 def grey_axis(
     shape: Shape, channels: Channels, given: int | None = None, *, single: bool = True, argument: str = "channel_axis"
 ) -> int | None:
-    """The axis of a label that may have been stored with equal channels or, if ``single``, with one.
+    """The channel axis of a grey label that may have been stored with equal channels, or None if it has none.
 
-    ``argument`` is the one with which the user can give it.
+    With ``single``, an axis of length 1 counts as a channel axis too. If more than one axis could be it, the error
+    tells the user to choose with the keyword ``argument``.
     """
     if given is not None:
         return axis_in(given, len(shape))
     if len(shape) < 3 or channels == "none":
         return None
-    usual = host_axis(shape, channels)
-    if usual is not None and shape[usual] == 1:
-        return usual if single else None
-    if usual is not None and shape[usual] in COLOR_COUNTS:
-        return usual
-    if channels == "last":
-        return None
-    found = _color_axes(shape)
+
+    usual_axis = host_axis(shape, channels)
+    if usual_axis is not None:
+        if shape[usual_axis] in COLOR_COUNTS:
+            return usual_axis
+        if shape[usual_axis] == 1 and single:
+            return usual_axis
+        if shape[usual_axis] == 1 or channels == "last":
+            return None
+
+    candidates = _possible_color_axes(shape)
     if single:
-        found += [axis for axis in (0, 1, len(shape) - 1) if shape[axis] == 1]
+        candidates += [axis for axis in (0, 1, len(shape) - 1) if shape[axis] == 1]
     if is_batch(shape, channels):
-        found = [axis for axis in found if axis != 0]
-    remainders = {shape[:axis] + shape[axis + 1 :] for axis in found}
-    if len(remainders) > 1 or sum(shape[axis] > 1 for axis in found) > 1:
-        raise _ambiguous(shape, sorted(found), argument)
-    return found[0] if found else None
+        candidates = [axis for axis in candidates if axis != 0]
+    if not candidates:
+        return None
+
+    # The choice does not matter among axes of length 1 that leave the same shape, as in (1, 1, 64, 64).
+    remaining_shapes = {shape[:axis] + shape[axis + 1 :] for axis in candidates}
+    color_candidates = [axis for axis in candidates if shape[axis] > 1]
+    if len(remaining_shapes) > 1 or len(color_candidates) > 1:
+        raise _ambiguity_error(shape, sorted(candidates), argument)
+    return candidates[0]
 
 
-def _color_axes(shape: Shape) -> list[int]:
-    """Those that may hold colours, in a label that need not have any. Four in front are taken for a batch."""
-    last = len(shape) - 1
-    found = [last] if shape[last] in COLOR_COUNTS else []
+def _possible_color_axes(shape: Shape) -> list[int]:
+    """The axes that may hold colours, in a label of three or more axes that need not have any.
+
+    RGBA is looked for only on the last axis. An earlier axis of length 4 is more likely to be a batch.
+    """
+    last_axis = len(shape) - 1
+    candidates = []
+    if shape[last_axis] in COLOR_COUNTS:
+        candidates.append(last_axis)
     if len(shape) == 3:
-        return [0, *found] if shape[0] == RGB else found
+        if shape[0] == RGB:
+            return [0, *candidates]
+        return candidates
     if shape[1] == RGB:
-        return [1, *found]
-    is_a_batch_with_channels = bool(found) or 1 in (shape[1], shape[last])
-    if shape[0] == RGB and not is_a_batch_with_channels:
+        return [1, *candidates]
+    is_batch_with_channels = bool(candidates) or 1 in (shape[1], shape[last_axis])
+    if shape[0] == RGB and not is_batch_with_channels:
         return [0]
-    return found
+    return candidates
 
 
 def new_color_axis(shape: Shape, channels: Channels, given: int | None) -> int:
-    """Where painted colours go: last, but for a channel-first host or a batch."""
+    """Where painted colours go. That is last, except for a channel-first host or a batch."""
     if given is not None or channels == "first" or is_batch(shape, channels):
         return leading_axis(shape, channels, given)
     return -1
 
 
 def replaces_host_axis(shape: Shape, channels: Channels, new_axis: int) -> bool:
-    """Whether new channels take the place of the single one of a channel-first host or a batch."""
-    return channels in ("first", "batch") and new_axis == host_axis(shape, channels) and shape[new_axis] == 1
+    """Whether new channels take the place of the single channel of a channel-first host or a batch."""
+    if channels not in ("first", "batch"):
+        return False
+    return new_axis == host_axis(shape, channels) and shape[new_axis] == 1
 
 
 def looks_like_color_picture(shape: Shape) -> bool:
-    """For an array that nothing else describes: rows and columns, both too long to be channels, and then colours."""
+    """Whether an array that nothing else describes has rows and columns, too long to be channels, and then colours."""
     return len(shape) == 3 and shape[2] in COLOR_COUNTS and min(shape[:2]) > MOST_PICTURE_CHANNELS
 
 
 def may_be_picture_with_channels(shape: Shape) -> bool:
-    """For an array that is to be written in a format for pictures."""
+    """Whether the last axis could be the channels, if the array is written in a format for pictures."""
     return len(shape) == 3 and shape[2] <= MOST_PICTURE_CHANNELS
 
 
@@ -147,20 +177,28 @@ def adds_channels(shape: Shape, grid: Shape) -> bool:
 
 
 def may_be_colors_first(shape: Shape) -> bool:
-    return len(shape) == 3 and shape[0] == 3
+    """Whether an array could be an RGB picture with its channels first."""
+    return len(shape) == 3 and shape[0] == RGB
 
 
 def likely_channel_count(shape: Shape, *, is_label: bool) -> int | None:
-    """For a field of a sample from an unknown host: the first axis of a volume, or the shorter end of a picture."""
+    """How many channels a field of a sample from an unknown host seems to have, or None if it seems to have none.
+
+    In a volume they are the first axis. In a picture they are the first or the last, whichever is shorter.
+    """
     if len(shape) > 3:
         return shape[0]
     if len(shape) < 3:
         return None
+    most_channels = MOST_IMAGE_CHANNELS
+    if is_label:
+        most_channels = MOST_PICTURE_CHANNELS
     shorter_end = min(shape[0], shape[-1])
-    most = MOST_PICTURE_CHANNELS if is_label else MOST_IMAGE_CHANNELS
-    return shorter_end if shorter_end <= most else None
+    if shorter_end > most_channels:
+        return None
+    return shorter_end
 
 
-def _ambiguous(shape: Shape, axes: list[int], argument: str) -> LabelShapeError:
+def _ambiguity_error(shape: Shape, axes: list[int], argument: str) -> LabelShapeError:
     options = " or ".join(f"{argument}={axis}" for axis in axes)
     return LabelShapeError(f"more than one axis of shape {shape} could be the channels\nSay which: {options}.")

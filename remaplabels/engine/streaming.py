@@ -1,9 +1,8 @@
-"""Running passes on a label that arrives in pieces, so that it is never whole in memory before its result is."""
+"""Running passes on a label that arrives in pieces, so that only its result is ever whole in memory."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
@@ -15,28 +14,29 @@ from remaplabels.engine.passes import Pass
 def run_in_pieces(
     passes: Sequence[Pass], shape: Shape, strides: Sequence[int], pieces: Iterable[Piece]
 ) -> Array | None:
-    """The result, laid out as it would be for an array of these strides. The first pass must write.
+    """The result, laid out as it would be for an array of these strides. The first pass must write an output.
 
     None means that the label is needed whole: a pixel was rejected, or its channels are in different pieces.
     """
-    first, *later = passes
-    plan = first.plan
+    first_pass, *later_passes = passes
+    plan = first_pass.plan
     layout = Layout(plan, shape, strides)
-    out = layout.allocate()
+    output = layout.allocate()
     for start, piece in pieces:
         if plan.merge and piece.shape[plan.merge.axis] != shape[plan.merge.axis]:
             return None
-        block: list[Any] = []
+        output_region = []
         for axis in plan.axes:
-            if axis < 0:
-                block.append(slice(None))
+            if axis >= 0:
+                output_region.append(slice(start[axis], start[axis] + piece.shape[axis]))
             else:
-                block.append(slice(start[axis], start[axis] + piece.shape[axis]))
-        if not first.cpu.fill(layout, piece, out[tuple(block)]):
+                output_region.append(slice(None))
+        if not first_pass.cpu.fill(layout, piece, output[tuple(output_region)]):
             return None
-    for one in later:
-        result = one.cpu.run(out)
+
+    for later_pass in later_passes:
+        result = later_pass.cpu.run(output)
         if result is None:
             return None
-        out = result
-    return out
+        output = result
+    return output

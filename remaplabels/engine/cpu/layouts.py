@@ -14,80 +14,99 @@ from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import memory_order
 from remaplabels.engine.cpu.kinds import CACHE_LINE
-from remaplabels.engine.plan import SPLIT, Plan
+from remaplabels.engine.plan import SPLIT_AXIS, Plan
 
-ALIGNED_FROM = 2**22  # bytes of output, from which stores that straddle cache lines cost more than avoiding them
-ZEROED_FROM = 2**25  # bytes, from which allocators hand out fresh pages of zeros, which cost nothing until written
+# From this many bytes of output, stores that straddle cache lines cost more than aligning the output does.
+ALIGNED_FROM = 2**22
+# From this many, allocators hand out fresh pages of zeros, which cost nothing until they are written.
+ZEROED_FROM = 2**25
 
 
 class Layout:
-    """For the inputs of one plan that have one shape and one order in memory."""
+    """How the output of a plan lies in memory, for inputs of one shape and one memory order."""
 
     def __init__(self, plan: Plan, shape: Shape, strides: Sequence[int]) -> None:
         self.dtype = plan.dtype
-        self.out_shape = plan.shape_for(shape)
-        self.out_bytes = math.prod(self.out_shape) * plan.dtype.itemsize
-        self.zeroed = plan.split is None and self.out_bytes >= ZEROED_FROM
+        self.output_shape = plan.shape_for(shape)
+        self.output_bytes = math.prod(self.output_shape) * plan.dtype.itemsize
+        self.starts_zeroed = plan.split is None and self.output_bytes >= ZEROED_FROM
+        output_ndim = len(plan.axes)
 
-        # The input's axes of space, from the slowest to the fastest, and the output's axes for the same.
-        in_order = [axis for axis in plan.axes if axis >= 0 and shape[axis] != 1]
-        space = [in_order[index] for index in memory_order([strides[axis] for axis in in_order])]
-        out_space = [plan.axes.index(axis) for axis in space]
-        channel = [plan.merge.axis] if plan.merge else []
-        out_channel = [plan.axes.index(SPLIT)] if plan.split else []
-        self._source_axes = _then_the_rest(space + channel, len(shape))
-        self._target_axes = _then_the_rest(out_space + out_channel, len(plan.axes))
+        # The axes of space in the input's memory order, as the input and the output number them. An axis of length 1
+        # is left out, as its stride means nothing.
+        space_in_c_order = [axis for axis in plan.axes if axis >= 0 and shape[axis] != 1]
+        by_stride = memory_order([strides[axis] for axis in space_in_c_order])
+        source_space = [space_in_c_order[index] for index in by_stride]
+        output_space = [plan.axes.index(axis) for axis in source_space]
+        self._space_ndim = len(source_space)
 
-        if space == in_order:
-            out_order = list(range(len(plan.axes)))
-        elif plan.axes[-1] == SPLIT:
-            out_order = self._target_axes
-        else:
-            out_order = _then_the_rest(out_channel + out_space, len(plan.axes))
-        self._memory_shape = tuple(self.out_shape[axis] for axis in out_order)
-        self._out_axes = None
-        if space != in_order:
-            self._out_axes = [out_order.index(axis) for axis in range(len(out_order))]
-        self._space_dims = len(space)
+        # The transpositions that put space first, and then the channels.
+        source_channels = []
+        if plan.merge:
+            source_channels.append(plan.merge.axis)
+        output_channels = []
+        if plan.split:
+            output_channels.append(plan.axes.index(SPLIT_AXIS))
+        self._source_pixel_axes = _with_other_axes(source_space + source_channels, len(shape))
+        self._output_pixel_axes = _with_other_axes(output_space + output_channels, output_ndim)
+
+        # An output is allocated in C order. Unless the input is in C order too, it is then transposed.
+        self._allocated_shape = self.output_shape
+        self._transposition: list[int] | None = None
+        if source_space == space_in_c_order:
+            return
+        if plan.axes[-1] == SPLIT_AXIS:  # the channels of a pixel lie side by side
+            axes_in_memory = self._output_pixel_axes
+        else:  # each channel is a plane
+            axes_in_memory = _with_other_axes(output_channels + output_space, output_ndim)
+        self._allocated_shape = tuple(self.output_shape[axis] for axis in axes_in_memory)
+        self._transposition = [axes_in_memory.index(axis) for axis in range(output_ndim)]
 
     def allocate(self) -> Array:
-        """A new output. It holds zeros if ``zeroed``, and anything otherwise."""
-        if self.out_bytes < ALIGNED_FROM:
-            out = np.empty(self._memory_shape, self.dtype)
+        """A new output. It holds zeros if ``starts_zeroed``, and anything otherwise."""
+        if self.output_bytes < ALIGNED_FROM:
+            output = np.empty(self._allocated_shape, self.dtype)
         else:
-            size = self.out_bytes + CACHE_LINE
-            buffer = _untouched_zeros(size) if self.zeroed else np.empty(size, UINT8)
-            out = np.ndarray(self._memory_shape, self.dtype, buffer.data, offset=-buffer.ctypes.data % CACHE_LINE)
-        if self._out_axes is None:
-            return out
-        return out.transpose(self._out_axes)
+            padded_size = self.output_bytes + CACHE_LINE
+            if self.starts_zeroed:
+                buffer = _untouched_zeros(padded_size)
+            else:
+                buffer = np.empty(padded_size, UINT8)
+            to_next_cache_line = -buffer.ctypes.data % CACHE_LINE
+            output = np.ndarray(self._allocated_shape, self.dtype, buffer.data, offset=to_next_cache_line)
+        if self._transposition is None:
+            return output
+        return output.transpose(self._transposition)
 
     def source_pixels(self, array: Array) -> Array:
-        """A view of an input, or of a block of it, with its axes in memory order and then one of channels."""
-        return self._as_pixels(array.transpose(self._source_axes))
+        """A view of an input, or of a block of one, with the axes of space in memory order and then one of channels."""
+        return self._as_pixels(array.transpose(self._source_pixel_axes))
 
-    def target_pixels(self, out: Array) -> Array:
-        """The same view of an output."""
-        return self._as_pixels(out.transpose(self._target_axes))
+    def output_pixels(self, output: Array) -> Array:
+        """A view of an output in which each pixel has the same index as in ``source_pixels``."""
+        return self._as_pixels(output.transpose(self._output_pixel_axes))
 
-    def _as_pixels(self, ordered: Array) -> Array:
-        space = ordered.shape[: self._space_dims]
-        channels = math.prod(ordered.shape[self._space_dims :])
-        return ordered.reshape(*space, channels)  # which only adds or drops axes of length 1, and so never copies
+    def _as_pixels(self, transposed: Array) -> Array:
+        space = transposed.shape[: self._space_ndim]
+        channel_count = math.prod(transposed.shape[self._space_ndim :])
+        return transposed.reshape(*space, channel_count)  # it only adds or drops axes of length 1, and so never copies
 
 
 def _untouched_zeros(size: int) -> Array:
-    """On Linux in huge pages, which older NumPy does not ask for here. Small ones take four times as long."""
+    """Bytes of zeros that take no time until they are written.
+
+    On Linux they are in huge pages, which older NumPy does not ask for here. Small pages take four times as long.
+    """
     if sys.platform != "linux":
         return np.zeros(size, UINT8)
     pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with contextlib.suppress(OSError):  # a kernel without them
+    with contextlib.suppress(OSError):  # Linux can be built without huge pages
         pages.madvise(mmap.MADV_HUGEPAGE)
     return np.frombuffer(pages, UINT8)
 
 
 def keep_freed_memory() -> None:
-    """Free one large block, after which glibc reuses the memory of smaller ones, as mallopt(3) describes.
+    """Allocate and free one large block, after which glibc reuses the memory of smaller ones: see mallopt(3).
 
     Until a process has done so, each mask's memory goes back to the system, and faulting it in again takes ten times
     as long as the kernel.
@@ -95,5 +114,6 @@ def keep_freed_memory() -> None:
     np.empty(ZEROED_FROM // 2, UINT8)
 
 
-def _then_the_rest(first: list[int], ndim: int) -> list[int]:
-    return first + [axis for axis in range(ndim) if axis not in first]
+def _with_other_axes(first_axes: list[int], ndim: int) -> list[int]:
+    """All the axes of an array, with these first."""
+    return first_axes + [axis for axis in range(ndim) if axis not in first_axes]

@@ -7,57 +7,98 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from remaplabels.dtypes import INT64, UINT8, UINT64
-from remaplabels.engine.plan import Plan
+from remaplabels.dtypes import INT64, UINT8, UINT64, Array
+from remaplabels.engine.plan import Merge, Plan, Split
 
-MAX_DIRECT = 2**16  # keys
-TOP_BIT = -(2**63)
+MOST_DIRECT_ENTRIES = 2**16  # up to this many keys are given an entry each, which saves the search
+TOP_BIT = -(2**63)  # of an int64
 
 
-class Tables(NamedTuple):
-    """Keys are int64. A uint64 has its top bit flipped, which keeps the order."""
+class DeviceTables(NamedTuple):
+    """The tensors that a pass reads. One that its plan has no use for holds a single 0, as a kernel takes them all."""
 
+    # The first key of each segment, as int64, after ``key_flip``.
     starts: torch.Tensor
+    # The table's actions and values, for each segment or, if there is a ``first_key``, for each key from that on.
     actions: torch.Tensor
     values: torch.Tensor
-    shifts: torch.Tensor  # of the channels that are packed into a key
-    fields: torch.Tensor  # of the channels that are written, and then the value that is not valid
-    members: torch.Tensor  # of the split, as bytes, if it has them
-    flip: int  # what to XOR a key with
-    first_key: int | None  # if ``actions`` and ``values`` have an entry for each key from it on, not for each segment
+    # The merge's ``shifts``.
+    shifts: torch.Tensor
+    # The split's ``fields``, and then its ``valid``.
+    fields: torch.Tensor
+    # The split's ``members``, as bytes.
+    members: torch.Tensor
+    # What to XOR a key with before it is looked up. Devices compare keys as int64, and flipping the top bit of uint64
+    # keys keeps them in order. For other keys it is 0.
+    key_flip: int
+    # The key of the first entry, after ``key_flip``, or None if the segments must be searched. A key beyond the entries
+    # is in the same segment as the nearest entry.
+    first_key: int | None
 
     @classmethod
-    def of(cls, plan: Plan) -> Tables:
-        table = plan.table.within(plan.key_dtype)
-        flip = TOP_BIT if table.starts.dtype == UINT64 else 0
-        starts = table.starts.view(INT64) ^ flip
-        actions, values = table.actions, table.values.view(INT64)
+    def of(cls, plan: Plan) -> DeviceTables:
+        """The tables of a plan, still on the CPU."""
+        table = plan.table.reachable_by(plan.key_dtype)
+        key_flip = 0
+        if table.starts.dtype == UINT64:
+            key_flip = TOP_BIT
+        starts = table.starts.view(INT64) ^ key_flip
+        actions = table.actions
+        values = table.values.view(INT64)
 
-        # Where the segments start close together, an entry for each key saves the search.
-        lowest = int(starts[1]) - 1 if len(starts) > 1 else int(starts[0])
-        count = int(starts[-1]) - lowest + 1
+        # Direct entries would run from the last key of the first segment to the first key of the last.
+        lowest_key = int(starts[0])
+        if len(starts) > 1:
+            lowest_key = int(starts[1]) - 1
+        entry_count = int(starts[-1]) - lowest_key + 1
         first_key = None
-        if count <= MAX_DIRECT:
-            segments = np.searchsorted(starts, lowest + np.arange(count), side="right") - 1
-            actions, values, first_key = actions[segments], values[segments], lowest
+        if entry_count <= MOST_DIRECT_ENTRIES:
+            first_key = lowest_key
+            segments = np.searchsorted(starts, first_key + np.arange(entry_count), side="right") - 1
+            actions = actions[segments]
+            values = values[segments]
 
-        shifts, fields = [0], [0]
-        if plan.merge and plan.merge.shifts:
-            shifts = list(plan.merge.shifts)
-        if plan.split:
-            fields = [*plan.split.fields, plan.split.valid or 0]
-        members = np.zeros((1, 1), UINT8)
-        if plan.split and plan.split.members is not None:
-            members = plan.split.members.astype(UINT8)
-        arrays = starts, actions, values, np.array(shifts, INT64), np.array(fields, INT64), members
-        starts, actions, values, shifts, fields, members = (torch.from_numpy(array.copy()) for array in arrays)
-        return cls(starts, actions, values, shifts, fields, members, flip, first_key)
+        return cls(
+            starts=_as_tensor(starts),
+            actions=_as_tensor(actions),
+            values=_as_tensor(values),
+            shifts=_as_tensor(_shifts(plan.merge)),
+            fields=_as_tensor(_fields(plan.split)),
+            members=_as_tensor(_members(plan.split)),
+            key_flip=key_flip,
+            first_key=first_key,
+        )
 
-    def to(self, device: torch.device) -> Tables:
-        """On CUDA the copy is queued on the current stream, so that a first call does not synchronise."""
+    def to(self, device: torch.device) -> DeviceTables:
+        """A copy on a device. On CUDA it is queued on the current stream, so that a first call does not synchronise."""
         copies = {
             name: item.to(device, non_blocking=device.type == "cuda")
             for name, item in self._asdict().items()
             if isinstance(item, torch.Tensor)
         }
         return self._replace(**copies)
+
+
+def _shifts(merge: Merge | None) -> Array:
+    if merge is None or not merge.shifts:
+        return np.zeros(1, INT64)
+    return np.array(merge.shifts, INT64)
+
+
+def _fields(split: Split | None) -> Array:
+    if split is None:
+        return np.zeros(1, INT64)
+    if split.valid is None:
+        return np.array([*split.fields, 0], INT64)
+    return np.array([*split.fields, split.valid], INT64)
+
+
+def _members(split: Split | None) -> Array:
+    if split is None or split.members is None:
+        return np.zeros((1, 1), UINT8)
+    return split.members.astype(UINT8)
+
+
+def _as_tensor(array: Array) -> torch.Tensor:
+    """A contiguous copy, which shares no memory with the plan."""
+    return torch.from_numpy(array.copy())

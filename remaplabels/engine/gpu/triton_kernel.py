@@ -1,5 +1,9 @@
 # mypy: ignore-errors
-"""A whole pass as one Triton kernel. Triton reads annotations itself, so in a kernel only constants have them."""
+"""A whole pass as one Triton kernel, which follows ``engine.numpy_pass``.
+
+Triton reads annotations itself, so in a kernel only the constants have them. It compiles the kernel once for each set
+of constants.
+"""
 
 import contextlib
 import math
@@ -8,195 +12,233 @@ import torch
 import triton
 import triton.language as tl
 
-from remaplabels.engine.gpu.tables import Tables
+from remaplabels.engine.gpu.tables import DeviceTables
 from remaplabels.engine.plan import Plan
 from remaplabels.engine.table import KEEP, REJECT
 
-BLOCK = 2048
+BLOCK_PIXELS = 2048  # how many pixels each instance of the kernel takes
+# The only globals that a kernel may read are constexprs.
 _KEEP, _REJECT = tl.constexpr(KEEP), tl.constexpr(REJECT)
 
 
-def run(plan: Plan, tables: Tables, source: torch.Tensor, can_fail: bool) -> tuple[torch.Tensor, torch.Tensor]:
-    """The result, and a flag that says whether a pixel was rejected."""
+def run(plan: Plan, tables: DeviceTables, source: torch.Tensor, can_reject: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    """The result, and a flag that says whether a pixel was rejected. Unless ``can_reject``, the flag means nothing."""
     dtype = getattr(torch, plan.dtype.name)
     space = [length for axis, length in enumerate(source.shape) if not plan.merge or axis != plan.merge.axis]
+    # A tensor is dense if its items fill their memory without gaps, in any order of the axes.
     is_dense = torch.empty_like(source, device="meta").stride() == source.stride()
     if plan.merge or plan.split or not is_dense:  # a plain lookup walks any dense layout as it lies
         source = source.contiguous()
-    if not plan.writes:
-        out = source
+    if not plan.writes_output:
+        output = source
     elif plan.split:
         axis = plan.split_axis
-        out = source.new_empty([*space[:axis], plan.split.channels, *space[axis:]], dtype=dtype)
+        output = source.new_empty([*space[:axis], plan.split.channel_count, *space[axis:]], dtype=dtype)
     elif plan.merge:
-        out = source.new_empty(space, dtype=dtype)
+        output = source.new_empty(space, dtype=dtype)
     else:
-        out = torch.empty_like(source, dtype=dtype)
-    flag = source.new_zeros((), dtype=torch.int32) if can_fail else out
-    _launch(plan, tables, source, out, flag, math.prod(space), can_fail)
-    return out, flag
+        output = torch.empty_like(source, dtype=dtype)
+    rejection_flag = source.new_zeros((), dtype=torch.int32) if can_reject else output
+    _launch(plan, tables, source, output, rejection_flag, math.prod(space), can_reject)
+    return output, rejection_flag
 
 
 def _launch(
-    plan: Plan, tables: Tables, source: torch.Tensor, out: torch.Tensor, flag: torch.Tensor, pixels: int, can_fail: bool
+    plan: Plan,
+    tables: DeviceTables,
+    source: torch.Tensor,
+    output: torch.Tensor,
+    rejection_flag: torch.Tensor,
+    pixel_count: int,
+    can_reject: bool,
 ) -> None:
+    """Spell out the plan as the arguments of ``_run_block``, which says what each of them means."""
     merge, split = plan.merge, plan.split
     opaque = merge.opaque if merge and merge.opaque else (0, 0)
-    source, out = (t.view(torch.uint8) if t.dtype == torch.bool else t for t in (source, out))
+    source, output = (tensor.view(torch.uint8) if tensor.dtype == torch.bool else tensor for tensor in (source, output))
     with torch.cuda.device(source.device) if source.is_cuda else contextlib.nullcontext():
-        _run[(triton.cdiv(pixels, BLOCK),)](
+        _run_block[(triton.cdiv(pixel_count, BLOCK_PIXELS),)](
             source,
-            out,
-            flag,
+            output,
+            rejection_flag,
             tables.starts,
             tables.actions,
             tables.values,
             tables.shifts,
             tables.fields,
             tables.members,
-            pixels,
+            pixel_count,
             len(tables.actions),
             math.prod(source.shape[merge.axis + 1 :]) if merge else 1,
-            math.prod(out.shape[plan.split_axis + 1 :]) if split else 1,
-            BOOL=plan.source.kind == "b",
+            math.prod(output.shape[plan.split_axis + 1 :]) if split else 1,
+            IS_BOOL=plan.source.kind == "b",
             TOLERANCE=plan.tolerance,
             FLOAT_LIMIT=plan.float_limit,
             THRESHOLD=plan.threshold,
-            STORED=source.shape[merge.axis] if merge else 1,
-            USED=merge.used if merge else 1,
-            LIMIT=merge.limit if merge and merge.shifts else 0,
+            STORED_CHANNELS=source.shape[merge.axis] if merge else 1,
+            USED_CHANNELS=merge.used if merge else 1,
+            CHANNEL_LIMIT=merge.limit if merge and merge.shifts else 0,
             RANKED=bool(merge and merge.ranked),
             OPAQUE=opaque[0],
             ALSO_OPAQUE=opaque[1],
-            BITS=plan.bits or 0,
-            FLIP=bool(tables.flip),
-            FIRST=tables.first_key,
-            SEARCHES=len(tables.starts).bit_length(),
-            FIELDS=len(split.fields) if split else 0,
-            MASK=(split and split.mask) or 0,
-            RESULTS=tables.members.shape[1] if split and split.members is not None else 0,
-            VALID=bool(split and split.valid is not None),
-            WRITES=plan.writes,
-            CAN_FAIL=can_fail,
-            BLOCK=BLOCK,
+            KEY_MASK=plan.bits or 0,
+            FLIPS_TOP_BIT=bool(tables.key_flip),
+            FIRST_KEY=tables.first_key,
+            SEARCH_STEPS=len(tables.starts).bit_length(),
+            FIELD_COUNT=len(split.fields) if split else 0,
+            FIELD_MASK=(split and split.mask) or 0,
+            RESULT_COUNT=tables.members.shape[1] if split and split.members is not None else 0,
+            HAS_VALID_CHANNEL=bool(split and split.valid is not None),
+            WRITES_OUTPUT=plan.writes_output,
+            CAN_REJECT=can_reject,
+            BLOCK_PIXELS=BLOCK_PIXELS,
             num_warps=8,
         )
 
 
 @triton.jit
-def _read(
-    pointers, inside, BOOL: tl.constexpr, TOLERANCE: tl.constexpr, FLOAT_LIMIT: tl.constexpr, THRESHOLD: tl.constexpr
+def _read_numbers(
+    pointers,
+    in_label,
+    IS_BOOL: tl.constexpr,
+    TOLERANCE: tl.constexpr,
+    FLOAT_LIMIT: tl.constexpr,
+    THRESHOLD: tl.constexpr,
 ):
-    """Whole numbers, and where there is none."""
-    value = tl.load(pointers, mask=inside, other=0)
+    """Load samples as int64, and say which of them are no whole numbers."""
+    value = tl.load(pointers, mask=in_label, other=0)
     if value.dtype.is_floating():
         if value.dtype != tl.float64:
             value = value.to(tl.float32)
         if THRESHOLD is None:
             below = tl.floor(value)
             nearest = tl.where(value - below > 0.5, below + 1, below)
-            fine = tl.abs(value - nearest) <= tl.full((), TOLERANCE, value.dtype)
-            fine = fine & (tl.abs(nearest) < tl.full((), FLOAT_LIMIT, value.dtype)) & ((nearest != 0) | (value == 0))
-            number = tl.where(fine, nearest, 0).to(tl.int64)
+            is_whole = tl.abs(value - nearest) <= tl.full((), TOLERANCE, value.dtype)
+            is_whole = (
+                is_whole & (tl.abs(nearest) < tl.full((), FLOAT_LIMIT, value.dtype)) & ((nearest != 0) | (value == 0))
+            )
+            number = tl.where(is_whole, nearest, 0).to(tl.int64)
         else:
-            fine = value - value == 0
+            is_whole = value - value == 0  # which is false for NaN and the infinities
             number = (value >= tl.full((), THRESHOLD, value.dtype)).to(tl.int64)
-        wrong = fine == 0
+        is_fault = is_whole == 0
     else:
-        number = (value != 0).to(tl.int64) if BOOL else value.to(tl.int64)
-        wrong = number != number
-    return number, wrong
+        number = (value != 0).to(tl.int64) if IS_BOOL else value.to(tl.int64)
+        is_fault = number != number  # false everywhere
+    return number, is_fault
 
 
 @triton.jit
-def _run(
-    source,
-    out,
-    flag,
-    starts,
+def _run_block(
+    source,  # the input, which is contiguous if it has channels or is given some
+    output,  # the source again, if nothing is written
+    rejection_flag,  # an int32 that is set to 1 if any pixel is rejected
+    starts,  # this and the next five are the tensors of DeviceTables
     actions,
     values,
     shifts,
     fields,
     members,
-    pixels,
-    entries,
-    source_plane,
-    out_plane,
-    BOOL: tl.constexpr,
-    TOLERANCE: tl.constexpr,
+    pixel_count,
+    entry_count,  # the length of actions and values
+    source_channel_stride,  # in items
+    output_channel_stride,  # in items
+    IS_BOOL: tl.constexpr,  # whether the source's bytes are booleans
+    TOLERANCE: tl.constexpr,  # this and the next two are the plan's
     FLOAT_LIMIT: tl.constexpr,
     THRESHOLD: tl.constexpr,
-    STORED: tl.constexpr,
-    USED: tl.constexpr,
-    LIMIT: tl.constexpr,
-    RANKED: tl.constexpr,
-    OPAQUE: tl.constexpr,
+    STORED_CHANNELS: tl.constexpr,  # the length of the merged axis, or 1
+    USED_CHANNELS: tl.constexpr,  # how many of those make up the key
+    CHANNEL_LIMIT: tl.constexpr,  # the highest value of a packed or ranked channel, or 0 if the channels must agree
+    RANKED: tl.constexpr,  # whether the shifts are ranks
+    OPAQUE: tl.constexpr,  # this and the next are the values that alpha may have, or 0 if it is not checked
     ALSO_OPAQUE: tl.constexpr,
-    BITS: tl.constexpr,
-    FLIP: tl.constexpr,
-    FIRST: tl.constexpr,
-    SEARCHES: tl.constexpr,
-    FIELDS: tl.constexpr,
-    MASK: tl.constexpr,
-    RESULTS: tl.constexpr,
-    VALID: tl.constexpr,
-    WRITES: tl.constexpr,
-    CAN_FAIL: tl.constexpr,
-    BLOCK: tl.constexpr,
+    KEY_MASK: tl.constexpr,  # the plan's bits, or 0
+    FLIPS_TOP_BIT: tl.constexpr,  # whether the keys are uint64
+    FIRST_KEY: tl.constexpr,  # the key of the first entry, or None if the segments are searched
+    SEARCH_STEPS: tl.constexpr,  # how many halvings that search takes
+    FIELD_COUNT: tl.constexpr,  # how many fields the split has, or 0 if there is no split
+    FIELD_MASK: tl.constexpr,  # the split's mask, or 0 if it is one-hot
+    RESULT_COUNT: tl.constexpr,  # the length of a row of members, or 0 if the split has none
+    HAS_VALID_CHANNEL: tl.constexpr,  # whether a last channel says which pixels are not ignored
+    WRITES_OUTPUT: tl.constexpr,
+    CAN_REJECT: tl.constexpr,
+    BLOCK_PIXELS: tl.constexpr,
 ):
-    pixel = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    inside = pixel < pixels
-    at = source + (pixel if STORED == 1 else pixel + pixel // source_plane * source_plane * (STORED - 1))
-    first, wrong = _read(at, inside, BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
-    key = first & 0 if LIMIT > 0 else first
-    if RANKED:  # too many channels to unroll
-        for channel in range(USED):
-            sample, broken = _read(at, inside, BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
-            at += source_plane
-            wrong |= broken | (sample < 0) | (sample > LIMIT)
-            key = tl.maximum(key, (sample & LIMIT) * tl.load(shifts + channel))
-    for channel in tl.static_range(0 if RANKED else USED + (OPAQUE > 0)):
-        sample, broken = _read(at, inside, BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
-        at += source_plane
-        wrong |= broken
-        if channel < USED:
-            if LIMIT > 0:
-                wrong |= (sample < 0) | (sample > LIMIT)
-                key |= (sample & LIMIT) << tl.load(shifts + channel)
+    """Take one block of pixels through the pass. Each ``if`` on constants is decided as the kernel is compiled."""
+    pixel = tl.program_id(0).to(tl.int64) * BLOCK_PIXELS + tl.arange(0, BLOCK_PIXELS)
+    in_label = pixel < pixel_count
+
+    # Read the keys. To find a pixel's first channel, skip the other channels of all the planes before its own.
+    read_at = source + (
+        pixel
+        if STORED_CHANNELS == 1
+        else pixel + pixel // source_channel_stride * source_channel_stride * (STORED_CHANNELS - 1)
+    )
+    first_sample, is_fault = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
+    # Here and below, ``x & 0`` makes zeros of the shape and dtype of x.
+    key = first_sample & 0 if CHANNEL_LIMIT > 0 else first_sample
+    if RANKED:  # the channels are too many to unroll the loop over them
+        for channel in range(USED_CHANNELS):
+            sample, is_unreadable = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
+            read_at += source_channel_stride
+            is_fault |= is_unreadable | (sample < 0) | (sample > CHANNEL_LIMIT)
+            key = tl.maximum(key, (sample & CHANNEL_LIMIT) * tl.load(shifts + channel))
+    # Channels that are not ranked are packed, or must agree. After them comes alpha, if it is checked.
+    for channel in tl.static_range(0 if RANKED else USED_CHANNELS + (OPAQUE > 0)):
+        sample, is_unreadable = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
+        read_at += source_channel_stride
+        is_fault |= is_unreadable
+        if channel < USED_CHANNELS:
+            if CHANNEL_LIMIT > 0:
+                is_fault |= (sample < 0) | (sample > CHANNEL_LIMIT)
+                key |= (sample & CHANNEL_LIMIT) << tl.load(shifts + channel)
             else:
-                wrong |= sample != first
+                is_fault |= sample != first_sample
         else:
-            wrong |= (sample != OPAQUE) & (sample != ALSO_OPAQUE)
-    if BITS > 0:
-        key &= BITS
+            is_fault |= (sample != OPAQUE) & (sample != ALSO_OPAQUE)
+    if KEY_MASK > 0:
+        key &= KEY_MASK
 
-    ordered = key ^ tl.full((), -(2**63), tl.int64) if FLIP else key
-    if FIRST is None:
-        index = key & 0
-        for bit in tl.static_range(SEARCHES):
-            probe = tl.minimum(index + (1 << (SEARCHES - 1 - bit)), entries - 1)
-            index = tl.where(tl.load(starts + probe) <= ordered, probe, index)
+    # Look the keys up: by a binary search of the segments, or directly if there is an entry for each key.
+    flipped_key = key ^ tl.full((), -(2**63), tl.int64) if FLIPS_TOP_BIT else key
+    if FIRST_KEY is None:
+        entry = key & 0
+        for search_step in tl.static_range(SEARCH_STEPS):
+            probe = tl.minimum(entry + (1 << (SEARCH_STEPS - 1 - search_step)), entry_count - 1)
+            entry = tl.where(tl.load(starts + probe) <= flipped_key, probe, entry)
     else:
-        low = tl.full((), FIRST, tl.int64)
-        index = tl.minimum(tl.maximum(ordered, low), low + (entries - 1)) - low
-    action = tl.load(actions + index)
-    result = tl.where(action == _KEEP, key, tl.load(values + index))
+        first_key = tl.full((), FIRST_KEY, tl.int64)
+        entry = tl.minimum(tl.maximum(flipped_key, first_key), first_key + (entry_count - 1)) - first_key
+    action = tl.load(actions + entry)
+    result = tl.where(action == _KEEP, key, tl.load(values + entry))
 
-    if CAN_FAIL:
-        wrong = (wrong | (action == _REJECT)) & inside
-        tl.store(flag + (pixel & 0), 1, mask=wrong)  # all write the same 1, so no atomic is needed
-    if FIELDS > 0:
-        to = out + pixel + pixel // out_plane * out_plane * (FIELDS + VALID - 1)
-        for field in range(FIELDS):
+    if CAN_REJECT:
+        is_fault = (is_fault | (action == _REJECT)) & in_label
+        tl.store(rejection_flag + (pixel & 0), 1, mask=is_fault)  # all write the same 1, so no atomic is needed
+
+    # Write the results: a channel for each field of the split, or else one value.
+    if FIELD_COUNT > 0:
+        write_at = (
+            output
+            + pixel
+            + pixel // output_channel_stride * output_channel_stride * (FIELD_COUNT + HAS_VALID_CHANNEL - 1)
+        )
+        for field in range(FIELD_COUNT):
             number = tl.load(fields + field)
-            if RESULTS > 0:  # a rejected pixel's result may be anything
-                part = tl.load(members + number * RESULTS + result, mask=(result >= 0) & (result < RESULTS), other=0)
+            if RESULT_COUNT > 0:  # a rejected pixel's result may be anything
+                channel_value = tl.load(
+                    members + number * RESULT_COUNT + result, mask=(result >= 0) & (result < RESULT_COUNT), other=0
+                )
             else:
-                part = (result >> number) & MASK if MASK > 0 else (result == number).to(tl.int64)
-            tl.store(to, part.to(out.dtype.element_ty), mask=inside)
-            to += out_plane
-        if VALID:
-            tl.store(to, (result != tl.load(fields + FIELDS)).to(tl.int64).to(out.dtype.element_ty), mask=inside)
-    elif WRITES:
-        tl.store(out + pixel, result.to(out.dtype.element_ty), mask=inside)
+                channel_value = (result >> number) & FIELD_MASK if FIELD_MASK > 0 else (result == number).to(tl.int64)
+            tl.store(write_at, channel_value.to(output.dtype.element_ty), mask=in_label)
+            write_at += output_channel_stride
+        if HAS_VALID_CHANNEL:
+            tl.store(
+                write_at,
+                (result != tl.load(fields + FIELD_COUNT)).to(tl.int64).to(output.dtype.element_ty),
+                mask=in_label,
+            )
+    elif WRITES_OUTPUT:
+        tl.store(output + pixel, result.to(output.dtype.element_ty), mask=in_label)

@@ -6,36 +6,46 @@ from remaplabels.dtypes import UINT64
 from remaplabels.engine.cpu.kernel.code import Code
 from remaplabels.engine.cpu.kernel.memory import data_of
 from remaplabels.engine.cpu.kernel.vectors import Value
-from remaplabels.engine.cpu.kinds import WALK_FIELDS, KernelKind
+from remaplabels.engine.cpu.kinds import KernelKind, WalkFields
 
-ACCEPTED, REJECTED = 1, 0
-REGISTER_WORDS = 4
+# What a kernel returns.
+ACCEPTED = 1
+REJECTED = 0
+
+FAULT_WORDS = 4  # faults are gathered in this many 64-bit words, which fill one AVX2 register
 
 
 class Frame:
-    """A kernel is called with two NumPy arrays, the address of a walk, and the address of a list of addresses."""
+    """The parameters of a kernel, by name.
+
+    It is called with the source and the output as NumPy arrays, the address of its ``WalkFields``, and the address of
+    an array that holds the address of each of ``KernelKind.arguments``.
+    """
 
     def __init__(self, code: Code, kind: KernelKind) -> None:
-        source, target, walk, addresses = code.parameters
+        source, output, walk, argument_addresses = code.parameters
         self.code = code
         self.kind = kind
-        self.source = data_of(source, kind.source)
-        self.target = data_of(target, kind.target)
-        self.walk = {name: walk[index] for index, name in enumerate(WALK_FIELDS)}
-        self.arguments = {name: addresses.at(index).follow(dtype) for index, (name, dtype) in enumerate(kind.arguments)}
-        self._faults = code.variable(code.constant(0, UINT64, REGISTER_WORDS))
+        self.source = data_of(source, kind.source_dtype)
+        self.output = data_of(output, kind.output_dtype)
+        self.walk = {name: walk[index] for index, name in enumerate(WalkFields._fields)}
+        self.arguments = {
+            name: argument_addresses.at(index).follow(dtype) for index, (name, dtype) in enumerate(kind.arguments)
+        }
+        self._faults = code.variable(code.constant(0, UINT64, FAULT_WORDS))
 
-    def vector(self, name: str, index: Value | int = 0) -> Value:
-        """One item of an argument, in every lane."""
-        return self.arguments[name][index].broadcast(self.kind.lanes)
+    def in_every_lane(self, argument: str, index: Value | int = 0) -> Value:
+        """A vector that is filled with one item of an argument."""
+        return self.arguments[argument][index].broadcast(self.kind.lanes)
 
     def note_faults(self, bits: Value) -> None:
-        """Any bit that is set rejects the label. Gathering them costs far less than a branch on each vector."""
-        first, *others = bits.view(UINT64).split(REGISTER_WORDS)
-        for other in others:
-            first |= other
-        self._faults.value |= first
+        """If any of these bits is set, the label is rejected. Gathering them costs far less than a branch each time."""
+        gathered, *other_parts = bits.view(UINT64).split(FAULT_WORDS)
+        for part in other_parts:
+            gathered |= part
+        self._faults.value |= gathered
 
     def stop_at_faults(self) -> None:
+        """Return from the kernel if any fault has been noted."""
         with self.code.when(self._faults.value.any(), likely=False):
-            self.code.give(REJECTED)
+            self.code.return_value(REJECTED)

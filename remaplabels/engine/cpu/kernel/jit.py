@@ -16,49 +16,55 @@ from remaplabels.engine.cpu.kernel.machine import Machine
 from remaplabels.engine.cpu.kernel.memory import data_of
 from remaplabels.engine.cpu.kinds import KernelKind
 
+# It takes a source, an output and two addresses, which ``Frame`` explains. It returns 1 if it accepted every pixel.
 Kernel = Callable[[Array, Array, int, int], int]
 
-# Calling it releases the GIL.
+# The same for ctypes, which releases the GIL for the time of each call.
 SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.py_object, ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)
-OPTIMISATION = 2
+OPTIMISATION_LEVEL = 2  # of the choice of instructions; the IR itself is not optimised
 
 
 class Jit:
-    """It owns its kernels' code, so it must outlive them. One thread at a time may use it."""
+    """A compiler. It owns the code of its kernels, so it must outlive them. One thread at a time may use it."""
 
     def __init__(self, machine: Machine | None = None) -> None:
-        """Raise if this process cannot run code that it compiled."""
+        """Compile for ``machine``, by default this one. It raises if this process cannot run code that it compiled."""
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         llvm.check_jit_execution()
-        self.machine = machine or Machine.host()
-        self.has_shuffle = self.machine.byte_shuffle is not None
-        self._numbers = itertools.count()
+        if machine is None:
+            machine = Machine.host()
+        self.machine = machine
+        self.has_shuffle = machine.byte_shuffle is not None
+        self._kernel_numbers = itertools.count()
         self._context = llvm.create_context()  # not the global one, which Numba may be using
-        target = llvm.Target.from_triple(self.machine.triple)
-        target_machine = target.create_target_machine(self.machine.cpu, self.machine.features, OPTIMISATION, jit=True)
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", self._context), target_machine)
-        self._try_out()
+        target = llvm.Target.from_triple(machine.triple)
+        target_machine = target.create_target_machine(machine.cpu, machine.features, OPTIMISATION_LEVEL, jit=True)
+        empty_module = llvm.parse_assembly("", self._context)
+        self._engine = llvm.create_mcjit_compiler(empty_module, target_machine)
+        self._check_that_code_runs()
 
     def compile(self, kind: KernelKind) -> Kernel:
+        """Write and compile a new kernel of this kind."""
         code = self._new_code()
         write_kernel(code, kind)
-        return self._finish(code)
+        return self._to_function(code)
 
-    def _try_out(self) -> None:
-        """Show that compiled code runs, and finds an array's items where it looks for them."""
+    def _check_that_code_runs(self) -> None:
+        """Compile a function that returns an array's first item, to show that ``data_of`` finds it."""
         code = self._new_code()
-        code.give(data_of(code.parameters[0], INT64)[0])
+        code.return_value(data_of(code.parameters[0], INT64)[0])
         array = np.array([1234], INT64)
-        if self._finish(code)(array, array, 0, 0) != array[0]:
+        first_item = self._to_function(code)
+        if first_item(array, array, 0, 0) != array[0]:
             raise RuntimeError("compiled code cannot read NumPy's arrays")
 
     def _new_code(self) -> Code:
-        return Code(f"remaplabels_kernel_{next(self._numbers)}", self.machine)
+        return Code(f"remaplabels_kernel_{next(self._kernel_numbers)}", self.machine)
 
-    def _finish(self, code: Code) -> Kernel:
+    def _to_function(self, code: Code) -> Kernel:
         module = llvm.parse_assembly(str(code.module), self._context)
-        module.verify()  # raises, where LLVM would end the process
+        module.verify()  # it raises for bad IR, at which compiling would end the process
         self._engine.add_module(module)
         self._engine.finalize_object()
         return SIGNATURE(self._engine.get_function_address(code.module.name))

@@ -1,30 +1,49 @@
-"""The second stage: from keys to results, with a class for each of the forms that ``cpu.table_forms`` lays out.
-
-Each loads what it can before the loops, in ``__init__``, and is then called on each vector of keys.
-"""
+"""The second stage: from keys to results, with a class for each of the forms that ``cpu.table_forms`` lays out."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from remaplabels.dtypes import INT64, UINT64
 from remaplabels.engine.cpu.kernel.frame import REJECTED, Frame
 from remaplabels.engine.cpu.kernel.vectors import Value, maximum, minimum, where
-from remaplabels.engine.cpu.kinds import GROUP, Form
+from remaplabels.engine.cpu.kinds import SHUFFLE_GROUP, Form
 from remaplabels.engine.table import KEEP, REJECT
 
-FEW_RUNS = 4  # in a vector, up to which a lookup for each run beats one for each pixel
+FEW_RUNS = 4  # for up to this many in a vector, a lookup for each run beats one for each pixel
 
 
 class Lookup:
+    """Writes the code that looks keys up. ``__init__`` loads what it can, as it runs before the kernel's loops."""
+
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
+        self.code = frame.code
+        self.kind = frame.kind
 
     def __call__(self, keys: Value) -> Value:
+        """The results of a vector of keys."""
         raise NotImplementedError
 
     def finish_strip(self) -> None:
         """Note the faults that it is cheaper to judge once for many vectors."""
+
+
+class _KeyRange(NamedTuple):
+    """The keys from ``low`` to ``low + width``. Both are in every lane."""
+
+    low: Value
+    width: Value
+
+    @classmethod
+    def load(cls, frame: Frame, index: int) -> _KeyRange:
+        return cls(frame.in_every_lane("lows", index), frame.in_every_lane("widths", index))
+
+    def holds(self, keys: Value) -> Value:
+        """One comparison is enough, as a key below ``low`` wraps round to a great difference."""
+        return (keys - self.low).unsigned() <= self.width
 
 
 class Limit(Lookup):
@@ -32,12 +51,12 @@ class Limit(Lookup):
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        self.limit = frame.vector("widths")
-        self.greatest = frame.code.variable(self.limit)
+        self.limit = frame.in_every_lane("widths")  # of the one span, which starts at 0
+        self.greatest = self.code.variable(self.limit)  # so it changes only if a key passes the limit
 
     def __call__(self, keys: Value) -> Value:
         self.greatest.value = maximum(self.greatest.value, keys.unsigned())
-        return keys.astype(self.frame.kind.results)
+        return keys.astype(self.kind.result_dtype)
 
     def finish_strip(self) -> None:
         self.frame.note_faults(self.greatest.value ^ self.limit)
@@ -48,173 +67,190 @@ class Spans(Lookup):
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        self.spans = [(frame.vector("lows", i), frame.vector("widths", i)) for i in range(frame.kind.size)]
+        self.spans = [_KeyRange.load(frame, index) for index in range(self.kind.form_size)]
 
     def __call__(self, keys: Value) -> Value:
         if self.spans:
-            outside = keys.like(-1)
-            for low, width in self.spans:
-                outside = where((keys - low).unsigned() <= width, 0, outside)
-            self.frame.note_faults(outside)
-        return keys.astype(self.frame.kind.results)
+            is_outside = keys.coerce(-1)
+            for span in self.spans:
+                is_outside = where(span.holds(keys), 0, is_outside)
+            self.frame.note_faults(is_outside)
+        return keys.astype(self.kind.result_dtype)
 
 
-class _Marked(Lookup):
-    """A form that starts from ``(key & keep) + add``, and gives rejected keys a marker that is no other's result.
+class _OverBase(Lookup):
+    """A form that corrects the base ``(key & keep) + add``, and gives rejected keys a marker as their result.
 
-    An argument that would do nothing may be left out.
+    Any of the three arguments may have been left out, if it would do nothing.
     """
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        self.given = {name: frame.vector(name) for name in ("keep", "add", "marker") if name in frame.arguments}
-        self.marked = frame.code.variable(frame.code.constant(0, frame.kind.results, frame.kind.lanes))
+        self.keep = self._optional_argument("keep")
+        self.add = self._optional_argument("add")
+        self.marker = self._optional_argument("marker")
+        self.saw_marker = self.code.variable(self.code.constant(0, self.kind.result_dtype, self.kind.lanes))
 
-    def base(self, keys: Value) -> Value:
-        results = keys.astype(self.frame.kind.results)
-        if "keep" in self.given:
-            results &= self.given["keep"]
-        if "add" in self.given:
-            results += self.given["add"]
+    def base_results(self, keys: Value) -> Value:
+        results = keys.astype(self.kind.result_dtype)
+        if self.keep is not None:
+            results &= self.keep
+        if self.add is not None:
+            results += self.add
         return results
 
-    def checked(self, results: Value) -> Value:
-        if "marker" in self.given:
-            self.marked.value |= results == self.given["marker"]
-        return results
+    def watch_for_marker(self, results: Value) -> None:
+        if self.marker is not None:
+            self.saw_marker.value |= results == self.marker
 
     def finish_strip(self) -> None:
-        if "marker" in self.given:
-            self.frame.note_faults(self.marked.value & self.frame.vector("rejects"))
+        if self.marker is not None:
+            self.frame.note_faults(self.saw_marker.value & self.frame.in_every_lane("marker_rejects"))
+
+    def _optional_argument(self, name: str) -> Value | None:
+        if name not in self.frame.arguments:
+            return None
+        return self.frame.in_every_lane(name)
 
 
-class Ranges(_Marked):
+class Ranges(_OverBase):
     """A few ranges of keys have results of their own."""
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        self.ranges = [
-            (frame.vector("lows", i), frame.vector("widths", i), frame.vector("results", i))
-            for i in range(frame.kind.size)
+        self.ranges_and_results = [
+            (_KeyRange.load(frame, index), frame.in_every_lane("results", index))
+            for index in range(self.kind.form_size)
         ]
 
     def __call__(self, keys: Value) -> Value:
-        results = self.base(keys)
-        for low, width, result in self.ranges:
-            results = where((keys - low).unsigned() <= width, result, results)
-        return self.checked(results)
+        results = self.base_results(keys)
+        for key_range, result in self.ranges_and_results:
+            results = where(key_range.holds(keys), result, results)
+        self.watch_for_marker(results)
+        return results
 
 
-class Shuffle(_Marked):
-    """For bytes: in some groups of 16 keys, the bits that differ from the base are looked up."""
+class Shuffle(_OverBase):
+    """For bytes: in some groups of 16 keys, the bits that the base gets wrong are looked up, and flipped."""
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        shuffle = frame.code.machine.byte_shuffle
+        shuffle = self.code.machine.byte_shuffle
         assert shuffle is not None
         self.shuffle = shuffle
         self.groups = []
-        for index in range(frame.kind.size):
-            differences = frame.arguments["differences"].load(index * GROUP, GROUP)
-            first = frame.vector("firsts", index - 1) if index else 0  # the first group is that of the smallest keys
-            self.groups.append((first, differences.take(lane % GROUP for lane in range(shuffle.lanes))))
+        for index in range(self.kind.form_size):
+            wrong_bits = frame.arguments["wrong_bits"].load(index * SHUFFLE_GROUP, SHUFFLE_GROUP)
+            group_start: Value | int = 0  # the first group always starts there
+            if index > 0:
+                group_start = frame.in_every_lane("group_starts", index - 1)
+            repeated_wrong_bits = wrong_bits.take(lane % SHUFFLE_GROUP for lane in range(shuffle.lanes))
+            self.groups.append((group_start, repeated_wrong_bits))
 
     def __call__(self, keys: Value) -> Value:
-        results = self.base(keys)
-        for first, differences in self.groups:
-            results ^= self.shuffle(differences, keys.unsigned() ^ first)
-        return self.checked(results)
+        results = self.base_results(keys)
+        for group_start, wrong_bits in self.groups:
+            index_in_group = keys.unsigned() ^ group_start  # 16 or more for other keys, for which the shuffle gives 0
+            results ^= self.shuffle(wrong_bits, index_in_group)
+        self.watch_for_marker(results)
+        return results
 
 
 class _ByRuns(Lookup):
-    """A form that looks up one key at a time, and so does it only once for each run of equal keys.
-
-    ``guess`` has no branch, and gives the marker where it cannot tell. Only then is the key searched for.
-    """
+    """A form that looks up one key at a time, and so does it only once for each run of equal keys."""
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
-        code, kind = frame.code, frame.kind
-        self.code = code
-        self.lanes = kind.lanes
+        self.lanes = self.kind.lanes
         self.marker = frame.arguments["marker"][0]
-        self.each_key = code.scratch(kind.keys, kind.lanes)
-        self.each_result = code.scratch(kind.results, kind.lanes)
+        # A vector's keys and results are put on the stack, where single lanes can be read and written.
+        self.lane_keys = self.code.scratch(self.kind.key_dtype, self.lanes)
+        self.lane_results = self.code.scratch(self.kind.result_dtype, self.lanes)
         # The key that was looked up last, and its result. To begin with, it is any that the table accepts.
-        self.last_key = code.variable(frame.arguments["accepted_key"][0])
-        self.last_result = code.variable(frame.arguments["its_result"][0])
+        self.last_key = self.code.variable(frame.arguments["accepted_key"][0])
+        self.last_result = self.code.variable(frame.arguments["accepted_result"][0])
 
     def guess(self, key: Value) -> Value:
+        """The key's result, found without a branch, or else the marker. Only then is the key searched for."""
         raise NotImplementedError
 
-    def find(self, key: Value) -> Value:
-        """Search the table's segments. The kernel returns if the key is rejected."""
-        code, arguments = self.code, self.frame.arguments
+    def search(self, key: Value) -> Value:
+        """The key's result, by a binary search of the table's segments. The kernel returns if the key is rejected."""
+        code = self.code
+        arguments = self.frame.arguments
         low = code.variable(code.constant(0))
         high = code.variable(arguments["segment_count"][0])
         with code.repeat() as halving:
             middle = (low.value + high.value) >> 1
-            reached = arguments["starts"][middle] <= key
-            low.value = where(reached, middle, low.value)
-            high.value = where(reached, high.value, middle)
+            is_in_upper_half = arguments["segment_starts"][middle] <= key
+            low.value = where(is_in_upper_half, middle, low.value)
+            high.value = where(is_in_upper_half, high.value, middle)
             halving.again = high.value - low.value > 1
-        action = arguments["actions"][low.value]
+        action = arguments["segment_actions"][low.value]
         with code.when(action == REJECT, likely=False):
-            code.give(REJECTED)
+            code.return_value(REJECTED)
         return where(action == KEEP, key, arguments["segment_results"][low.value])
 
     def __call__(self, keys: Value) -> Value:
-        code = self.code
-        results = code.variable(self.last_result.value.broadcast(self.lanes))
-        with code.when((keys ^ self.last_key.value).any()):
-            self.each_key[0] = keys
-            results.value = self._without_misses(self._guesses(keys))
-            self.last_key.value = self.each_key[self.lanes - 1]
-            self.last_result.value = self.each_result[self.lanes - 1]
+        """Most vectors only go on with the run that the one before ended in, and need no lookup at all."""
+        results = self.code.variable(self.last_result.value.broadcast(self.lanes))
+        has_another_key = (keys ^ self.last_key.value).any()
+        with self.code.when(has_another_key):
+            self.lane_keys[0] = keys
+            results.value = self._with_misses_searched(self._guesses(keys))
+            self.last_key.value = self.lane_keys[self.lanes - 1]
+            self.last_result.value = self.lane_results[self.lanes - 1]
         return results.value
 
     def _guesses(self, keys: Value) -> Value:
+        """A guess for each run or, if the runs are many, for each lane."""
         code = self.code
         left_neighbours = keys.take([0, *range(self.lanes - 1)])
-        changes = (keys != left_neighbours).as_bits()
-        results = code.variable(self._guess_few_runs(changes))
-        with code.when(changes.count_bits() >= FEW_RUNS):
-            with code.count(0, self.lanes, 2) as lane:
-                self.each_result[lane] = self.guess(self.each_key[lane])
-                self.each_result[lane + 1] = self.guess(self.each_key[lane + 1])
-            results.value = self.each_result.load(0, self.lanes)
+        run_starts = (keys != left_neighbours).as_bits()  # of all runs but the first
+        results = code.variable(self._guesses_for_few_runs(run_starts))
+        with code.when(run_starts.count_bits() >= FEW_RUNS):
+            with code.for_range(0, self.lanes, step=2) as lane:  # two at a time, to halve the loop's own cost
+                self.lane_results[lane] = self.guess(self.lane_keys[lane])
+                self.lane_results[lane + 1] = self.guess(self.lane_keys[lane + 1])
+            results.value = self.lane_results.load(0, self.lanes)
         return results.value
 
-    def _guess_few_runs(self, changes: Value) -> Value:
-        """The last lane stands in for runs that are missing, as a branch on their count would be mispredicted."""
-        results = self.guess(self.each_key[0]).broadcast(self.lanes)
-        lanes = self.code.arange(self.lanes, np.dtype(f"i{results.dtype.itemsize}"))
+    def _guesses_for_few_runs(self, run_starts: Value) -> Value:
+        """Guess for each of the first few runs, and fill the vector with that guess from the run's start on.
+
+        If there are fewer runs, the last lane stands in for them, as a branch on their count would be mispredicted.
+        """
+        results = self.guess(self.lane_keys[0]).broadcast(self.lanes)
+        lane_numbers = self.code.arange(self.lanes, np.dtype(f"i{results.dtype.itemsize}"))
+        last_lane_bit = 1 << (self.lanes - 1)
         for _ in range(FEW_RUNS - 1):
-            start = (changes | 1 << (self.lanes - 1)).lowest_bit()
-            results = where(lanes >= start, self.guess(self.each_key[start]), results)
-            changes &= changes - 1
+            start = (run_starts | last_lane_bit).lowest_bit()
+            results = where(lane_numbers >= start, self.guess(self.lane_keys[start]), results)
+            run_starts = run_starts.without_lowest_bit()
         return results
 
-    def _without_misses(self, guesses: Value) -> Value:
+    def _with_misses_searched(self, guesses: Value) -> Value:
+        """The guesses, with the true result in each lane that has the marker. They are left in ``lane_results`` too."""
         code = self.code
-        self.each_result[0] = guesses
+        self.lane_results[0] = guesses
         results = code.variable(guesses)
-        missed = guesses == self.marker
-        with code.when(missed.astype(guesses.dtype).any(), likely=False):
-            misses = code.variable(missed.as_bits())
+        is_miss = guesses == self.marker
+        with code.when(is_miss.astype(guesses.dtype).any(), likely=False):
+            misses = code.variable(is_miss.as_bits())
             with code.repeat() as each_miss:
-                self._search_for(misses.value.lowest_bit())
-                misses.value &= misses.value - 1
+                self._search_for_lane(misses.value.lowest_bit())
+                misses.value = misses.value.without_lowest_bit()
                 each_miss.again = misses.value != 0
-            results.value = self.each_result.load(0, self.lanes)
+            results.value = self.lane_results.load(0, self.lanes)
         return results.value
 
-    def _search_for(self, lane: Value) -> None:
-        key = self.each_key[lane]
+    def _search_for_lane(self, lane: Value) -> None:
+        key = self.lane_keys[lane]
         with self.code.when(key != self.last_key.value):
-            self.last_result.value = self.find(key)
+            self.last_result.value = self.search(key)
             self.last_key.value = key
-        self.each_result[lane] = self.last_result.value
+        self.lane_results[lane] = self.last_result.value
 
 
 class Dense(_ByRuns):
@@ -226,12 +262,12 @@ class Dense(_ByRuns):
         self.last_entry = frame.arguments["last_entry"][0]
 
     def guess(self, key: Value) -> Value:
-        entry = (key.astype(INT64) - self.first_key).unsigned()
+        entry = (key.astype(INT64) - self.first_key).unsigned()  # a key below the first wraps round to a great number
         return self.frame.arguments["entries"][minimum(entry, self.last_entry)]
 
 
 class Hashed(_ByRuns):
-    """A hash table of the single keys. One whose slot was taken is in one of the next, before any unused slot."""
+    """A hash table of the single keys. A key whose home slot was taken is in a later one, before any that is unused."""
 
     def __init__(self, frame: Frame) -> None:
         super().__init__(frame)
@@ -239,24 +275,26 @@ class Hashed(_ByRuns):
         self.shift = frame.arguments["shift"][0]
         self.slot_keys = frame.arguments["slot_keys"]
         self.slot_results = frame.arguments["slot_results"]
+        self.slot_is_used = frame.arguments["slot_is_used"]
 
     def guess(self, key: Value) -> Value:
-        slot = self._home(key)
+        slot = self._home_slot(key)
         return where(self.slot_keys[slot] != key, self.marker, self.slot_results[slot])
 
-    def find(self, key: Value) -> Value:
+    def search(self, key: Value) -> Value:
+        """Try the slots from the key's home on. Only a key that is in none of them is looked for in the segments."""
         code = self.code
-        slot = code.variable(self._home(key) - 1)
+        slot = code.variable(self._home_slot(key) - 1)
         with code.repeat() as probing:
             slot.value += 1
-            another_key = self.slot_keys[slot.value] != key
-            probing.again = another_key & (self.frame.arguments["slot_used"][slot.value] != 0)
+            has_another_key = self.slot_keys[slot.value] != key
+            probing.again = has_another_key & (self.slot_is_used[slot.value] != 0)
         result = code.variable(self.slot_results[slot.value])
-        with code.when(another_key):
-            result.value = super().find(key)
+        with code.when(has_another_key):
+            result.value = super().search(key)
         return result.value
 
-    def _home(self, key: Value) -> Value:
+    def _home_slot(self, key: Value) -> Value:
         return (key.astype(UINT64) * self.multiplier) >> self.shift
 
 
