@@ -2,7 +2,7 @@
 """A whole pass as one Triton kernel, which follows ``engine.numpy_pass``.
 
 Triton reads annotations itself, so in a kernel only the constants have them. It compiles the kernel once for each set
-of constants.
+of constants. In a kernel, ``x & 0`` makes zeros of the shape and dtype of x.
 """
 
 import contextlib
@@ -18,7 +18,8 @@ from remaplabels.engine.table import KEEP, REJECT
 
 BLOCK_PIXELS = 2048  # how many pixels each instance of the kernel takes
 # The only globals that a kernel may read are constexprs.
-_KEEP, _REJECT = tl.constexpr(KEEP), tl.constexpr(REJECT)
+_KEEP = tl.constexpr(KEEP)
+_REJECT = tl.constexpr(REJECT)
 
 
 def run(plan: Plan, tables: DeviceTables, source: torch.Tensor, can_reject: bool) -> tuple[torch.Tensor, torch.Tensor]:
@@ -38,7 +39,10 @@ def run(plan: Plan, tables: DeviceTables, source: torch.Tensor, can_reject: bool
         output = source.new_empty(space, dtype=dtype)
     else:
         output = torch.empty_like(source, dtype=dtype)
-    rejection_flag = source.new_zeros((), dtype=torch.int32) if can_reject else output
+    if can_reject:
+        rejection_flag = source.new_zeros((), dtype=torch.int32)
+    else:
+        rejection_flag = output  # the kernel needs a tensor here, but does not touch it
     _launch(plan, tables, source, output, rejection_flag, math.prod(space), can_reject)
     return output, rejection_flag
 
@@ -53,10 +57,43 @@ def _launch(
     can_reject: bool,
 ) -> None:
     """Spell out the plan as the arguments of ``_run_block``, which says what each of them means."""
-    merge, split = plan.merge, plan.split
-    opaque = merge.opaque if merge and merge.opaque else (0, 0)
-    source, output = (tensor.view(torch.uint8) if tensor.dtype == torch.bool else tensor for tensor in (source, output))
-    with torch.cuda.device(source.device) if source.is_cuda else contextlib.nullcontext():
+    if source.dtype == torch.bool:
+        source = source.view(torch.uint8)
+    if output.dtype == torch.bool:
+        output = output.view(torch.uint8)
+
+    merge = plan.merge
+    source_channel_stride = 1
+    stored_channels = 1
+    used_channels = 1
+    channel_limit = 0
+    opaque = (0, 0)
+    if merge:
+        source_channel_stride = math.prod(source.shape[merge.axis + 1 :])
+        stored_channels = source.shape[merge.axis]
+        used_channels = merge.used
+        if merge.shifts:
+            channel_limit = merge.limit
+        if merge.opaque:
+            opaque = merge.opaque
+
+    split = plan.split
+    output_channel_stride = 1
+    field_count = 0
+    field_mask = 0
+    result_count = 0
+    if split:
+        output_channel_stride = math.prod(output.shape[plan.split_axis + 1 :])
+        field_count = len(split.fields)
+        field_mask = split.mask or 0
+        if split.members is not None:
+            result_count = tables.members.shape[1]
+
+    if source.is_cuda:
+        on_its_device = torch.cuda.device(source.device)
+    else:
+        on_its_device = contextlib.nullcontext()
+    with on_its_device:
         _run_block[(triton.cdiv(pixel_count, BLOCK_PIXELS),)](
             source,
             output,
@@ -69,15 +106,15 @@ def _launch(
             tables.members,
             pixel_count,
             len(tables.actions),
-            math.prod(source.shape[merge.axis + 1 :]) if merge else 1,
-            math.prod(output.shape[plan.split_axis + 1 :]) if split else 1,
+            source_channel_stride,
+            output_channel_stride,
             IS_BOOL=plan.source.kind == "b",
             TOLERANCE=plan.tolerance,
             FLOAT_LIMIT=plan.float_limit,
             THRESHOLD=plan.threshold,
-            STORED_CHANNELS=source.shape[merge.axis] if merge else 1,
-            USED_CHANNELS=merge.used if merge else 1,
-            CHANNEL_LIMIT=merge.limit if merge and merge.shifts else 0,
+            STORED_CHANNELS=stored_channels,
+            USED_CHANNELS=used_channels,
+            CHANNEL_LIMIT=channel_limit,
             RANKED=bool(merge and merge.ranked),
             OPAQUE=opaque[0],
             ALSO_OPAQUE=opaque[1],
@@ -85,9 +122,9 @@ def _launch(
             FLIPS_TOP_BIT=bool(tables.key_flip),
             FIRST_KEY=tables.first_key,
             SEARCH_STEPS=len(tables.starts).bit_length(),
-            FIELD_COUNT=len(split.fields) if split else 0,
-            FIELD_MASK=(split and split.mask) or 0,
-            RESULT_COUNT=tables.members.shape[1] if split and split.members is not None else 0,
+            FIELD_COUNT=field_count,
+            FIELD_MASK=field_mask,
+            RESULT_COUNT=result_count,
             HAS_VALID_CHANNEL=bool(split and split.valid is not None),
             WRITES_OUTPUT=plan.writes_output,
             CAN_REJECT=can_reject,
@@ -114,18 +151,60 @@ def _read_numbers(
             below = tl.floor(value)
             nearest = tl.where(value - below > 0.5, below + 1, below)
             is_whole = tl.abs(value - nearest) <= tl.full((), TOLERANCE, value.dtype)
-            is_whole = (
-                is_whole & (tl.abs(nearest) < tl.full((), FLOAT_LIMIT, value.dtype)) & ((nearest != 0) | (value == 0))
-            )
+            is_whole &= tl.abs(nearest) < tl.full((), FLOAT_LIMIT, value.dtype)
+            is_whole &= (nearest != 0) | (value == 0)
             number = tl.where(is_whole, nearest, 0).to(tl.int64)
         else:
             is_whole = value - value == 0  # which is false for NaN and the infinities
             number = (value >= tl.full((), THRESHOLD, value.dtype)).to(tl.int64)
         is_fault = is_whole == 0
     else:
-        number = (value != 0).to(tl.int64) if IS_BOOL else value.to(tl.int64)
+        if IS_BOOL:
+            number = (value != 0).to(tl.int64)
+        else:
+            number = value.to(tl.int64)
         is_fault = number != number  # false everywhere
     return number, is_fault
+
+
+@triton.jit
+def _other_channels_before(pixel, channel_stride, CHANNEL_COUNT: tl.constexpr):
+    """How many items to skip to a pixel's first channel: the other channels of all the planes before its own."""
+    return pixel // channel_stride * channel_stride * (CHANNEL_COUNT - 1)
+
+
+@triton.jit
+def _find_entries(
+    key, starts, entry_count, FLIPS_TOP_BIT: tl.constexpr, FIRST_KEY: tl.constexpr, SEARCH_STEPS: tl.constexpr
+):
+    """Where each key is in the table: by a binary search of the segments, or directly if each key has an entry."""
+    if FLIPS_TOP_BIT:
+        signed_key = key ^ tl.full((), -(2**63), tl.int64)
+    else:
+        signed_key = key
+    if FIRST_KEY is None:
+        entry = key & 0
+        for search_step in tl.static_range(SEARCH_STEPS):
+            probe = tl.minimum(entry + (1 << (SEARCH_STEPS - 1 - search_step)), entry_count - 1)
+            entry = tl.where(tl.load(starts + probe) <= signed_key, probe, entry)
+    else:
+        first_key = tl.full((), FIRST_KEY, tl.int64)
+        entry = tl.minimum(tl.maximum(signed_key, first_key), first_key + (entry_count - 1)) - first_key
+    return entry
+
+
+@triton.jit
+def _field_of(result, field, members, FIELD_MASK: tl.constexpr, RESULT_COUNT: tl.constexpr):
+    """What the channel of one field holds for each result."""
+    if RESULT_COUNT > 0:
+        row = members + field * RESULT_COUNT
+        # The load is masked, as a rejected pixel's result may be anything.
+        channel_value = tl.load(row + result, mask=(result >= 0) & (result < RESULT_COUNT), other=0)
+    elif FIELD_MASK > 0:
+        channel_value = (result >> field) & FIELD_MASK
+    else:
+        channel_value = (result == field).to(tl.int64)
+    return channel_value
 
 
 @triton.jit
@@ -169,47 +248,41 @@ def _run_block(
     pixel = tl.program_id(0).to(tl.int64) * BLOCK_PIXELS + tl.arange(0, BLOCK_PIXELS)
     in_label = pixel < pixel_count
 
-    # Read the keys. To find a pixel's first channel, skip the other channels of all the planes before its own.
-    read_at = source + (
-        pixel
-        if STORED_CHANNELS == 1
-        else pixel + pixel // source_channel_stride * source_channel_stride * (STORED_CHANNELS - 1)
-    )
+    # Read the keys.
+    if STORED_CHANNELS == 1:
+        read_at = source + pixel
+    else:
+        read_at = source + (pixel + _other_channels_before(pixel, source_channel_stride, STORED_CHANNELS))
     first_sample, is_fault = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
-    # Here and below, ``x & 0`` makes zeros of the shape and dtype of x.
-    key = first_sample & 0 if CHANNEL_LIMIT > 0 else first_sample
+    if CHANNEL_LIMIT > 0:
+        key = first_sample & 0
+    else:
+        key = first_sample
     if RANKED:  # the channels are too many to unroll the loop over them
         for channel in range(USED_CHANNELS):
             sample, is_unreadable = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
             read_at += source_channel_stride
             is_fault |= is_unreadable | (sample < 0) | (sample > CHANNEL_LIMIT)
             key = tl.maximum(key, (sample & CHANNEL_LIMIT) * tl.load(shifts + channel))
-    # Channels that are not ranked are packed, or must agree. After them comes alpha, if it is checked.
-    for channel in tl.static_range(0 if RANKED else USED_CHANNELS + (OPAQUE > 0)):
-        sample, is_unreadable = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
-        read_at += source_channel_stride
-        is_fault |= is_unreadable
-        if channel < USED_CHANNELS:
+    else:  # they are packed, or must agree
+        for channel in tl.static_range(USED_CHANNELS):
+            sample, is_unreadable = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
+            read_at += source_channel_stride
+            is_fault |= is_unreadable
             if CHANNEL_LIMIT > 0:
                 is_fault |= (sample < 0) | (sample > CHANNEL_LIMIT)
                 key |= (sample & CHANNEL_LIMIT) << tl.load(shifts + channel)
             else:
                 is_fault |= sample != first_sample
-        else:
-            is_fault |= (sample != OPAQUE) & (sample != ALSO_OPAQUE)
+        if OPAQUE > 0:
+            alpha, is_unreadable = _read_numbers(read_at, in_label, IS_BOOL, TOLERANCE, FLOAT_LIMIT, THRESHOLD)
+            is_fault |= is_unreadable
+            is_fault |= (alpha != OPAQUE) & (alpha != ALSO_OPAQUE)
     if KEY_MASK > 0:
         key &= KEY_MASK
 
-    # Look the keys up: by a binary search of the segments, or directly if there is an entry for each key.
-    flipped_key = key ^ tl.full((), -(2**63), tl.int64) if FLIPS_TOP_BIT else key
-    if FIRST_KEY is None:
-        entry = key & 0
-        for search_step in tl.static_range(SEARCH_STEPS):
-            probe = tl.minimum(entry + (1 << (SEARCH_STEPS - 1 - search_step)), entry_count - 1)
-            entry = tl.where(tl.load(starts + probe) <= flipped_key, probe, entry)
-    else:
-        first_key = tl.full((), FIRST_KEY, tl.int64)
-        entry = tl.minimum(tl.maximum(flipped_key, first_key), first_key + (entry_count - 1)) - first_key
+    # Look the keys up.
+    entry = _find_entries(key, starts, entry_count, FLIPS_TOP_BIT, FIRST_KEY, SEARCH_STEPS)
     action = tl.load(actions + entry)
     result = tl.where(action == _KEEP, key, tl.load(values + entry))
 
@@ -219,26 +292,14 @@ def _run_block(
 
     # Write the results: a channel for each field of the split, or else one value.
     if FIELD_COUNT > 0:
-        write_at = (
-            output
-            + pixel
-            + pixel // output_channel_stride * output_channel_stride * (FIELD_COUNT + HAS_VALID_CHANNEL - 1)
-        )
+        other_channels = _other_channels_before(pixel, output_channel_stride, FIELD_COUNT + HAS_VALID_CHANNEL)
+        write_at = output + pixel + other_channels
         for field in range(FIELD_COUNT):
-            number = tl.load(fields + field)
-            if RESULT_COUNT > 0:  # a rejected pixel's result may be anything
-                channel_value = tl.load(
-                    members + number * RESULT_COUNT + result, mask=(result >= 0) & (result < RESULT_COUNT), other=0
-                )
-            else:
-                channel_value = (result >> number) & FIELD_MASK if FIELD_MASK > 0 else (result == number).to(tl.int64)
+            channel_value = _field_of(result, tl.load(fields + field), members, FIELD_MASK, RESULT_COUNT)
             tl.store(write_at, channel_value.to(output.dtype.element_ty), mask=in_label)
             write_at += output_channel_stride
         if HAS_VALID_CHANNEL:
-            tl.store(
-                write_at,
-                (result != tl.load(fields + FIELD_COUNT)).to(tl.int64).to(output.dtype.element_ty),
-                mask=in_label,
-            )
+            is_valid = result != tl.load(fields + FIELD_COUNT)
+            tl.store(write_at, is_valid.to(tl.int64).to(output.dtype.element_ty), mask=in_label)
     elif WRITES_OUTPUT:
         tl.store(output + pixel, result.to(output.dtype.element_ty), mask=in_label)
