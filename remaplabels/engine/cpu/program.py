@@ -10,8 +10,7 @@ import numpy as np
 from remaplabels.dtypes import FLOAT64, INT16, INT64, UINT8, Array, DType, bounds
 from remaplabels.engine.cpu import compiler
 from remaplabels.engine.cpu.kinds import KernelKind, Reading, Writing
-from remaplabels.engine.cpu.table_forms import fastest_form
-from remaplabels.engine.cpu.table_forms.segments import EVERY_BIT
+from remaplabels.engine.cpu.table_forms import EVERY_BIT, fastest_form
 from remaplabels.engine.cpu.walks import Walk, kernel_dtype
 from remaplabels.engine.plan import Merge, Plan, Split
 from remaplabels.engine.table import REJECT, SET
