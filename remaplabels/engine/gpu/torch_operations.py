@@ -55,9 +55,8 @@ def _whole_numbers(plan: Plan, samples: torch.Tensor, faults: list[torch.Tensor]
         faults.append(~samples.isfinite())
         return (samples >= plan.threshold).long()
     nearest = samples.round()
-    is_close = (samples - nearest).abs() <= plan.tolerance
-    is_small_enough = nearest.abs() < plan.float_limit
-    can_be_rounded = is_close & is_small_enough
+    can_be_rounded = (samples - nearest).abs() <= plan.tolerance
+    can_be_rounded &= nearest.abs() < plan.float_limit
     vanishes = (nearest == 0) & (samples != 0)
     faults.append(~can_be_rounded | vanishes)
     return torch.where(can_be_rounded, nearest, 0).long()
