@@ -4,16 +4,26 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelShapeError
 
+if TYPE_CHECKING:
+    import torch
+
+# A label in whatever container the user keeps it. The tests below tell which, and a type checker cannot follow them.
+AnyLabel: TypeAlias = Any
+
+PALETTE_MODES = ("P", "PA")  # Pillow's names for palette images, without alpha and with it
+CHANNEL_DIM_KEY = "original_channel_dim"  # where MONAI's metadata says which axis holds channels
+
 
 def is_a(value: object, module: str, name: str) -> bool:
-    """isinstance for a class that may not be imported, in which case nothing is one."""
+    """Like ``isinstance``, for a class whose module may not have been imported. If it was not, nothing is one."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
@@ -22,11 +32,13 @@ def is_tensor(value: object) -> bool:
 
 
 def is_plain_tensor(value: object) -> bool:
+    """Whether it is a tensor, and of no subclass."""
     torch = sys.modules.get("torch")
     return torch is not None and type(value) is torch.Tensor
 
 
 def is_meta_tensor(value: object) -> bool:
+    """Whether it is MONAI's tensor with metadata."""
     return is_a(value, "monai.data.meta_tensor", "MetaTensor")
 
 
@@ -34,100 +46,130 @@ def is_masked(value: object) -> bool:
     return is_a(value, "numpy.ma", "MaskedArray")
 
 
-def is_compiling() -> bool:
-    """Whether ``torch.compile`` is tracing this call."""
-    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+def is_label_file(value: object) -> bool:
+    return is_a(value, "remaplabels.formats.labelfile", "LabelFile")
 
 
 def is_picture(value: object) -> bool:
     return is_a(value, "PIL.Image", "Image")
 
 
+def is_compiling() -> bool:
+    """Whether ``torch.compile`` is tracing this call."""
+    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+
+
 def is_lone_label(value: object) -> bool:
+    """Whether it is one array, picture, number or nest of numbers, as opposed to a sample that holds several."""
     if isinstance(value, list | tuple):
         return all(isinstance(item, int | float | np.number) or type(item) is list for item in value)
     return isinstance(value, int | float) or hasattr(value, "__array__") or is_picture(value)
 
 
-def file_name(label: Any) -> str | None:
+def file_name(label: object) -> str | None:
+    """The file that a ``MetaTensor``, a picture or a ``LabelFile`` says it was read from."""
     meta = getattr(label, "meta", None)
-    name = meta.get("filename_or_obj") if isinstance(meta, dict) else getattr(label, "filename", None)
-    return str(name) if name else None
+    if isinstance(meta, dict):
+        name = meta.get("filename_or_obj")
+    else:
+        name = getattr(label, "filename", None)
+    if not name:
+        return None
+    return str(name)
 
 
-def marks_no_data(label: Any) -> bool:
-    return is_a(label, "remaplabels.formats.labelfile", "LabelFile") and bool(label.marks_no_data)
-
-
-def palette_of(label: Any) -> Array | None:
+def palette_of(label: AnyLabel) -> Array | None:
     """The colours of a palette image or file, as rows of RGB."""
-    if is_picture(label):
-        return np.array(label.getpalette(), np.uint8).reshape(-1, 3) if label.mode in ("P", "PA") else None
-    return getattr(label, "palette", None)
+    if not is_picture(label):
+        return getattr(label, "palette", None)
+    if label.mode not in PALETTE_MODES:
+        return None
+    return np.array(label.getpalette(), np.uint8).reshape(-1, 3)
 
 
 def in_color(indices: Array, palette: Array) -> Array:
+    """The palette's colour for each index, on a new last axis."""
     if indices.max(initial=0) >= len(palette):
         raise LabelShapeError(f"index {indices.max()} has no colour in the image's palette of {len(palette)}")
     return palette.take(indices, axis=0)
 
 
-def unwrap_tensor(label: Any) -> Any:
-    """A NumPy array, or else a plain tensor that is on another device."""
+def unwrap_tensor(label: torch.Tensor) -> Array | torch.Tensor:
+    """The pixels of a tensor: a NumPy array if they are on the CPU, and otherwise a plain tensor."""
     torch = sys.modules["torch"]
     with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
         if label.requires_grad:
             label = label.detach()
         if label.dtype == torch.bfloat16:
-            label = label.float()
-        return torch.Tensor.numpy(label) if label.is_cpu else label.as_subclass(torch.Tensor)
+            label = label.float()  # NumPy has no bfloat16
+        if label.is_cpu:
+            return torch.Tensor.numpy(label)
+        return label.as_subclass(torch.Tensor)
 
 
-def unwrap(label: Any, *, colors: bool = False) -> Array:
+def unwrap(label: AnyLabel, *, colors: bool = False) -> Array:
     """The pixels of anything but a tensor. ``colors`` asks for a palette's colours in place of its indices."""
     if is_picture(label):
-        if label.mode == "LA" or (colors and label.mode in ("P", "PA")):
+        is_grey_with_alpha = label.mode == "LA"
+        if is_grey_with_alpha or (colors and label.mode in PALETTE_MODES):
             label = label.convert("RGBA")
-        return np.array(label, np.uint8 if label.mode == "1" else None)
-    palette = palette_of(label) if colors else None
-    return np.asarray(label) if palette is None else in_color(np.asarray(label), palette)
+        if label.mode == "1":  # one bit a pixel, which NumPy would read as booleans
+            return np.array(label, np.uint8)
+        return np.array(label)
+    if colors:
+        palette = palette_of(label)
+        if palette is not None:
+            return in_color(np.asarray(label), palette)
+    return np.asarray(label)
 
 
-def as_numpy(label: Any) -> Array:
+def as_numpy(label: AnyLabel) -> Array:
+    """The pixels of any label, copied from its device if need be."""
     if not is_tensor(label):
         return unwrap(label)
-    array = unwrap_tensor(label)
-    return np.asarray(array.cpu().numpy() if is_tensor(array) else array)
+    pixels = unwrap_tensor(label)
+    if isinstance(pixels, np.ndarray):
+        return pixels
+    return np.asarray(pixels.cpu().numpy())
 
 
-def rewrap(result: Array, like: object) -> Any:
-    """A scalar for a scalar, and otherwise the array."""
+def rewrap(result: Array, like: object) -> AnyLabel:
+    """Give a scalar back for a scalar, and the array for anything else."""
     if isinstance(like, np.generic):
         return result[()]
-    return result.item() if isinstance(like, int | float) and result.ndim == 0 else result
+    if isinstance(like, int | float) and result.ndim == 0:
+        return result.item()
+    return result
 
 
-def rewrap_tensor(result: Any, like: Any) -> Any:
+def rewrap_tensor(result: Array | torch.Tensor, like: AnyLabel) -> AnyLabel:
+    """Give a ``MetaTensor`` or a torchvision ``Mask`` back for one, and a plain tensor for any other."""
     torch = sys.modules["torch"]
     if isinstance(result, np.ndarray):
-        result = torch.from_numpy(result)
+        tensor = torch.from_numpy(result)
+    else:
+        tensor = result
     if type(like) is torch.Tensor:
-        return result
+        return tensor
     if is_meta_tensor(like):
-        wrapped = result.as_subclass(type(like))
+        wrapped = tensor.as_subclass(type(like))
         wrapped.copy_meta_from(like)
         with torch._C.DisableTorchFunctionSubclass():
-            lost_axis = result.ndim < like.ndim
-            gained_first_axis = result.shape[1:] == like.shape
-        if lost_axis and "original_channel_dim" in wrapped.meta:
-            wrapped.meta["original_channel_dim"] = math.nan  # or EnsureChannelFirst would move an axis of space
+            lost_axis = tensor.ndim < like.ndim
+            gained_first_axis = tensor.shape[1:] == like.shape
+        if lost_axis and CHANNEL_DIM_KEY in wrapped.meta:
+            wrapped.meta[CHANNEL_DIM_KEY] = math.nan  # or EnsureChannelFirst would move an axis of space
         if gained_first_axis and _had_no_channels(wrapped.meta):
-            wrapped.meta["original_channel_dim"] = 0  # or it would add another
+            wrapped.meta[CHANNEL_DIM_KEY] = 0  # or EnsureChannelFirst would add another axis
         return wrapped
-    return result.as_subclass(type(like)) if is_a(like, "torchvision.tv_tensors", "Mask") else result
+    if is_a(like, "torchvision.tv_tensors", "Mask"):
+        return tensor.as_subclass(type(like))
+    return tensor
 
 
-def _had_no_channels(meta: dict[str, Any]) -> bool:
-    """Whether MONAI's reader found none in the file."""
-    axis = meta.get("original_channel_dim")
-    return (isinstance(axis, float) and math.isnan(axis)) or (isinstance(axis, str) and axis == "no_channel")
+def _had_no_channels(meta: Mapping[str, object]) -> bool:
+    """Whether MONAI's reader found no channels in the file. Readers have two ways to say so."""
+    axis = meta.get(CHANNEL_DIM_KEY)
+    if isinstance(axis, float):
+        return math.isnan(axis)
+    return isinstance(axis, str) and axis == "no_channel"

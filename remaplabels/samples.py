@@ -7,15 +7,23 @@ import os
 import re
 from collections import UserDict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from remaplabels.containers import is_a, is_lone_label, is_plain_tensor
+from remaplabels.containers import AnyLabel, is_a, is_lone_label, is_plain_tensor
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
 
-T = TypeVar("T")
-Path = tuple[Any, ...]
-LABEL_KEY = re.compile(r"(gt_\w*)?(labels?|masks?|seg|segmentations?|targets?|annotations?)(_?(map|\d+d?))?|gt|y", re.I)
+Choice = TypeVar("Choice")
+AnySample: TypeAlias = Any  # whatever a dataset gives: a nest of mappings and sequences, with arrays in it
+Fields: TypeAlias = Mapping[Any, Any]  # a sample that is a mapping, in which the user chooses keys and values
+Path: TypeAlias = tuple[Any, ...]  # the keys and indices that lead to one field of a sample
+
+# Keys such as "label", "masks", "gt_semantic_seg", "label_map", "mask3d" and "y".
+LABEL_KEY = re.compile(
+    r"(gt_\w*)?(labels?|masks?|seg|segmentations?|targets?|annotations?)(_?(map|\d+d?))?|gt|y", re.IGNORECASE
+)
+MONAI_RECORD_SUFFIXES = ("_meta_dict", "_transforms")  # of the keys under which MONAI describes another field
+MOST_NAMES_SHOWN = 20  # in an error that lists a sample's keys, or the choices of chain
 
 ADAPTERS = """
   MONAI: remaplabels.monai.LabelTransformd("label", transform)
@@ -26,16 +34,17 @@ ADAPTERS = """
 
 
 def check_choices(transform: object, by: Hashable | None) -> None:
-    """A dict of chains needs the field that picks one, and that field needs a dict."""
-    if isinstance(transform, Mapping) and by is None:
-        raise TypeError('a dict of chains needs by=, the field of each sample that picks one, as in by="dataset"')
-    if by is not None and not (isinstance(transform, Mapping) and transform):
+    """Raise unless a dict of chains and ``by``, the field that picks one, are given together or not at all."""
+    if by is None:
+        if isinstance(transform, Mapping):
+            raise TypeError('a dict of chains needs by=, the field of each sample that picks one, as in by="dataset"')
+    elif not isinstance(transform, Mapping) or not transform:
         raise TypeError(f"by={by!r} needs a dict with a chain for each value of that field")
 
 
-def chosen(choices: Mapping[Any, T], sample: Mapping[Any, Any], by: Hashable) -> T:
+def chosen(choices: Mapping[Hashable, Choice], sample: Fields, by: Hashable) -> Choice:
     """The one of ``choices`` that the sample's field ``by`` names. There is no default, as it would be a guess."""
-    known = listed([repr(name) for name in choices], 20)
+    known = listed([repr(name) for name in choices], MOST_NAMES_SHOWN)
     if by not in sample:
         raise ConventionError(f"this sample has no field {by!r} to pick its chain by. Give it one of {known}.")
     value = sample[by]
@@ -51,6 +60,7 @@ def chosen(choices: Mapping[Any, T], sample: Mapping[Any, Any], by: Hashable) ->
 
 
 def is_mask(value: object) -> bool:
+    """Whether torchvision marks it as a mask."""
     return is_a(value, "torchvision.tv_tensors", "Mask")
 
 
@@ -64,24 +74,26 @@ def is_label(value: object) -> bool:
 
 
 def require_keys(keys: Iterable[Hashable], present: Collection[Hashable]) -> None:
-    """A misspelt key would leave its label as it is."""
+    """Raise for a key that is not present, since a misspelt one would leave its label as it is."""
     for key in keys:
         if key not in present:
             raise KeyError(
-                f"this sample has no {key!r}, only {listed([repr(name) for name in present], 20)}. "
+                f"this sample has no {key!r}, only {listed([repr(name) for name in present], MOST_NAMES_SHOWN)}. "
                 "If some samples lack it, pass allow_missing_keys=True."
             )
 
 
-def copied(sample: Mapping[Any, Any]) -> Any:
-    """A shallow copy whose fields can be set, of the same type where that is known to be safe."""
-    if type(sample) is not dict and (isinstance(sample, dict | UserDict) or is_a(sample, "xarray", "Dataset")):
+def copied(sample: Fields) -> AnySample:
+    """A shallow copy whose fields can be set. It has the same type where that is known to be safe, or is a dict."""
+    if type(sample) is dict:
+        return dict(sample)
+    if isinstance(sample, dict | UserDict) or is_a(sample, "xarray", "Dataset"):
         return copy.copy(sample)
     return dict(sample)
 
 
-def map_masks(function: Callable[[Any], Any], sample: Any) -> Any:
-    """A copy of a torchvision sample with ``function`` applied to each Mask. It must hold one."""
+def map_masks(function: Callable[[AnyLabel], object], sample: object) -> AnySample:
+    """A copy of a torchvision sample, with ``function`` applied to each Mask. The sample must hold at least one."""
     if isinstance(sample, str | os.PathLike):
         raise TypeError("a transform takes labels, not a path: pass remaplabels.read_labels(path)")
     if not any(is_mask(value) for _, value in fields(sample)):
@@ -89,25 +101,28 @@ def map_masks(function: Callable[[Any], Any], sample: Any) -> Any:
             f"nothing in this {type(sample).__name__} is marked as a label. Use your host's form:{ADAPTERS}"
         )
 
-    def visit(node: Any) -> Any:
+    def visit(node: object) -> object:
         if isinstance(node, Mapping):
             changed = copied(node)
             changed.update({key: visit(value) for key, value in node.items()})
             return changed
         if isinstance(node, list | tuple):
-            return getattr(node, "_make", type(node))(map(visit, node))
-        return function(node) if is_mask(node) else node
+            from_items = getattr(node, "_make", type(node))  # a named tuple is built from its items by _make
+            return from_items(map(visit, node))
+        if is_mask(node):
+            return function(node)
+        return node
 
     return visit(sample)
 
 
-def fields(sample: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def fields(sample: AnySample, path: Path = ()) -> Iterator[tuple[Path, AnyLabel]]:
     """Each array, picture or number in a nest of mappings and sequences, with the keys that lead to it."""
     if is_a(sample, "torchio", "Image"):
         yield path, sample.data
     elif isinstance(sample, Mapping):
         for key, value in sample.items():
-            if not str(key).endswith(("_meta_dict", "_transforms")):
+            if not str(key).endswith(MONAI_RECORD_SUFFIXES):
                 yield from fields(value, (*path, key))
     elif isinstance(sample, list | tuple):
         for index, value in enumerate(sample):
@@ -116,22 +131,48 @@ def fields(sample: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, sample
 
 
-def crops(sample: Any) -> list[Any]:
+def crops(sample: object) -> list[AnySample]:
     """The samples in a list of crops, or else the one sample."""
-    many = isinstance(sample, list) and all(isinstance(item, Mapping | tuple) for item in sample)
-    return sample if many else [sample]
+    if isinstance(sample, list) and all(isinstance(item, Mapping | tuple) for item in sample):
+        return sample
+    return [sample]
 
 
-def label_paths(sample: Any, keys: Collection[Any] | None = None) -> list[Path]:
-    """Where the labels are: under ``keys``, or else marked as masks, named like labels, or second in a pair."""
-    found = list(fields(sample))
+def label_paths(sample: object, keys: Collection[Hashable] | None = None) -> list[Path]:
+    """Where the labels are: under ``keys``, or else marked as labels, named like labels, or second in a pair."""
+    found = dict(fields(sample))
     if keys is not None:
-        return [path for path, _ in found if path and (path[-1] in keys or set(map(str, keys)) & set(path))]
-    maps = (
-        [key for key, value in sample.items() if is_a(value, "torchio", "LabelMap")] if isinstance(sample, dict) else []
-    )
-    return (
-        [path for path, value in found if is_mask(value) or (path and path[0] in maps)]
-        or [path for path, _ in found if any(isinstance(key, str) and LABEL_KEY.fullmatch(key) for key in path)]
-        or [path for path, _ in found if all(isinstance(key, int) for key in path) and path[-1:] in ((), (1,))]
-    )
+        return [path for path in found if _is_under(path, keys)]
+    marked = _marked_paths(sample, found)
+    if marked:
+        return marked
+    named = [path for path in found if _is_named_like_a_label(path)]
+    if named:
+        return named
+    return [path for path in found if _is_alone_or_second(path)]
+
+
+def _is_under(path: Path, keys: Collection[Hashable]) -> bool:
+    """Whether the path ends at one of ``keys``, or leads through a name that is one."""
+    if not path:
+        return False
+    return path[-1] in keys or any(str(key) in path for key in keys)
+
+
+def _marked_paths(sample: object, found: Mapping[Path, object]) -> list[Path]:
+    """The paths of torchvision's masks and of TorchIO's label maps."""
+    label_maps = []
+    if isinstance(sample, dict):
+        label_maps = [(key,) for key, value in sample.items() if is_a(value, "torchio", "LabelMap")]
+    return [path for path, value in found.items() if is_mask(value) or path in label_maps]
+
+
+def _is_named_like_a_label(path: Path) -> bool:
+    return any(isinstance(key, str) and LABEL_KEY.fullmatch(key) for key in path)
+
+
+def _is_alone_or_second(path: Path) -> bool:
+    """Whether the field is the whole sample, or is second in a sequence that has no names, as in ``(image, label)``."""
+    if not path:
+        return True
+    return all(isinstance(key, int) for key in path) and path[-1] == 1

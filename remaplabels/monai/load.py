@@ -32,9 +32,9 @@ from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
 from remaplabels.text import printable
 from remaplabels.transforms.compose import Compose
+from remaplabels.transforms.files import check_names, reads_colors, run_around_no_data
 from remaplabels.transforms.keyed import Chains
-from remaplabels.transforms.no_data import run_around_no_data
-from remaplabels.transforms.running import check_names, reads_colors, recover
+from remaplabels.transforms.running import recover, run_stages
 from remaplabels.transforms.values import CastLabelDtype
 
 
@@ -96,7 +96,7 @@ class LoadLabeld(LabelTransformd):
         else:
             result = first.through(_with_dtype(fused, first.shape, first.path))
         label = containers.rewrap_tensor(result, like=first.without_pixels())
-        return chain.apply_stages(stages, label, "first", first.path)
+        return run_stages(stages, label, "first", first.path)
 
     def _files(self, paths: list[str]) -> list[LabelFile]:
         if self.by_name is not None:

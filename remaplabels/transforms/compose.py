@@ -7,71 +7,107 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from remaplabels import containers
+from remaplabels.containers import AnyLabel
 from remaplabels.dtypes import DType
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.passes import Fused
 from remaplabels.engine.plan import Plan
-from remaplabels.transforms.base import LabelCallable, LabelTransform
-from remaplabels.transforms.running import recover, run_fused
+from remaplabels.transforms.base import LabelTransform
+from remaplabels.transforms.calling import LabelCallable
+from remaplabels.transforms.running import Stage, Step, recover, run_stages
 
 
 class Compose(LabelCallable):
-    """Run steps in order. Neighbouring label transforms fuse into one pass; any other callable is given the label.
+    """Run steps in order. Neighbouring transforms fuse into one pass over the pixels.
 
-    >>> from remaplabels import AssertLabelRange, CastLabelDtype, RemapLabels
-    >>> Compose([RemapLabels({4: 3}), AssertLabelRange(4), CastLabelDtype("int64")])([0, 1, 4]).tolist()
+    A chain is called as a transform is. It gives what its steps would give one by one, errors included.
+
+    >>> import remaplabels as rl
+    >>> chain = rl.Compose([rl.RemapLabels({4: 3}), rl.AssertLabelRange(4), rl.CastLabelDtype("int64")])
+    >>> chain([0, 1, 4]).tolist()
     [0, 1, 3]
+
+    A plain function can be a step too. A type checker assumes that it gives back the container that it was given.
+
+    >>> rl.Compose([chain, lambda label: label[::-1]])([0, 1, 4]).tolist()
+    [3, 1, 0]
+
+    Args:
+        steps: Transforms, other chains, and functions from a label to a label.
+
+    Attributes:
+        steps: The steps as a tuple, in which each inner chain is replaced by its own steps.
+
+    Raises:
+        TypeError: If a step cannot be called, or is a transform's class and not an instance.
+        LabelError: In a call, if a step rejects the label. The message says which step it was.
     """
 
-    def __init__(self, steps: Iterable[Callable[[Any], Any]]) -> None:
-        self.steps: tuple[Any, ...] = tuple(
-            inner for step in steps for inner in (step.steps if isinstance(step, Compose) else [step])
-        )
-        for step in self.steps:
-            if not callable(step) or (isinstance(step, type) and issubclass(step, LabelCallable)):
-                raise TypeError(f"each step must be a transform or a function, not {step!r}")
-        self.stages: list[Any] = []
-        numbered = [(step, f"step {i} of {len(self.steps)}: ") for i, step in enumerate(self.steps, 1)]
-        for fuses, group in itertools.groupby(numbered, lambda pair: isinstance(pair[0], LabelTransform)):
-            members, numbers = zip(*group, strict=True)
-            self.stages += [Fused(members, numbers, recover)] if fuses else members
-        all_fused = len(self.stages) == 1 and isinstance(self.stages[0], Fused)
-        self._fused = self.stages[0] if all_fused else None
+    def __init__(self, steps: Iterable[LabelTransform | Compose | Callable[[Any], object]]) -> None:
+        self.steps: tuple[LabelTransform | Any, ...] = _flattened(steps)
+        self.stages = _stages(self.steps)
+        if len(self.stages) == 1 and isinstance(self.stages[0], Fused):
+            self._fused = self.stages[0]
+        else:
+            self._fused = None
 
-    def apply(self, label: Any, *, channels: Channels = None, name: str | None = None) -> Any:
-        if self._fused is not None:
-            return run_fused(self._fused, label, channels, name)
-        name = name or containers.file_name(label)  # a plain callable may drop it
-        return self.apply_stages(self.stages, label, channels, name)
-
-    @staticmethod
-    def apply_stages(stages: Sequence[Any], label: Any, channels: Channels, name: str | None) -> Any:
-        """Run some of a chain's ``stages``, each of which is a plain function or steps that are fused."""
-        for stage in stages:
-            label = run_fused(stage, label, channels, name) if type(stage) is Fused else stage(label)
-        return label
+    def _apply_unfused(self, label: AnyLabel, channels: Channels, name: str | None) -> AnyLabel:
+        if not name:
+            name = containers.file_name(label)  # now, as a plain function may drop it
+        return run_stages(self.stages, label, channels, name)
 
     def parts(self, dtype: DType, shape: Shape) -> Sequence[Plan]:
-        """The plan of each step, for a chain that runs in one pass."""
-        (fused,) = self.stages
-        (one,) = fused.passes(dtype, shape, None)
-        return [part.plan for part in one.parts]
+        """The plan of each step for a label of this ``dtype`` and ``shape``. The chain must run in one pass.
 
-    def __reduce__(self) -> tuple[Any, ...]:
+        :meta private:
+        """
+        assert self._fused is not None
+        (only_pass,) = self._fused.passes(dtype, shape, None)
+        return [part.plan for part in only_pass.parts]
+
+    def __reduce__(self) -> tuple[object, ...]:
         return Compose, (self.steps,)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Compose) and self.steps == other.steps
 
     def __hash__(self) -> int:
-        return hash(len(self.steps))
+        return hash(len(self.steps))  # a plain callable may have no hash
 
     def __repr__(self) -> str:
         return f"Compose({list(self.steps)!r})"
 
 
-def as_chain(transform: Any) -> Compose:
-    """A transform, a function or a list of them, as adapters accept."""
+def as_chain(transform: Step | Sequence[Step]) -> Compose:
+    """Make a chain of what the adapters accept: a chain, a transform, a function or a list of them."""
     if isinstance(transform, Compose):
         return transform
-    return Compose(transform if isinstance(transform, list | tuple) else [transform])
+    if isinstance(transform, list | tuple):
+        return Compose(transform)
+    return Compose([transform])  # type: ignore[list-item]  # Compose refuses any other kind of sequence
+
+
+def _flattened(steps: Iterable[Step]) -> tuple[Step, ...]:
+    flat: list[Step] = []
+    for step in steps:
+        is_transform_class = isinstance(step, type) and issubclass(step, LabelCallable)
+        if is_transform_class or not callable(step):
+            raise TypeError(f"each step must be a transform or a function, not {step!r}")
+        if isinstance(step, Compose):
+            flat.extend(step.steps)
+        else:
+            flat.append(step)
+    return tuple(flat)
+
+
+def _stages(steps: Sequence[Step]) -> list[Stage]:
+    """Fuse each run of neighbouring transforms, and leave the plain functions between them."""
+    numbered = [(step, f"step {place} of {len(steps)}: ") for place, step in enumerate(steps, start=1)]
+    stages: list[Stage] = []
+    for are_transforms, run in itertools.groupby(numbered, key=lambda pair: isinstance(pair[0], LabelTransform)):
+        members, numbers = zip(*run, strict=True)
+        if are_transforms:
+            stages.append(Fused(members, numbers, recover))
+        else:
+            stages.extend(members)
+    return stages

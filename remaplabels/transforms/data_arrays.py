@@ -5,16 +5,20 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from remaplabels import containers
-from remaplabels.dtypes import Array, is_whole
+from remaplabels.dtypes import Array, DType, is_whole
 from remaplabels.engine import masked
 from remaplabels.engine.axes import RGB, Channels
 from remaplabels.engine.dask_arrays import run_lazily
 from remaplabels.engine.passes import Fused, Part, Pass
+
+# Neither library need be installed, so their classes cannot be named.
+DataArray: TypeAlias = Any
+Pixels: TypeAlias = Any  # a NumPy or a Dask array
 
 CHANNEL_DIMS = {"band", "bands", "channel", "channels", "c", "rgb", "rgba"}
 SPACE_AND_TIME_DIMS = {"x", "y", "z", "t", "time", "year", "depth", "lat", "lon", "latitude", "longitude"}
@@ -22,30 +26,44 @@ NO_DATA_KEYS = "_FillValue", "missing_value", "fill_value", "nodata"  # in the o
 STORAGE_KEYS = "dtype", "rasterio_dtype", "scale_factor", "add_offset", "_Unsigned", "source", *NO_DATA_KEYS
 
 
-def run_on_data_array(fused: Fused, label: Any, channels: Channels, name: str | None) -> Any:
+def run_on_data_array(fused: Fused, label: DataArray, channels: Channels, name: str | None) -> DataArray:
     channels = _channels_by_name(label.dims) or channels
     name = name or label.encoding.get("source")
-    data = label.data
-    is_lazy = containers.is_a(data, "dask.array", "Array")
-    if not is_lazy:
-        data = np.asarray(data)
-    passes = fused.passes(data.dtype, data.shape, channels, name)
-    parts = [part for one in passes for part in one.parts]
+    pixels = label.data
+    if not _is_lazy(pixels):
+        pixels = np.asarray(pixels)
+    passes = fused.passes(pixels.dtype, pixels.shape, channels, name)
+    parts: list[Part] = []
+    for each_pass in passes:
+        parts.extend(each_pass.parts)
 
-    marker = _no_data(label)
+    marker = _no_data_marker(label)
     if marker is None or _is_a_label(marker, parts):
-        result = run_lazily(fused, data, channels, name) if is_lazy else fused.run(data, channels, name)
-        return _like(label, result, passes, _followed(marker, parts))
-
-    if is_lazy:
-        hidden = data.map_blocks(_masked_at, marker, meta=_masked_at(data._meta, marker))
-        lazy = run_lazily(fused, hidden, channels, name)
-        result = lazy.map_blocks(np.ma.filled, meta=np.empty((0,) * lazy.ndim, lazy.dtype))
+        result = _run(fused, pixels, channels, name)
+        new_marker = _marker_after_lookups(marker, parts)
     else:
-        result = masked.run_masked(fused, _masked_at(data, marker), channels, name).filled()
-    fill = masked.fill_after(marker, parts)
-    zeros_are_values = fill == 0 and (result.dtype.kind == "b" or any(part.plan.split for part in parts))
-    return _like(label, result, passes, None if zeros_are_values else fill)
+        result = _run_around(marker, fused, pixels, channels, name)
+        new_marker = _marker_after_masking(marker, parts, result.dtype)
+    return _rewrapped(result, label, passes, new_marker)
+
+
+def _is_lazy(pixels: Pixels) -> bool:
+    return containers.is_a(pixels, "dask.array", "Array")
+
+
+def _run(fused: Fused, pixels: Pixels, channels: Channels, name: str | None) -> Pixels:
+    if _is_lazy(pixels):
+        return run_lazily(fused, pixels, channels, name)
+    return fused.run(pixels, channels, name)
+
+
+def _run_around(marker: float, fused: Fused, pixels: Pixels, channels: Channels, name: str | None) -> Pixels:
+    """Mask the pixels that hold ``marker``, run the steps, and fill those pixels in again."""
+    if not _is_lazy(pixels):
+        return masked.run_masked(fused, _masked_at(pixels, marker), channels, name).filled()
+    hidden = pixels.map_blocks(_masked_at, marker, meta=_masked_at(pixels._meta, marker))
+    result = run_lazily(fused, hidden, channels, name)
+    return result.map_blocks(np.ma.filled, meta=np.empty((0,) * result.ndim, result.dtype))
 
 
 def _channels_by_name(dims: Sequence[Hashable]) -> Channels:
@@ -54,10 +72,12 @@ def _channels_by_name(dims: Sequence[Hashable]) -> Channels:
         return "none"
     if names[0] in CHANNEL_DIMS:
         return "bands"
-    return "last" if names[-1] in CHANNEL_DIMS else None
+    if names[-1] in CHANNEL_DIMS:
+        return "last"
+    return None
 
 
-def _no_data(label: Any) -> float | None:
+def _no_data_marker(label: DataArray) -> float | None:
     """The value that marks missing pixels. Where xarray has decoded the file's own, that is NaN."""
     if label.dtype.kind == "f" and any(label.encoding.get(key) is not None for key in NO_DATA_KEYS):
         return math.nan
@@ -84,8 +104,8 @@ def _is_a_label(marker: float, parts: Sequence[Part]) -> bool:
     return True
 
 
-def _followed(marker: float | None, parts: Sequence[Part]) -> float | None:
-    """What such a value becomes, or None if that is a class, which must not be tagged as no-data."""
+def _marker_after_lookups(marker: float | None, parts: Sequence[Part]) -> float | None:
+    """What a marker that is also a label becomes, or None if that is a class, which must not be tagged as no-data."""
     for part in parts:
         if marker is None or part.plan.split:
             return None
@@ -95,41 +115,58 @@ def _followed(marker: float | None, parts: Sequence[Part]) -> float | None:
     return marker
 
 
-def _masked_at(data: Array, marker: float) -> masked.Masked:
-    missing = np.isnan(data) if math.isnan(marker) else data == data.dtype.type(marker)
-    return np.ma.MaskedArray(data, missing, fill_value=marker)
+def _marker_after_masking(marker: float, parts: Sequence[Part], dtype: DType) -> float | None:
+    """What the masked pixels are filled with, or None if that is a 0 which other pixels hold as a value."""
+    fill = masked.fill_after(marker, parts)
+    if fill == 0 and (dtype.kind == "b" or any(part.plan.split for part in parts)):
+        return None
+    return fill
 
 
-def _like(label: Any, result: Any, passes: Sequence[Pass], marker: float | None) -> Any:
-    dims = _dims_after(label.dims, passes)
-    kept = {dim for dim in dims if dim is not None}
-    coords = {key: coord for key, coord in label.coords.items() if kept.issuperset(coord.dims)}
+def _masked_at(pixels: Array, marker: float) -> masked.Masked:
+    if math.isnan(marker):
+        missing = np.isnan(pixels)
+    else:
+        missing = pixels == pixels.dtype.type(marker)
+    return np.ma.MaskedArray(pixels, missing, fill_value=marker)
 
-    attrs = {key: value for key, value in label.attrs.items() if key not in (*NO_DATA_KEYS, "nodatavals")}
+
+def _rewrapped(result: Pixels, like: DataArray, passes: Sequence[Pass], marker: float | None) -> DataArray:
+    """The result with those of the input's coordinates, attributes and encoding that are still true of it."""
+    dims = _dims_after(like.dims, passes)
+    kept_dims = {dim for dim in dims if dim is not None}
+    coords = {key: coord for key, coord in like.coords.items() if kept_dims.issuperset(coord.dims)}
+
+    attrs = {key: value for key, value in like.attrs.items() if key not in (*NO_DATA_KEYS, "nodatavals")}
     if marker is not None:
-        keys = [key for key in NO_DATA_KEYS if key in label.attrs] or ["_FillValue"]
+        keys = [key for key in NO_DATA_KEYS if key in like.attrs] or ["_FillValue"]
         attrs |= dict.fromkeys(keys, result.dtype.type(marker))
-    encoding = {key: value for key, value in label.encoding.items() if key not in STORAGE_KEYS}
-    if tuple(dims) != label.dims:
+    encoding = {key: value for key, value in like.encoding.items() if key not in STORAGE_KEYS}
+    if tuple(dims) != like.dims:
         encoding = {key: value for key, value in encoding.items() if key == "grid_mapping"}
         if isinstance(attrs.get("long_name"), list | tuple):  # a name for each band that it had
             del attrs["long_name"]
 
-    named = _with_new_names(dims, taken={*kept, *coords})
-    wrapped = sys.modules["xarray"].DataArray(result, coords=coords, dims=named, attrs=attrs)
-    wrapped.name = label.name  # or it would be that of a Dask array
+    named_dims = _with_new_names(dims, taken={*kept_dims, *coords})
+    wrapped = sys.modules["xarray"].DataArray(result, coords=coords, dims=named_dims, attrs=attrs)
+    wrapped.name = like.name  # or it would be that of a Dask array
     wrapped.encoding = encoding
     return wrapped
 
 
 def _dims_after(dims: Sequence[Hashable], passes: Sequence[Pass]) -> Sequence[Hashable]:
-    """With None for each new axis."""
-    for one in passes:
-        dims = [dims[axis] if axis >= 0 else None for axis in one.plan.axes]
+    """The name of each axis of the result, or None for an axis that is new."""
+    for each_pass in passes:
+        name_of_axis = dict(enumerate(dims))
+        dims = [name_of_axis.get(axis) for axis in each_pass.plan.axes]  # a plan gives a new axis a negative number
     return dims
 
 
 def _with_new_names(dims: Sequence[Hashable], taken: set[Hashable]) -> list[Hashable]:
     offered = ["band", "channel", *(f"channel_{number}" for number in range(len(dims) + len(taken)))]
     free = (name for name in offered if name not in taken)
-    return [next(free) if dim is None else dim for dim in dims]
+    named = list(dims)
+    for axis, dim in enumerate(dims):
+        if dim is None:
+            named[axis] = next(free)
+    return named

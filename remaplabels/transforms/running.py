@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import numpy as np
 
 from remaplabels import containers
+from remaplabels.containers import AnyLabel
 from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.passes import Fused, Pass
-from remaplabels.errors import LabelError, placed
-from remaplabels.transforms.no_data import run_around_no_data
+from remaplabels.transforms.files import reads_colors, run_on_file
 from remaplabels.transforms.tensors import run_on_tensor
 
-if TYPE_CHECKING:
-    pass
+Step: TypeAlias = Callable[[AnyLabel], object]  # a transform, a chain or a plain function
+Stage: TypeAlias = Fused | Step  # neighbouring transforms that run as one, or a plain function
 
 
 def recover(rejecting: Pass, array: Array, name: str | None, origin: Shape | None) -> Array:
-    """What explains a fault is imported only once there is one."""
+    """Deal with an array that a pass rejected. The code that explains a fault is imported only once there is one."""
     from remaplabels.explain import rejections
 
     return rejections.recover(rejecting, array, name, origin)
 
 
-def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) -> Any:
+def run_stages(stages: Iterable[Stage], label: AnyLabel, channels: Channels, name: str | None) -> AnyLabel:
+    for stage in stages:
+        if isinstance(stage, Fused):
+            label = run_fused(stage, label, channels, name)
+        else:
+            label = stage(label)
+    return label
+
+
+def run_fused(fused: Fused, label: AnyLabel, channels: Channels, name: str | None) -> AnyLabel:
     if containers.is_compiling():
         from remaplabels.transforms.compiled import outside_graph, run_in_graph
 
@@ -36,13 +46,19 @@ def run_fused(fused: Fused, label: Any, channels: Channels, name: str | None) ->
         return fused.run(label, channels, name)
     if containers.is_plain_tensor(label):
         return run_on_tensor(fused, label, channels, name)
-    return _run_in_container(fused, label, channels, name or containers.file_name(label))
+    if not name:
+        name = containers.file_name(label)
+    return _run_in_container(fused, label, channels, name)
 
 
-def _run_in_container(fused: Fused, label: Any, channels: Channels, name: str | None) -> Any:
+def _run_in_container(fused: Fused, label: AnyLabel, channels: Channels, name: str | None) -> AnyLabel:
     """Each rarer container has a module of its own, which is imported when one is first seen."""
     if containers.is_meta_tensor(label):
-        return run_on_tensor(fused, label, "batch" if label.is_batch else channels or "first", name)
+        if label.is_batch:
+            channels = "batch"
+        elif channels is None:
+            channels = "first"
+        return run_on_tensor(fused, label, channels, name)
     if containers.is_tensor(label):
         return run_on_tensor(fused, label, channels, name)
     if containers.is_masked(label):
@@ -57,43 +73,9 @@ def _run_in_container(fused: Fused, label: Any, channels: Channels, name: str | 
         from remaplabels.transforms.data_arrays import run_on_data_array
 
         return run_on_data_array(fused, label, channels, name)
+    if containers.is_label_file(label):
+        return run_on_file(fused, label, channels, name)
 
-    if containers.is_a(label, "remaplabels.formats.labelfile", "LabelFile"):
-        check_names(fused, label, name)
     by_color = reads_colors(fused, containers.palette_of(label), name)
-    if containers.marks_no_data(label):
-        return _run_on_marked_file(fused, label, by_color, channels, name)
-    return containers.rewrap(fused.run(containers.unwrap(label, colors=by_color), channels, name), label)
-
-
-def _run_on_marked_file(fused: Fused, file: Any, by_color: bool, channels: Channels, name: str | None) -> Array:
-    filled, missing, found = file.without_no_data(fused.steps[0].no_data_rule(), by_color)
-    if found is None:
-        return fused.run(containers.unwrap(file, colors=by_color), channels, name)
-    if all(step.only_relabels for step in fused.steps) and file.validity is not None and not file.channels:
-        from remaplabels.engine.masked import run_masked
-
-        return run_masked(fused, np.ma.MaskedArray(file.array, missing), channels, name)
-    return run_around_no_data(fused, filled, missing, found, channels, name)
-
-
-def reads_colors(fused: Fused, palette: Array | None, name: str | None) -> bool:
-    """Whether the first step is to be given a palette's colours in place of its indices."""
-    if palette is None:
-        return False
-    first = fused.steps[0]
-    try:
-        return first.wants_colors(palette)
-    except LabelError as error:
-        raise placed(error, name, f"{fused.numbers[0]}{first!r}") from None
-
-
-def check_names(fused: Fused, file: Any, name: str | None) -> None:
-    """Show a file's names to each step that is given its stored values."""
-    for step, number in zip(fused.steps, fused.numbers, strict=True):
-        try:
-            step.check_names(file)
-        except LabelError as error:
-            raise placed(error, name, f"{number}{step!r}") from None
-        if not step.keeps_values:
-            return
+    pixels = containers.unwrap(label, colors=by_color)
+    return containers.rewrap(fused.run(pixels, channels, name), like=label)

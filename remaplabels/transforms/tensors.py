@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,24 +13,28 @@ from remaplabels.engine.axes import Channels
 from remaplabels.engine.passes import Fused
 from remaplabels.errors import LabelDtypeError, placed
 
+if TYPE_CHECKING:
+    import torch
 
-def run_on_tensor(fused: Fused, tensor: Any, channels: Channels, name: str | None) -> Any:
+
+def run_on_tensor(fused: Fused, tensor: torch.Tensor, channels: Channels, name: str | None) -> torch.Tensor:
     torch = sys.modules["torch"]
-    array = containers.unwrap_tensor(tensor)
+    pixels = containers.unwrap_tensor(tensor)
     with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
         if tensor.dtype == torch.bfloat16:
-            _refuse_rounded(fused, torch.as_tensor(array), channels, name)
-    if type(array) is np.ndarray:
-        return containers.rewrap_tensor(fused.run(array, channels, name), tensor)
+            _refuse_rounded(fused, torch.as_tensor(pixels), channels, name)
+    if type(pixels) is np.ndarray:
+        return containers.rewrap_tensor(fused.run(pixels, channels, name), tensor)
     from remaplabels.engine.gpu.runner import run_on_device
 
-    return containers.rewrap_tensor(run_on_device(fused, array, channels, name), tensor)
+    return containers.rewrap_tensor(run_on_device(fused, pixels, channels, name), tensor)
 
 
-def _refuse_rounded(fused: Fused, values: Any, channels: Channels, name: str | None) -> None:
-    """NumPy has no bfloat16, so a plan sees float32 and would trust numbers that bfloat16 has rounded."""
-    first = fused.passes(FLOAT32, tuple(values.shape), channels, name)[0]
-    if first.plan.threshold is not None or values.is_meta:
+def _refuse_rounded(fused: Fused, values: torch.Tensor, channels: Channels, name: str | None) -> None:
+    """Raise for values so large that bfloat16 may have rounded them. A plan sees float32, and would trust them."""
+    first_pass = fused.passes(FLOAT32, tuple(values.shape), channels, name)[0]
+    are_scores = first_pass.plan.threshold is not None
+    if are_scores or values.is_meta:  # a tensor on the meta device has no values
         return
     rounded = (values.abs() >= BFLOAT16_LIMIT) & values.isfinite()
     if not rounded.any():
@@ -44,4 +48,4 @@ def _refuse_rounded(fused: Fused, values: Any, channels: Channels, name: str | N
     cause = causes.Rounded("bfloat16", BFLOAT16_LIMIT)
     headline = f"value {int(values[position])} {cause.verdict} ({count}, first at {position})"
     error = LabelDtypeError(f"{headline}\n{cause.advice(options.IN_A_TRANSFORM)}")
-    raise placed(error, name, first.parts[0].caption)
+    raise placed(error, name, first_pass.parts[0].caption)
