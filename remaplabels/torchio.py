@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import TypeVar
 
 import nibabel
 import numpy as np
@@ -11,10 +11,16 @@ import SimpleITK as sitk
 import torchio
 
 from remaplabels import containers, samples
+from remaplabels.containers import AnyLabel
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelShapeError
+from remaplabels.samples import AnySample, Fields
 from remaplabels.transforms.compose import as_chain
-from remaplabels.transforms.keyed import Step
+from remaplabels.transforms.running import Step
+
+__all__ = ["LabelMapTransform"]
+
+Data = TypeVar("Data")
 
 SPATIAL_AXES = 3  # of every TorchIO image, after its channels
 LONE_IMAGE = "default_image_name"  # its key in the subject that TorchIO makes of it
@@ -26,45 +32,119 @@ class LabelMapTransform(torchio.Transform):
     A lone array, tensor, ``LabelMap``, SimpleITK image or nibabel image is taken as a label. In a dict, the labels are
     those that ``include`` names or, if it is given, ``label_keys``.
 
+    >>> import torch
+    >>> import torchio as tio
+    >>> import remaplabels as rl
+    >>> values = torch.tensor([[[[0, 4]]]])
+    >>> subject = tio.Subject(scan=tio.ScalarImage(tensor=values), seg=tio.LabelMap(tensor=values))
+    >>> changed = LabelMapTransform(rl.RemapLabels({4: 3}))(subject)
+    >>> changed.seg.data.tolist(), changed.scan.data.tolist()
+    ([[[[0, 3]]]], [[[[0, 4]]]])
+
+    The arguments from ``p`` on are those of every TorchIO transform.
+
     Args:
         transform: A transform, a chain or a list of steps, which is given each label with its channels first.
         allow_missing_keys: Whether a sample may lack what ``include`` or ``exclude`` names, or have no label at all.
-        kwargs: The arguments of every TorchIO transform, such as ``include`` and ``exclude``.
+        p: The chance that the step runs on a subject.
+        copy: Whether to work on a copy of a subject.
+        include: The names of the only labels to transform.
+        exclude: The names of labels to leave as they are.
+        keys: TorchIO's deprecated name for ``include``.
+        keep: For each image of a subject that is also to be kept as it was, the name to keep it under.
+        parse_input: Whether TorchIO checks and wraps its input. Its own ``Compose`` turns that off.
+        label_keys: The keys of a dict that hold labels.
+
+    Raises:
+        TypeError: If a step cannot be called.
+        ValueError: If both ``include`` and ``exclude`` are given.
     """
 
-    def __init__(self, transform: Step | Sequence[Step], *, allow_missing_keys: bool = False, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(
+        self,
+        transform: Step | Sequence[Step],
+        *,
+        allow_missing_keys: bool = False,
+        p: float = 1,
+        copy: bool = True,
+        include: Sequence[str] | None = None,
+        exclude: Sequence[str] | None = None,
+        keys: Sequence[str] | None = None,
+        keep: dict[str, str] | None = None,
+        parse_input: bool = True,
+        label_keys: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__(
+            p=p,
+            copy=copy,
+            include=include,
+            exclude=exclude,
+            keys=keys,
+            keep=keep,
+            parse_input=parse_input,
+            label_keys=label_keys,
+        )
         self.transform = as_chain(transform)
         self.allow_missing_keys = allow_missing_keys
         self.args_names = ["transform", "allow_missing_keys"]
 
-    def __call__(self, data: Any) -> Any:
-        if isinstance(data, torchio.Subject):
-            return super().__call__(data)
-        if isinstance(data, dict) and not isinstance(data, torchio.Image):
-            return self._on_dict(data)
-        return self._on_label(data, None)
+    def __call__(self, data: Data) -> Data:
+        """Transform the labels of a subject or a dict, or a lone label.
 
-    def apply_transform(self, subject: Any) -> Any:
+        Args:
+            data: A ``Subject``, a dict, a ``LabelMap``, a SimpleITK or nibabel image, or an array or a tensor with
+                its channels first.
+
+        Returns:
+            The same type, with the new labels on the same grid.
+
+        Raises:
+            LabelError: If the chain rejects a label.
+            KeyError: If the sample lacks a name in ``include``, ``exclude`` or ``label_keys``.
+            TypeError: If nothing is chosen as a label, or what is chosen is a ``ScalarImage``.
+        """
+        result: Data
+        if isinstance(data, torchio.Subject):
+            result = super().__call__(data)
+        elif isinstance(data, dict) and not isinstance(data, torchio.Image):
+            result = self._on_dict(data)
+        else:
+            result = self._on_label(data, None)
+        return result
+
+    def apply_transform(self, subject: torchio.Subject) -> torchio.Subject:
+        """TorchIO's hook, which changes the subject that it is given.
+
+        :meta private:
+        """
         images = subject.get_images_dict(intensity_only=False)
         if list(images) == [LONE_IMAGE]:
             keys = [LONE_IMAGE]
         else:
-            keys = self._chosen(images, [key for key in images if isinstance(images[key], torchio.LabelMap)])
+            keys = self._chosen(images, _label_maps(images))
         for key in keys:
             image = images[key]
             if not isinstance(image, torchio.LabelMap):
-                which = "this image" if key == LONE_IMAGE else repr(key)
+                which = repr(key)
+                if key == LONE_IMAGE:
+                    which = "this image"
                 raise TypeError(f"{which} is not marked as a label: load it as a torchio.LabelMap")
-            image.set_data(self._on_array(image.data, image.path and str(image.path)))
+            name = None
+            if image.path:
+                name = str(image.path)
+            image.set_data(self._on_array(image.data, name))
         return subject
 
     def _chosen(self, present: Collection[str], marked: Sequence[str]) -> list[str]:
         """The keys to transform. ``marked`` are those that are known to be labels."""
+        wanted = self.include
+        excluded = self.exclude or ()
         if not self.allow_missing_keys:
-            samples.require_keys([*(self.include or ()), *(self.exclude or ())], present)
-        wanted = marked if self.include is None else self.include
-        keys = [key for key in present if key in wanted and key not in (self.exclude or ())]
+            samples.require_keys(wanted or (), present)
+            samples.require_keys(excluded, present)
+        if wanted is None:
+            wanted = marked
+        keys = [key for key in present if key in wanted and key not in excluded]
         if not keys and not self.allow_missing_keys:
             raise TypeError(
                 f"none of {list(present)} is chosen as a label. Load it as a torchio.LabelMap or, in a dict, name it "
@@ -72,9 +152,9 @@ class LabelMapTransform(torchio.Transform):
             )
         return keys
 
-    def _on_dict(self, sample: dict[str, Any]) -> Any:
+    def _on_dict(self, sample: Fields) -> AnySample:
         """TorchIO's own parser would take each entry for a scan, and give tensors for arrays."""
-        marked = self.label_keys or [key for key in sample if isinstance(sample[key], torchio.LabelMap)]
+        marked = self.label_keys or _label_maps(sample)
         if self.label_keys and not self.allow_missing_keys:
             samples.require_keys(self.label_keys, sample)
         keys = self._chosen(sample, marked)
@@ -87,7 +167,7 @@ class LabelMapTransform(torchio.Transform):
             changed[key] = self._on_label(sample[key], f"sample[{key!r}]")
         return changed
 
-    def _on_label(self, label: Any, name: str | None) -> Any:
+    def _on_label(self, label: AnyLabel, name: str | None) -> AnyLabel:
         if isinstance(label, torchio.Image):
             return super().__call__(torchio.Subject({LONE_IMAGE: label}))[LONE_IMAGE]
         if isinstance(label, sitk.Image):
@@ -98,15 +178,17 @@ class LabelMapTransform(torchio.Transform):
             raise TypeError(f"{name or 'the input'} is a {type(label).__name__}, not a subject, an image or an array")
         return self._on_array(label, name)
 
-    def _on_array(self, data: Any, name: str | None) -> Any:
-        result = self.transform.apply(data, channels="first", name=name)
-        lost_channels = np.ndim(data) == SPATIAL_AXES + 1 and np.ndim(result) == SPATIAL_AXES
-        return result[None] if lost_channels else result
+    def _on_array(self, label: AnyLabel, name: str | None) -> AnyLabel:
+        result = self.transform.apply(label, channels="first", name=name)
+        lost_channels = np.ndim(label) == SPATIAL_AXES + 1 and np.ndim(result) == SPATIAL_AXES
+        if lost_channels:
+            return result[np.newaxis]
+        return result
 
     def _on_grid(self, channels: Array, name: str | None) -> Array:
         """For an array of channels and then two or three axes of space. The result has its channels last."""
         grid = channels.shape[1:]
-        volume = channels.reshape(*channels.shape, *[1] * (SPATIAL_AXES - len(grid)))
+        volume = channels.reshape(len(channels), *_as_volume(grid))
         result = np.asarray(self._on_array(volume, name))
         if result.shape[1:] != volume.shape[1:]:
             raise LabelShapeError(f"the chain gave shape {result.shape}, which is not channels on the grid {grid}")
@@ -115,17 +197,21 @@ class LabelMapTransform(torchio.Transform):
         return np.moveaxis(result.reshape(len(result), *grid), 0, -1)
 
     def _on_simpleitk(self, image: sitk.Image, name: str | None) -> sitk.Image:
-        count = image.GetNumberOfComponentsPerPixel()
-        result = self._on_grid(sitk.GetArrayFromImage(image).reshape(*image.GetSize()[::-1], count).T, name)
+        # SimpleITK's arrays have the axes of space reversed, and any channels last.
+        channel_count = image.GetNumberOfComponentsPerPixel()
+        stored = sitk.GetArrayFromImage(image).reshape(*image.GetSize()[::-1], channel_count)
+        result = self._on_grid(stored.T, name)
         pixels = np.moveaxis(result.T, 0, -1)
         has_channels = pixels.shape[-1] > 1
-        changed = sitk.GetImageFromArray(pixels if has_channels else pixels[..., 0], isVector=has_channels)
+        if not has_channels:
+            pixels = pixels[..., 0]
+        changed = sitk.GetImageFromArray(pixels, isVector=has_channels)
         changed.CopyInformation(image)
         for key in image.GetMetaDataKeys():
             changed.SetMetaData(key, image.GetMetaData(key))
         return changed
 
-    def _on_nifti(self, image: Any, name: str | None) -> Any:
+    def _on_nifti(self, image: nibabel.Nifti1Pair, name: str | None) -> nibabel.Nifti1Pair:
         stored = np.asanyarray(image.dataobj)  # never through float32, which would round large ids
         grid = stored.shape[:SPATIAL_AXES]
         result = self._on_grid(np.moveaxis(stored.reshape(*grid, -1), -1, 0), name)
@@ -134,7 +220,17 @@ class LabelMapTransform(torchio.Transform):
         elif result.shape[-1] == 1:
             result = result[..., 0]
         else:
-            result = result.reshape(*grid, *[1] * (SPATIAL_AXES - len(grid)), -1)
+            result = result.reshape(*_as_volume(grid), -1)
         changed = type(image)(result, image.affine, image.header, dtype=result.dtype)
         changed.header.set_slope_inter(None, None)
         return changed
+
+
+def _label_maps(sample: Fields) -> list[str]:
+    """The keys of the fields that TorchIO marks as labels."""
+    return [key for key in sample if isinstance(sample[key], torchio.LabelMap)]
+
+
+def _as_volume(grid: tuple[int, ...]) -> tuple[int, ...]:
+    """A shape with three axes of space, of which those that ``grid`` lacks have length 1."""
+    return grid + (1,) * (SPATIAL_AXES - len(grid))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -30,6 +30,7 @@ from remaplabels.formats.views import View
 from remaplabels.monai.dictionary import LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
+from remaplabels.samples import Fields
 from remaplabels.text import printable
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.files import check_names, reads_colors, run_around_no_data
@@ -37,12 +38,21 @@ from remaplabels.transforms.keyed import Chains
 from remaplabels.transforms.running import recover, run_stages
 from remaplabels.transforms.values import CastLabelDtype
 
+OWN_STEP = "in LoadLabeld: "  # what an error says of the last cast, in place of a step's number
+
 
 class LoadLabeld(LabelTransformd):
     """Load a label and run a chain on it, in place of ``LoadImaged(ensure_channel_first=True)`` and the steps after it.
 
     The result has the axes, affine and file name that ``LoadImaged`` gives, so it lines up with an image that MONAI
     loads. Its values never pass through float32, and a palette gives its indices unless the chain reads colours.
+
+    >>> import numpy as np
+    >>> import remaplabels as rl
+    >>> np.save("case_1.npy", np.array([[0, 1], [2, 4]], np.uint8))
+    >>> load = LoadLabeld("label", rl.get_convention("brats2021").to_train())
+    >>> load({"label": "case_1.npy"})["label"].tolist()
+    [[[0, 1], [2, 3]]]
 
     Args:
         keys: The keys whose values are paths. A list of paths is stacked as channels.
@@ -57,7 +67,8 @@ class LoadLabeld(LabelTransformd):
         overlap: With ``by_name``, who gets a pixel that several classes claim, as in ``read_labels``.
 
     Raises:
-        LabelError: When it is called, if a file cannot be read or the chain rejects it. The message names the file.
+        TypeError: If only one of ``by`` and a dict of chains is given.
+        ValueError: If ``overlap`` is none of its choices, or is given without ``by_name``.
     """
 
     def __init__(
@@ -69,26 +80,48 @@ class LoadLabeld(LabelTransformd):
         key: str | None = None,
         by: Hashable | None = None,
         by_name: Table | None = None,
-        overlap: str | Sequence[str] = "error",
+        overlap: Literal["error", "first", "last", "channels"] | Sequence[str] = "error",
     ) -> None:
         self.array_key = key
-        self.by_name = None if by_name is None else as_convention(by_name)
+        self.by_name = None
+        if by_name is not None:
+            self.by_name = as_convention(by_name)
         self.overlap = overlap
         if self.by_name is not None:
             winners(overlap, self.by_name)  # a mistake in it should not wait for a worker
         elif overlap != "error":
             raise ValueError("overlap= is for classes that are found by name: pass by_name= too")
-        super().__init__(keys, [] if transform is None else transform, allow_missing_keys, by=by)
+        if transform is None:
+            transform = []
+        super().__init__(keys, transform, allow_missing_keys, by=by)
 
-    def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+    def __call__(self, data: Fields) -> dict[Hashable, Any]:
+        """Load the labels of one sample.
+
+        Args:
+            data: The sample, with a path or a list of paths under each of ``keys``. It is never changed.
+
+        Returns:
+            A shallow copy with a ``MetaTensor`` in place of each path, with its channels first.
+
+        Raises:
+            KeyError: If the sample lacks one of ``keys``.
+            TypeError: If a key holds something that is not a path.
+            ConventionError: If the sample's field ``by`` is missing, or names no chain.
+            LabelError: If a file cannot be read, or the chain rejects it. The message names the file.
+        """
         sample = dict(data)
         for key in self.key_iterator(sample):
             sample[key] = self._load(_paths(key, sample[key]), self.chain_for(sample))
         return sample
 
     def _load(self, paths: list[str], chain: Compose) -> torch.Tensor:
-        stages = list(chain.stages)
-        fused = stages.pop(0) if stages and isinstance(stages[0], Fused) else None
+        """The chain's first transforms run as the pixels are read, and its other stages on the tensor."""
+        fused = None
+        stages = chain.stages
+        if stages and isinstance(stages[0], Fused):
+            fused = stages[0]
+            stages = stages[1:]
         first, *others = (_ChannelFirstFile(file, fused) for file in self._files(paths))
         if others:
             array = _stacked(first, others)
@@ -100,7 +133,9 @@ class LoadLabeld(LabelTransformd):
 
     def _files(self, paths: list[str]) -> list[LabelFile]:
         if self.by_name is not None:
-            given = paths[0] if len(paths) == 1 else paths  # which may be a folder
+            given: str | list[str] = paths
+            if len(paths) == 1:
+                given = paths[0]  # which may be a folder
             return [read_labels(given, key=self.array_key, by_name=self.by_name, overlap=self.overlap)]
         files = []
         for path in paths:
@@ -113,42 +148,50 @@ class _ChannelFirstFile:
     """A label file, with its axes as MONAI would give them."""
 
     def __init__(self, file: LabelFile, fused: Fused | None) -> None:
-        self.path = path = file.filename
-        with naming_the_file(path):
+        self.path = file.filename
+        with naming_the_file(self.path):
             self.file = as_its_reader_sees(file)
         if fused is None:
             self.view = View(self.file, WITHOUT_CLASSES, by_color=False, as_rgba=False)
         else:
-            check_names(fused, file, path)
+            check_names(fused, file, self.path)
             first = fused.steps[0]
-            by_color = reads_colors(fused, self.file.palette, path)
+            by_color = reads_colors(fused, self.file.palette, self.path)
             self.view = View(self.file, first.no_data_rule(), by_color, as_rgba=first.reads_shape)
         self.presentation = presentation_of(self.file, in_colors=self.view.palette is not None)
         self._axes = self.presentation.channel_first_axes
         self.shape = self._arranged(self.view.shape, new_axis=1)
 
     def whole(self) -> Array:
+        """All its pixels, to be stacked with those of other files."""
         with naming_the_file(self.path):
-            pixels = self.view.whole()[0]
+            pixels, _ = self.view.whole()
             if self.view.no_data is not None:
                 raise LabelFileError("it holds no-data, and so cannot be stacked with other files")
-        return self._view(pixels)
+        return self._channel_first(pixels)
 
     def through(self, fused: Fused) -> Array:
-        """A file that streams goes through the chain a piece at a time, while each is still in cache."""
+        """What the steps make of its pixels."""
         if self.file.streams and not self.view.may_have_no_data:
-            passes = fused.passes(self.view.dtype, self.shape, "first", self.path)
-            strides = self._view(np.empty([2] * len(self.view.shape), order=self.file.memory_order)).strides
-            with naming_the_file(self.path):
-                result = run_in_pieces(passes, self.shape, strides, self._pieces())
+            result = self._through_in_pieces(fused)
             if result is not None:
                 return result
         with naming_the_file(self.path):  # an error counts a fault's pixels in all of the file
             pixels, missing = self.view.whole()
+        pixels = self._channel_first(pixels)
         if self.view.no_data is None:
-            return fused.run(self._view(pixels), "first", self.path)
-        missing = self._view(missing[..., np.newaxis] if self.view.channels else missing)
-        return run_around_no_data(fused, self._view(pixels), missing, self.view.no_data, "first", self.path)
+            return fused.run(pixels, "first", self.path)
+        if self.view.channels:
+            missing = missing[..., np.newaxis]
+        return run_around_no_data(fused, pixels, self._channel_first(missing), self.view.no_data, "first", self.path)
+
+    def _through_in_pieces(self, fused: Fused) -> Array | None:
+        """Run the steps on each piece while it is still in cache. None says that they must see the whole file."""
+        passes = fused.passes(self.view.dtype, self.shape, "first", self.path)
+        miniature = np.empty([2] * len(self.view.shape), order=self.file.memory_order)  # laid out as the file is
+        strides = self._channel_first(miniature).strides
+        with naming_the_file(self.path):
+            return run_in_pieces(passes, self.shape, strides, self._pieces())
 
     def without_pixels(self) -> torch.Tensor:
         """A tensor of one pixel, which MONAI's own steps have given the file's metadata."""
@@ -159,21 +202,26 @@ class _ChannelFirstFile:
     def _pieces(self) -> Iterator[Piece]:
         for start, piece in self.view.pieces():
             with_channels = (*start, 0)[: piece.ndim]
-            yield self._arranged(with_channels, new_axis=0), self._view(piece.astype(self.view.dtype, copy=False))
+            pixels = piece.astype(self.view.dtype, copy=False)
+            yield self._arranged(with_channels, new_axis=0), self._channel_first(pixels)
 
-    def _view(self, array: Array) -> Array:
+    def _channel_first(self, array: Array) -> Array:
         if self._axes is None:
             return array.transpose(self.presentation.axes)[np.newaxis]
         return array.transpose(self._axes)
 
     def _arranged(self, for_each_axis: Sequence[int], new_axis: int) -> tuple[int, ...]:
+        """A shape or a position, ordered as ``_channel_first`` orders axes. An added axis gets ``new_axis``."""
         if self._axes is None:
             return new_axis, *(for_each_axis[axis] for axis in self.presentation.axes)
         return tuple(for_each_axis[axis] for axis in self._axes)
 
 
 def _paths(key: Hashable, given: object) -> list[str]:
-    paths: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    if isinstance(given, list | tuple):
+        paths = list(given)
+    else:
+        paths = [given]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise TypeError(
             f"LoadLabeld takes a path, and {key!r} holds a {type(given).__name__}. "
@@ -184,14 +232,21 @@ def _paths(key: Hashable, given: object) -> list[str]:
 
 def _stacked(first: _ChannelFirstFile, others: list[_ChannelFirstFile]) -> Array:
     for other in others:
-        mine, theirs = (file.presentation.meta.get(MetaKeys.AFFINE, np.eye(4)) for file in (first, other))
-        if other.shape[1:] != first.shape[1:] or mine.shape != theirs.shape or not np.allclose(mine, theirs):
+        if not _on_one_grid(first, other):
             raise LabelFileError(printable(f"{other.path} and {first.path} lie on different grids, and do not stack"))
     files = first, *others
     if len({file.view.dtype for file in files}) == 1:
         return np.concatenate([file.whole() for file in files])
     cast = CastLabelDtype(INT64)  # or NumPy might join them as floats, and round large ids
     return np.concatenate([cast.apply(file.whole(), name=file.path) for file in files])
+
+
+def _on_one_grid(first: _ChannelFirstFile, second: _ChannelFirstFile) -> bool:
+    if first.shape[1:] != second.shape[1:]:
+        return False
+    first_affine = first.presentation.meta.get(MetaKeys.AFFINE, np.eye(4))
+    second_affine = second.presentation.meta.get(MetaKeys.AFFINE, np.eye(4))
+    return first_affine.shape == second_affine.shape and np.allclose(first_affine, second_affine)
 
 
 def _with_dtype(fused: Fused | None, shape: tuple[int, ...], path: str) -> Fused:
@@ -205,5 +260,7 @@ def _with_dtype(fused: Fused | None, shape: tuple[int, ...], path: str) -> Fused
 @functools.lru_cache(maxsize=64)
 def _then_cast(fused: Fused | None, dtype: DType) -> Fused:
     """Kept, so that each file does not build its tables again, and kept here, so that it is never pickled."""
-    steps, numbers = ([], []) if fused is None else (fused.steps, fused.numbers)
-    return Fused([*steps, CastLabelDtype(dtype)], [*numbers, "in LoadLabeld: "], recover)
+    cast = CastLabelDtype(dtype)
+    if fused is None:
+        return Fused([cast], [OWN_STEP], recover)
+    return Fused([*fused.steps, cast], [*fused.numbers, OWN_STEP], recover)

@@ -103,9 +103,12 @@ class LabelCallable:
                         return fused.run(label, host_frames.host_channels(), None)
                     return fused.run(label, None, None)
             if samples.is_label(label):
-                if is_compiling():  # torch.compile cannot trace a look at the caller's frame
-                    return self.apply(label)
-                return self.apply(label, channels=host_frames.host_channels())
+                lone: AnyLabel = label  # a type checker cannot follow is_label
+                channels = None
+                if not is_compiling():  # torch.compile cannot trace a look at the caller's frame
+                    channels = host_frames.host_channels()
+                result: LabelResult = self.apply(lone, channels=channels)
+                return result
             sample = label
         return samples.map_masks(self.apply, sample)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import ClassVar, Literal, cast
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class DecodeLabels(LabelTransform):
     binary: bool = field(default=False, repr=False)
     no_data: int | None = field(default=None, repr=False)
     names: Mapping[int, Sequence[str]] = field(default_factory=dict, repr=False)
-    unmapped: str | int = "error"
+    unmapped: Literal["error", "nearest"] | int = "error"
     channel_axis: int | Literal["none"] | None = None
     order: Literal["rgb", "bgr"] = "rgb"
     alpha: Literal["error", "ignore"] = "error"
@@ -190,8 +190,9 @@ class DecodeLabels(LabelTransform):
         return axes.grey_axis(plan.source_shape, plan.channels, self.channel_axis, single=self.stored == "grey")
 
     def _from_colors(self, plan: Plan, axis: int | None, rule: Rule) -> Plan:
-        unknown = cast('Literal["error", "nearest"] | int', self.unmapped)  # as check_arguments left it
-        reading = RGBToClassIndex(self.colors, unknown=unknown, channel_axis=axis, order=self.order, alpha=self.alpha)
+        reading = RGBToClassIndex(
+            self.colors, unknown=self.unmapped, channel_axis=axis, order=self.order, alpha=self.alpha
+        )
         plan = reading.extend(plan)
         plan = replace(plan, rule=replace(rule, colors=plan.rule.colors))
         if self.bits is None:

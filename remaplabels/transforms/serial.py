@@ -104,7 +104,7 @@ def to_data(chain: Compose) -> dict[str, object]:
 def _step_to_data(step: Any) -> object:
     name = type(step).__name__
     if TRANSFORMS.get(name) is type(step):
-        arguments = copy.deepcopy(step.__getstate__())
+        arguments: dict[str, Any] = copy.deepcopy(step.__getstate__())
         if "regions" in arguments:  # a list, as YAML sorts keys and would reorder the channels
             arguments["regions"] = [list(pair) for pair in arguments["regions"].items()]
     elif _registered.get(name) is type(step):

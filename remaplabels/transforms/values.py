@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Literal, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, cast
 
 from remaplabels.dtypes import UINT8, as_dtype, bounds, smallest, widened
 from remaplabels.engine.plan import Plan, Rule
@@ -17,6 +17,9 @@ from remaplabels.transforms.base import LabelTransform
 if TYPE_CHECKING:
     import torch
     from numpy.typing import DTypeLike
+
+# Keys are whole numbers of any type, or strings of digits. A union would match no dict, as key types are invariant.
+ValueMapping: TypeAlias = Mapping[Any, int]
 
 ABOVE_ALL_LABELS = HIGHEST_LABEL + 1  # the end of a table's range that is to have no upper limit
 
@@ -52,7 +55,7 @@ class RemapLabels(LabelTransform):
         LabelFractionError: In a call, if a float is not a whole number.
     """
 
-    mapping: Mapping[int, int] | Mapping[str, int]
+    mapping: ValueMapping
     _: KW_ONLY
     unmapped: Literal["keep", "error"] | int = "keep"
     only_relabels: ClassVar[bool] = True
