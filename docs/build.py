@@ -12,8 +12,8 @@ DOCS = Path(__file__).parent
 INTRO = """# Datasets
 
 This page is generated from the registry by `python docs/build.py`. `remaplabels show NAME` gives a convention's labels
-and sources, and [Load a dataset's labels](conventions.md) says how to use one or add your own. File patterns are the usual names,
-and `--pattern` replaces them.
+and sources, and [Load a dataset's labels](conventions.md) says how to use one or add your own.
+File patterns are the usual names, and `--pattern` replaces them.
 
 | Name | Dataset | Classes | Other class orders | Pitfalls |
 |---|---|---|---|---|

@@ -22,12 +22,19 @@ class NoDataRule(NamedTuple):
     result: int | None
     # The stand-in for a label in colour. By default it is the grey with ``stand_in`` in each channel.
     stand_in_color: tuple[int, int, int] | None = None
+    # Whether 1 and 255 are both declared as the foreground. A file that holds 1 and tags 255 then means the tag.
+    binary: bool = False
 
 
+@dataclass(frozen=True)
 class _EveryLabel:
     """Contains every whole number and every colour, but not NaN."""
 
+    but: int | None = None  # a value that is left out, as is the grey that has it in each channel
+
     def __contains__(self, pixel: object) -> bool:
+        if pixel in (self.but, (self.but, self.but, self.but)):
+            return False
         return isinstance(pixel, int | tuple)
 
 
@@ -51,6 +58,16 @@ class _Indices:
 def rule_for_indices(num_classes: int, ignore: int | None) -> NoDataRule:
     """The rule for a label of class indices: no-data is ignored, or is an error if there is no ignore index."""
     return NoDataRule(declared=_Indices(num_classes, ignore), stand_in=0, result=ignore)
+
+
+def rule_for_mapping(ignore: int | None) -> NoDataRule:
+    """The rule for a plain mapping: a file's no-data value is mapped like any other, unless it is the ignore value."""
+    return NoDataRule(declared=_EveryLabel(but=ignore), stand_in=0, result=ignore)
+
+
+def rule_for_threshold(ignore: int | None) -> NoDataRule:
+    """The rule for a threshold, which would make a class of any value. Only a 0 that is tagged stays the background."""
+    return NoDataRule(declared={0}, stand_in=0, result=ignore)
 
 
 class NoDataFound(NamedTuple):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+PACKAGE_OF_EXTRA = {"dask": "distributed", "geo": "rasterio", "hdf5": "h5py", "html": "scikit-image", "nrrd": "pynrrd"}
+
 
 def printable(text: object) -> str:
     r"""Spell out control characters, so that the name of a file or a class cannot drive a terminal.
@@ -54,5 +56,5 @@ def listed(items: Sequence[object], most: int = 8, total: int | None = None) -> 
 
 
 def install_hint(extra: str) -> str:
-    """How to install one of the package's optional groups of dependencies."""
-    return f'run  pip install ".[{extra}]"  in the remaplabels checkout'
+    """How to install one of the package's optional groups of dependencies, with or without a checkout."""
+    return f'run  pip install {PACKAGE_OF_EXTRA[extra]}  or, in the remaplabels checkout,  pip install ".[{extra}]"'

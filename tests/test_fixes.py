@@ -114,9 +114,8 @@ def test_mixed_damage_gets_at_most_one_fix_and_it_is_true(seed):
         assert_the_fix_is_true(fix, truth, damaged)
 
 
-@pytest.mark.parametrize(
-    ("kind", "share"), [(kind, "all") for kind in MENDABLE] + [(kind, "some") for kind in MENDABLE if kind != "jpeg"]
-)
+@pytest.mark.parametrize("share", ["all", "some"])
+@pytest.mark.parametrize("kind", MENDABLE)
 def test_each_common_fault_gets_a_fix(kind, share):
     damage = MENDABLE[kind]
     tried = 0

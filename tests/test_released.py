@@ -1,6 +1,7 @@
 """What a release wrote still opens, and what its manual showed still runs.
 
-``released`` has a folder for each release: files that it wrote, their results, and its manual's examples. They are never edited.
+``released`` has a folder for each release: files that it wrote, their results, and its manual's examples.
+They are never edited.
 """
 
 import json

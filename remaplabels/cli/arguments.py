@@ -51,6 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="Show this convention. Give a name from 'remaplabels list', or your own table of labels.",
     )
     add_command("demo", "See bad labels caught, explained and fixed, on generated samples.")
+    add_command("samples", "Write the generated files that the manual's examples read into the current folder.")
     return parser
 
 
@@ -148,6 +149,11 @@ def _add_mending_arguments(convert: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--threshold", type=float, metavar="T", help="Turn values of T or more into 1, and all others into 0."
+    )
+    group.add_argument(
+        "--denoise",
+        action="store_true",
+        help="Turn the greys of each black and white mask that has grey edges into 0 or 255, before any --map.",
     )
     group.add_argument(
         "--alpha",

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name may have letters that the terminal's encoding lacks.
-    commands = {"check": _check, "convert": _convert, "list": _list, "show": _show, "demo": _demo}
+    commands = {"check": _check, "convert": _convert, "list": _list, "show": _show, "demo": _demo, "samples": _samples}
     try:
         return commands[arguments.command](arguments)
     except BrokenPipeError:  # The reader has left, as head does. Python must not flush to the pipe as it exits.
@@ -101,6 +101,7 @@ def _convert(arguments: argparse.Namespace) -> int:
             unmapped=arguments.unmapped,
             tolerance=arguments.tolerance,
             threshold=arguments.threshold,
+            denoise=arguments.denoise,
             alpha=arguments.alpha,
             order=arguments.order,
             ignore_index=arguments.ignore_index,
@@ -142,6 +143,13 @@ def _demo(arguments: argparse.Namespace) -> int:
     from remaplabels.cli.demo import demo
 
     demo(main)
+    return ALL_IS_WELL
+
+
+def _samples(arguments: argparse.Namespace) -> int:
+    from remaplabels.cli.samples import write_samples
+
+    write_samples()
     return ALL_IS_WELL
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from remaplabels.commands.cases import name_to_pair, own_table, plain_files, take_cases
 from remaplabels.commands.fixable import calls_for_a_fix
 from remaplabels.commands.label_search import select
+from remaplabels.commands.nearby_table import table_hint
 from remaplabels.commands.paths import as_list
 from remaplabels.commands.pool import Pool
 from remaplabels.commands.selection import Selection
@@ -147,6 +148,9 @@ def _report(diagnosis: Sequence[Finding], data: Dataset, selection: Selection, c
     if not data.expected.strict:  # Nothing was expected, so the labels are described.
         description, fitting_legends = describe(data)
         summary += description
+        hint = table_hint(data.name)
+        if hint is not None:
+            summary.append(hint)
         fits = [legend.name for legend in fitting_legends]
         draft = _draft(data, cases)
     return Report(

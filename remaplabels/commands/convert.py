@@ -48,6 +48,7 @@ def convert(
     unmapped: Literal["ignore", "nearest"] | int | None = None,
     tolerance: float | None = None,
     threshold: float | None = None,
+    denoise: bool = False,
     alpha: Literal["error", "ignore"] = "error",
     order: Literal["rgb", "bgr"] = "rgb",
     ignore_index: int | None = None,
@@ -97,6 +98,7 @@ def convert(
         unmapped: Where undeclared values go, as in ``Convention.to_train``.
         tolerance: How far a float may lie from a whole number.
         threshold: Make each pixel 1 if it is at least this, and else 0, before any mapping.
+        denoise: Make each black and white mask that has grey edges pure, before any mapping. The rest stay.
         alpha: Pass ``"ignore"`` to accept masks with transparent pixels.
         order: Pass ``"bgr"`` for colour masks that were saved with red and blue swapped.
         ignore_index: The value that marks ignored pixels, in the sources and in class indices. No-data becomes it.
@@ -126,6 +128,7 @@ def convert(
         unmapped=unmapped,
         tolerance=tolerance,
         threshold=threshold,
+        denoise=denoise,
         alpha=alpha,
         color_order=order,
         ignore_index=ignore_index,

@@ -12,6 +12,7 @@ from remaplabels.commands.paths import extension_of
 from remaplabels.commands.selection import LeftOut, Selection, Why
 from remaplabels.formats import labelme
 from remaplabels.formats.file_types import format_of
+from remaplabels.formats.labelfile import is_same_file
 from remaplabels.inspection.findings import ERROR, Finding
 
 PIXEL_FILES = {".img", ".raw", ".zraw", ".gz"}  # Beside a label's header, these hold its old values.
@@ -67,7 +68,7 @@ def _link(link: str, original: str, src: str, options: WriteOptions) -> Finding 
     folder = os.path.dirname(link)
     if leads_into(folder, src):
         return Finding(link, ERROR, "conflict", "its folder leads back among the sources", "Use a new folder.")
-    if os.path.realpath(link) == os.path.realpath(original):
+    if is_same_file(link, original):
         return None
     if os.path.isfile(link) and os.path.isfile(original) and filecmp.cmp(link, original, shallow=False):
         return None  # It is a sidecar that was written with its label.

@@ -53,7 +53,7 @@ class Remapper:
         name = task.record.name
         try:
             file = open_labels(os.path.join(self.options.here, name), self.options.key, alone=task.neighbours is None)
-            remapped = _remap(file, task.record, self.recipe)
+            remapped = _remap(file, task.record, self.recipe.for_label(task.record))
             outcome = write_output(name, task.destination, remapped.output, self.options, task.neighbours)
         except Exception as error:  # One bad file never ends a run.
             return not_written(name, task.destination, error)

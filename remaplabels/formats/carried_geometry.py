@@ -46,7 +46,7 @@ class Carried(NamedTuple):
         if differences:
             raise LabelFileError(
                 f"the label's own affine is not that of like=: {differences[0]}. Invert the steps that moved it, "
-                "or leave out like= to write it where its own affine says"
+                "as MONAI's Invertd does, or leave out like= to write it where its own affine says"
             )
 
     def _differences_from(self, like: LabelFile) -> list[str]:

@@ -14,6 +14,7 @@ from remaplabels.dtypes import BOOL, UINT8, Array, DType, is_whole, widened
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.census import Census, first_position, matches, take_census
+from remaplabels.explain.levels import WHITE
 from remaplabels.formats.assembly import MemoryOrder, assemble
 from remaplabels.formats.damage import blaming_the_file
 from remaplabels.formats.file_types import PICTURES
@@ -199,13 +200,21 @@ class PixelView:
         value = self.file.nodata
         if self.rule is None or value is None or math.isnan(value):
             return None
-        if is_whole(value) and any(pixel in self.rule.declared for pixel in self._spellings(int(value))):
+        is_declared = is_whole(value) and any(pixel in self.rule.declared for pixel in self._spellings(int(value)))
+        if is_declared and not self._tags_white_beside_ones(self.rule):
             return None
         with np.errstate(all="ignore"):
             stored: np.generic = np.array([value]).astype(self.file.dtype)[0]
         if self.file.dtype.kind == "f" or stored == value:
             return stored
         return None
+
+    def _tags_white_beside_ones(self, rule: NoDataRule) -> bool:
+        """Whether it is a mask of 0 and 1 whose no-data is 255, where white would pass for the foreground."""
+        if not rule.binary or self.file.nodata != WHITE or self.channels:
+            return False
+        census = take_census(self.file.pieces(), channels=False)
+        return set(census.values.tolist()) - {0, WHITE} == {1}
 
     def _spellings(self, value: int) -> list[Pixel]:
         """The pixels by which a rule may declare this stored value."""

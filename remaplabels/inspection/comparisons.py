@@ -13,7 +13,7 @@ from remaplabels.explain import causes
 from remaplabels.explain.appearance import INTERPOLATED_SHARE
 from remaplabels.explain.levels import WHITE
 from remaplabels.inspection.expectation import Expectation
-from remaplabels.inspection.findings import WARNING, Finding
+from remaplabels.inspection.findings import ERROR, WARNING, Finding
 from remaplabels.inspection.name_checks import of_names
 from remaplabels.inspection.record import Record
 from remaplabels.no_data import Pixel
@@ -23,6 +23,7 @@ T = TypeVar("T", bound=Hashable)
 
 TRAIT_NAMES = "dtype", "channel count", "number of axes", "palette"  # a message's words for the fields of Traits
 BLACK_AND_WHITE = (0, WHITE)
+FEWEST_WHITE_MASKS = 3  # fewer may be tiles that hold no foreground and an ignored patch
 
 FEWEST_FOR_A_MEDIAN = 3  # fewer labels have no typical share of steps
 SUSPECT_STEPS = 0.1  # a share of steps up to this is never reported, however clean the other labels are
@@ -54,15 +55,41 @@ def of_black_and_white(records: Sequence[Record], expected: Expectation) -> Iter
     """A mask of 0 and 255 passes where 255 is ignored, though white may be its foreground."""
     if expected.convention is not None and expected.convention.binary:
         return
-    binary = [record for record in records if record.labels == BLACK_AND_WHITE]
+    binary = [record for record in records if record.labels == BLACK_AND_WHITE and not _tags_white(record)]
     if not binary:
         return
-    indexed = [record.labels for record in records if record.labels and set(record.labels) - set(BLACK_AND_WHITE)]
-    if not indexed or any(WHITE in labels for labels in indexed):
+    indexed = [record for record in records if _holds_indices(record)]
+    if not indexed or any(_holds_untagged_white(record) for record in indexed):
         return
-    advice = "If white is its foreground, it must become that class. If it is padding, all is well."
+
+    detail = "it holds only 0 and 255, among masks of indices"
+    drawn = {record.name for record in binary if not record.padded}
+    is_foreground = expected.num_classes == 2 and expected.given_ignore == WHITE and len(drawn) >= FEWEST_WHITE_MASKS
     for record in binary:
-        yield Finding(record.name, WARNING, "unlike", "it holds only 0 and 255, among masks of indices", advice)
+        if is_foreground and record.name in drawn:
+            advice = (
+                "No file has 255 beside class 1, unless as its no-data, so white is the foreground of these masks.\n"
+                "It must become 1, or it is ignored and they teach only background."
+            )
+            yield Finding(record.name, ERROR, "binary255", detail, advice, remedy=causes.Remedy(moves={WHITE: 1}))
+        else:
+            advice = "If white is its foreground, it must become that class. If it is padding, all is well."
+            yield Finding(record.name, WARNING, "unlike", detail, advice)
+
+
+def _holds_indices(record: Record) -> bool:
+    """Whether it holds other values than black and white, and they are not just noise on those two."""
+    if not record.labels or record.judgement.smeared:
+        return False
+    return not set(record.labels).issubset(BLACK_AND_WHITE)
+
+
+def _tags_white(record: Record) -> bool:
+    return record.file is not None and record.file.nodata == WHITE
+
+
+def _holds_untagged_white(record: Record) -> bool:
+    return record.labels is not None and WHITE in record.labels and not _tags_white(record)
 
 
 def of_interpolation(records: Sequence[Record], expected: Expectation) -> Iterator[Finding]:

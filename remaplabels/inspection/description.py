@@ -10,6 +10,7 @@ from remaplabels.catalog.name_comparison import means_nothing, name_key
 from remaplabels.catalog.named_values import NamedValue
 from remaplabels.explain.evidence import fitting
 from remaplabels.explain.faults import MOST_VALUES
+from remaplabels.explain.levels import WHITE
 from remaplabels.inspection.dataset_checks import Dataset
 from remaplabels.inspection.record import CaseFacts, Record
 from remaplabels.no_data import Pixel
@@ -67,13 +68,24 @@ def describe(dataset: Dataset) -> tuple[list[str], list[Legend]]:
         most_listed = MOST_COLORS
     lines.append(f"Values: {listed(values, most_listed)}.")
 
-    fits = fitting(set(values), dataset.dims)
+    fits = fitting(_values_without_noise(dataset), dataset.dims)
     if fits:
         names = listed([legend.short_name for legend in fits], MOST_FITS)
         lines.append(f"They fit {names}. Values alone cannot tell which dataset this is: pass --convention.")
     else:
         lines.append("They fit no registered convention: pass --num-classes, or your own table as --convention.")
     return lines, fits
+
+
+def _values_without_noise(dataset: Dataset) -> set[Pixel]:
+    """The greys at the edges of a black and white mask are no sign of a dataset with many classes."""
+    values: set[Pixel] = set()
+    for record in dataset.labels:
+        if record.judgement.smeared:
+            values.update([0, WHITE])
+        else:
+            values.update(result for result in record.judgement.results if result is not None)
+    return values
 
 
 def found_values(dataset: Dataset) -> list[Pixel]:

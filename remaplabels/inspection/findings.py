@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from remaplabels.dtypes import Array
-from remaplabels.explain.causes import Remedy
+from remaplabels.explain.causes import WRITE_AGAIN, Remedy
 
 Severity = Literal["error", "warning"]
 ERROR: Severity = "error"
@@ -126,10 +126,14 @@ class Finding:
 
 
 def root_causes(findings: Iterable[Finding]) -> dict[str, Finding]:
-    """One for each file: its first error, or else its first warning."""
+    """One for each file: its first error, or else its first warning.
+
+    An error that any conversion mends, such as equal channels, gives way to one that needs a certain conversion.
+    """
     chosen: dict[str, Finding] = {}
     for finding in findings:
         earlier = chosen.setdefault(finding.file, finding)
-        if finding.is_error and not earlier.is_error:
+        gives_way = not earlier.is_error or earlier.remedy == WRITE_AGAIN
+        if finding.is_error and gives_way:
             chosen[finding.file] = finding
     return chosen

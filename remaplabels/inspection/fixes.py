@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from remaplabels.catalog.name_comparison import NameFinder, means_nothing
@@ -14,6 +15,7 @@ from remaplabels.inspection.diagnosis import diagnose, errors_of_labels
 from remaplabels.inspection.expectation import Expectation, Terms, expect
 from remaplabels.inspection.findings import Finding
 from remaplabels.inspection.judge import rejudged
+from remaplabels.inspection.no_data_tallies import with_declared_no_data, with_empty_tally, without_tagged_pixels
 from remaplabels.inspection.recipe import Recipe, has_class_order, recipe_for
 from remaplabels.inspection.record import Record
 from remaplabels.inspection.remedies import merged, request_for, requests_to_try
@@ -48,14 +50,32 @@ def prove(dataset: Dataset, findings: Sequence[Finding], terms: Terms) -> Terms 
     remedy = merged([remedy for remedy in remedies.values() if remedy is not None])
     if remedy is None:
         return None
+    dataset = replace(dataset, records=[with_empty_tally(record, dataset.expected) for record in dataset.records])
     if any(record.tally is None for record in dataset.labels):
         return None  # nothing can be replayed on that label
     try:
-        if remedy.keeps_the_labels:
-            return _other_terms(dataset, remedy, terms)
-        return _conversion(dataset, remedies, remedy, terms)
+        if not remedy.keeps_the_labels:
+            return _conversion(dataset, remedies, remedy, terms)
+        if _is_conversion_beside_no_data(findings):
+            return _conversion_beside_no_data(dataset, remedies, remedy, terms)
+        return _other_terms(dataset, remedy, terms)
     except ValueError:  # the remedy does not go with these terms
         return None
+
+
+def _is_conversion_beside_no_data(findings: Sequence[Finding]) -> bool:
+    """Whether some labels must be converted, and all that the others need is that their no-data be ignored."""
+    errors = [finding for finding in findings if finding.is_error]
+    to_convert = [finding for finding in errors if finding.remedy and not finding.remedy.keeps_the_labels]
+    other_terms = [finding for finding in errors if finding.remedy and finding.remedy.keeps_the_labels]
+    return bool(to_convert) and all(finding.kind == "no_data" for finding in other_terms)
+
+
+def _conversion_beside_no_data(dataset: Dataset, remedies: Remedies, remedy: Remedy, terms: Terms) -> Conversion | None:
+    """The conversion after which the labels pass, once the value of their no-data is ignored."""
+    terms = terms._replace(ignore_index=remedy.ignore_index)
+    dataset = replace(dataset, expected=expect(terms.convention, terms.num_classes, terms.ignore_index))
+    return _conversion(dataset, remedies, replace(remedy, ignore_index=None), terms)
 
 
 def _by_name(dataset: Dataset, mended: set[str], terms: Terms) -> Conversion | None:
@@ -109,24 +129,10 @@ def _other_terms(dataset: Dataset, remedy: Remedy, terms: Terms) -> Terms | None
         terms = terms._replace(ignore_index=remedy.ignore_index)
 
     expected = expect(terms.convention, terms.num_classes, terms.ignore_index)
-    records = [rejudged(_with_declared_no_data(record, terms.ignore_index), expected) for record in dataset.records]
+    records = [rejudged(with_declared_no_data(record, terms.ignore_index), expected) for record in dataset.records]
     if not _passes(records, expected):
         return None
     return terms
-
-
-def _with_declared_no_data(record: Record, ignore: int | None) -> Record:
-    """The record once ``ignore`` is declared. No-data that this value marks is then counted like any other."""
-    file = record.file
-    tally = record.tally
-    if ignore is None or file is None or tally is None or file.no_data is None:
-        return record
-    is_marked_by_ignore = file.nodata == ignore and not file.by_mask
-    has_channels = isinstance(tally.stored[0], tuple)
-    if not is_marked_by_ignore or has_channels:
-        return record
-    tally = tally._replace(stored=(*tally.stored, ignore), counts=(*tally.counts, file.no_data.pixels))
-    return record._replace(tally=tally, file=file._replace(no_data=None))
 
 
 def _passes(records: Sequence[Record], expected: Expectation) -> bool:
@@ -136,8 +142,10 @@ def _passes(records: Sequence[Record], expected: Expectation) -> bool:
 
 def _conversion(dataset: Dataset, remedies: Remedies, remedy: Remedy, terms: Terms) -> Conversion | None:
     """The plainest request for ``remedy``, which merges ``remedies``, that gives each label what it must become."""
-    if any(record.file and record.file.no_data for record in dataset.labels):
-        return None  # no tally counts those pixels
+    if terms.ignore_index in remedy.moves:
+        dataset = replace(
+            dataset, records=[without_tagged_pixels(record, dataset.expected) for record in dataset.records]
+        )
     if any(_joins(record, remedy.moves) for record in dataset.labels):
         return None
     goal = _goal(dataset, remedies, terms)
@@ -188,7 +196,9 @@ def _goal(dataset: Dataset, remedies: Remedies, terms: Terms) -> _Goal:
 
         remedy = remedies[at_fault]
         labels = None
-        if remedy is not None:
+        if remedy is not None and remedy.keeps_the_labels:
+            labels = _unchanged(record, expected)
+        elif remedy is not None:
             labels = _mended_alone(record, recipe_of(remedy), expected)
         goal.labels.append(labels)
         if labels is not None:

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from remaplabels.formats import gdal, placement
+from remaplabels.formats import gdal, map_shift
 from remaplabels.inspection.comparisons import usual
 from remaplabels.inspection.findings import ERROR, WARNING, Finding
-from remaplabels.inspection.map_shift import describe_shift
 from remaplabels.inspection.record import Grid
 
 TRANSPOSED = " (transposed: one tool swapped the axes or applied an EXIF rotation)"
@@ -60,13 +59,7 @@ def _differences(label: Grid, image: Grid) -> Iterator[str]:
             yield f"its CRS is {label_crs}, and {image_crs}"
     if label.affine is None or image.affine is None:
         return
-    shift = None
-    if label.on_map and image.on_map:
-        shift = describe_shift(label.affine, image.affine)
-    if shift is not None:
-        yield shift
-    else:
-        yield from placement.differences(label.affine, image.affine, min(3, len(label.shape)))
+    yield from map_shift.differences(label.affine, image.affine, len(label.shape), label.on_map and image.on_map)
 
 
 def _unlike_cases(cases: Sequence[Sequence[str]], grids: Mapping[str, Grid]) -> Iterator[Finding]:

@@ -37,6 +37,8 @@ def rejudged(record: Record, expected: Expectation) -> Record:
 
 def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int) -> Judgement:
     """What ``expected`` makes of a label with this census. ``tally`` is the same census, from ``tally_of``."""
+    if expected.for_smeared is not None and appearance.is_smeared_binary(census):
+        return judge(census, tally, expected.for_smeared, dims)._replace(denoised=True)
     if expected.takes_any_value and appearance.looks_like_scan(census):
         return SCAN
     has_channels = census.values.ndim == 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,11 +15,13 @@ from remaplabels.catalog.registry import all_legends
 from remaplabels.conventions import Convention, as_convention
 from remaplabels.dtypes import Array
 from remaplabels.engine.plan import TOLERANCE
+from remaplabels.explain.levels import MID_GREY, WHITE
 from remaplabels.explain.options import IN_CONVERT
 from remaplabels.inspection.expectation import Expectation, of_table, with_ignored_value
 from remaplabels.inspection.lookup import Lookup
+from remaplabels.inspection.record import Record
 from remaplabels.inspection.request import NO_CHANGE, TRAIN, Request
-from remaplabels.no_data import WITHOUT_CLASSES, Pixel, rule_for_indices
+from remaplabels.no_data import Pixel, rule_for_indices, rule_for_mapping, rule_for_threshold
 from remaplabels.transforms.base import LabelTransform
 from remaplabels.transforms.channels import SqueezeLabelChannel
 from remaplabels.transforms.compose import Compose
@@ -43,6 +46,13 @@ class Recipe:
         if self.expected.lenient is not None:
             return self.expected.lenient
         return self.expected.lookup
+
+    def for_label(self, record: Record) -> Recipe:
+        """The recipe that this label was judged by."""
+        if record.judgement.denoised:
+            assert self.expected.for_smeared is not None
+            return replace(self, expected=self.expected.for_smeared)
+        return self
 
     @cached_property
     def no_data_pixel(self) -> Array | None:
@@ -100,25 +110,38 @@ def _by_mapping(request: Request) -> Recipe:
     if request.threshold is None:
         lookup = Lookup.of_one_channel(Compose(steps), _squeeze(request))
         mapping_of_stored_values = remap.mapping
+        no_data = rule_for_mapping(request.ignore_index)
     else:
         squeeze = _squeeze(request)
         binarize = BinarizeLabels(request.threshold, tolerance=_tolerance(request))
         binarize_whole = BinarizeLabels(math.ceil(request.threshold))  # the squeeze has made whole numbers
         lookup = Lookup(Compose([binarize, *steps]), Compose([squeeze, binarize_whole, *steps]))
         mapping_of_stored_values = None  # it maps only the 0 and 1 that the threshold leaves
+        no_data = rule_for_threshold(request.ignore_index)
 
+    for_smeared = None
+    if request.denoise:
+        by_threshold = _by_mapping(_as_threshold(request, remap.mapping))
+        for_smeared = replace(by_threshold.expected, no_data=no_data)
     expected = Expectation(
         lookup,
         IN_CONVERT,
         given_ignore=request.ignore_index,
-        no_data=WITHOUT_CLASSES._replace(result=request.ignore_index),
+        no_data=no_data,
         ignores_no_data=request.ignore_index is not None,
         takes_lossy=request.threshold is not None,
         takes_equal_channels=True,
         takes_any_value=True,
+        for_smeared=for_smeared,
         mapping=mapping_of_stored_values,
     )
     return Recipe(expected)
+
+
+def _as_threshold(request: Request, mapping: Mapping[int, int]) -> Request:
+    """The request that gives dark pixels what ``mapping`` gives black, and light ones what it gives white."""
+    after_threshold = {0: mapping.get(0, 0), 1: mapping.get(WHITE, WHITE)}
+    return replace(request, denoise=False, threshold=MID_GREY, mapping=after_threshold)
 
 
 def _from_indices(target: Convention, request: Request) -> Recipe:

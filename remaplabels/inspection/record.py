@@ -88,6 +88,7 @@ class Judgement(NamedTuple):
     channels: Literal["equal", "missing"] | None = None  # where they are not as expected
     scan: bool = False  # whether it is an image, and no label
     smeared: bool = False  # whether it is black and white with grey edges; only asked where nothing is expected
+    denoised: bool = False  # whether it is such a mask, and the results are those of pure black and white
     joined: tuple[int, int] | None = None  # a value, and one beside it that a mapping would join it to unasked
 
 

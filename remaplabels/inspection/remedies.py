@@ -67,20 +67,42 @@ def _agreed_moves(remedies: Iterable[Remedy]) -> dict[int, int]:
 
 def requests_to_try(remedy: Remedy, dataset: Dataset, terms: Terms) -> Iterator[Request]:
     """The ways to ask for a remedy, the plainest first."""
-    request = request_for(remedy, dataset.expected, terms)
+    expected = dataset.expected
+    request = request_for(remedy, expected, terms)
     has_palettes = any(record.traits and record.traits.palette == "present" for record in dataset.labels)
     if request == WHITE_TO_ONE and not has_palettes:
         yield FROM_BLACK_AND_WHITE
-    yield request
+    yield from _with_expectations(request, expected)
+    if request.threshold is not None:
+        yield from _with_expectations(_for_noisy_files_alone(request, remedy), expected)
 
-    # A mapping keeps what it does not name, so it must be told the class count if it is to refuse anything.
-    count = dataset.expected.num_classes
-    ignore = dataset.expected.given_ignore
-    if request.from_ is not None or count is None:
+
+def _with_expectations(request: Request, expected: Expectation) -> Iterator[Request]:
+    """The request, and then the same with more and more of what the check was told."""
+    yield request
+    if request.from_ is not None:
         return
-    ignores_a_class = ignore is not None and 0 <= ignore < count
-    if not ignores_a_class:
-        yield replace(request, num_classes=count, ignore_index=ignore)
+    count = expected.num_classes
+    ignore = expected.given_ignore
+    if ignore is not None:
+        if count is not None and 0 <= ignore < count:
+            return  # convert cannot ignore a class
+        yield replace(request, ignore_index=ignore)  # which no-data needs
+    if count is not None:
+        yield replace(request, num_classes=count, ignore_index=ignore)  # or a mapping would refuse nothing
+
+
+def _for_noisy_files_alone(request: Request, remedy: Remedy) -> Request:
+    """In place of a threshold, which would empty the masks that hold 0 and 1."""
+    foreground = 1
+    if request.mapping is not None:
+        foreground = request.mapping[1]
+    mapping = dict(remedy.moves)
+    if foreground != WHITE:
+        mapping[WHITE] = foreground
+    if not mapping:
+        return replace(request, threshold=None, denoise=True, mapping=None)
+    return replace(request, threshold=None, denoise=True, mapping=mapping)
 
 
 def request_for(remedy: Remedy, expected: Expectation, terms: Terms) -> Request:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from remaplabels.dtypes import smallest
+from remaplabels.dtypes import is_whole, smallest
 from remaplabels.engine.census import Census, tally
 from remaplabels.inspection.diagnosis import errors_of_labels
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.judge import as_tuple, judge, rejudged, tally_of
 from remaplabels.inspection.recipe import Recipe
-from remaplabels.inspection.record import Record
+from remaplabels.inspection.record import FileFacts, Record, Tally
 from remaplabels.no_data import Pixel
 
 Labels = tuple[Pixel, ...]
@@ -38,7 +38,7 @@ def replay(records: Sequence[Record], recipe: Recipe, checked_by: Expectation) -
         if record.name in refused:
             outcomes.append(None)
         else:
-            outcomes.append(_outcome(record, recipe, checked_by))
+            outcomes.append(_outcome(record, recipe.for_label(record), checked_by))
     return outcomes
 
 
@@ -59,10 +59,21 @@ def as_stored(labels: Labels, expected: Expectation) -> Labels:
     return tuple(value_of.get(label, label) for label in labels)
 
 
+def _agrees_on_no_data(file: FileFacts, tally: Tally, expected: Expectation) -> bool:
+    """Whether the conversion would remap just the pixels that the tally counts, and ignore the others."""
+    is_counted = file.nodata in tally.stored
+    is_remapped = file.nodata is not None and is_whole(file.nodata) and int(file.nodata) in expected.no_data.declared
+    if is_counted:
+        return is_remapped and file.no_data is None
+    return file.no_data is None or (expected.ignores_no_data and not is_remapped)
+
+
 def _outcome(record: Record, recipe: Recipe, checked_by: Expectation) -> Outcome | None:
-    """None if the file's format cannot hold the results."""
+    """None if the file's format cannot hold the results, or if its tally does not tell what they would be."""
     assert record.tally is not None
     assert record.file is not None
+    if not _agrees_on_no_data(record.file, record.tally, recipe.expected):
+        return None
     before = record.tally.census()
     chain = recipe.lookup.chain(channels=before.values.ndim == 2)
     results = chain(before.values)
@@ -72,8 +83,10 @@ def _outcome(record: Record, recipe: Recipe, checked_by: Expectation) -> Outcome
     if most is not None and (low < 0 or high > most):
         return None
 
-    values, counts = tally(results.astype(smallest(low, high)), before.counts)
-    after = Census(values, counts)
+    results = results.astype(smallest(low, high))
+    after = Census(results, before.counts)  # A file that is all no-data lists one value, with no pixels.
+    if before.pixels:
+        after = Census(*tally(results, before.counts))
     new_tally = tally_of(after)
     names = record.file.names
     mapping = recipe.expected.mapping
@@ -82,6 +95,6 @@ def _outcome(record: Record, recipe: Recipe, checked_by: Expectation) -> Outcome
     written = record._replace(
         tally=new_tally,
         judgement=judge(after, new_tally, checked_by, record.dims),
-        file=record.file._replace(lossy=False, names=names, colors=()),
+        file=record.file._replace(lossy=False, names=names, colors=(), no_data=None),
     )
     return Outcome(as_tuple(results), written)

@@ -30,6 +30,7 @@ class Request:
     unmapped: Literal["error", "ignore", "nearest"] | int | None = None
     tolerance: float | None = None
     threshold: float | None = None
+    denoise: bool = False
     alpha: Literal["error", "ignore"] = "error"
     color_order: Literal["rgb", "bgr"] = "rgb"
     ignore_index: int | None = None
@@ -42,6 +43,8 @@ class Request:
         self._check_the_ends()
         if self.channel is not None and self.rgb_ids is not None:
             raise ValueError("give 'channel' or 'rgb_ids', not both")
+        if self.threshold is not None and self.denoise:
+            raise ValueError("give 'threshold' for every file or 'denoise' for the noisy ones, not both")
         self._check_options_of_names()
         self._check_options_of_tables()
 
@@ -49,7 +52,7 @@ class Request:
     def _mends_pixels(self) -> bool:
         """Whether it changes how pixels are read, which is a conversion even with no mapping."""
         ways = self.tolerance, self.threshold, self.channel, self.rgb_ids
-        return self.alpha != "error" or any(way is not None for way in ways)
+        return self.denoise or self.alpha != "error" or any(way is not None for way in ways)
 
     def _check_the_ends(self) -> None:
         """It must have both ``from_`` and ``to``, or neither and something else to do."""
@@ -61,8 +64,10 @@ class Request:
             raise ValueError(TABLES_OR_MAPPING)
         if self.from_ == TRAIN and self.to == TRAIN:
             raise ValueError(TABLES_OR_MAPPING)
-        if self.threshold is not None or self.num_classes is not None:
-            raise ValueError("'threshold' and 'num_classes' go alone or with a mapping, not with conventions")
+        if self.threshold is not None or self.denoise or self.num_classes is not None:
+            raise ValueError(
+                "'threshold', 'denoise' and 'num_classes' go alone or with a mapping, not with conventions"
+            )
 
     def _check_options_of_names(self) -> None:
         if self.from_ == NAMES:
@@ -92,6 +97,8 @@ class Request:
         words += option("unmapped", self.unmapped)
         words += option("tolerance", self.tolerance)
         words += option("threshold", self.threshold)
+        if self.denoise:
+            words.append("--denoise")
         words += option("channel", self.channel)
         words += option("rgb-ids", self.rgb_ids)
         words += option("num-classes", self.num_classes)

@@ -150,7 +150,7 @@ class DecodeLabels(LabelTransform):
             values = list(self.values)
         stand_in = min(values, key=abs, default=0)
         stand_in_color = next(iter(colors), None)
-        return NoDataRule({*values, *colors}, stand_in, self.no_data, stand_in_color)
+        return NoDataRule({*values, *colors}, stand_in, self.no_data, stand_in_color, binary=self.binary)
 
     def is_class(self, result: float) -> bool:
         return result != self.no_data and result in (*self.values.values(), *self.colors.values(), self.unmapped)

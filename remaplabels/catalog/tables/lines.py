@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from dataclasses import replace
 
 from remaplabels.catalog.legend import BACKGROUND, Legend, slug
 from remaplabels.catalog.rows import (
@@ -33,6 +34,7 @@ FREESURFER = re.compile(rf"(?P<id>-?\d+)\s+(?P<name>\S+( (?!\d+\s)\S+)*?)\s+{RGB
 NO_ROW = re.compile(r"#.*|[\s,;]+")  # a comment, or the empty row of a spreadsheet
 # What no title has, and a damaged row still does: a small number first, three numbers together, or CVAT's colons.
 LIKE_A_ROW = re.compile(r"^-?\d{1,3}(?![\w.])|\d[\s,]+\d+[\s,]+\d|\S:\d+,|::")
+CVAT_MASKS = ("SegmentationClass/**",)  # An export also holds the images, and a mask of the objects in each.
 SLICER_HEADING = "# color table file"
 LABELME_IGNORE = slug("__ignore__")
 LABELME_BACKGROUND = slug("_background_")
@@ -42,7 +44,7 @@ def read_cvat(source: Source) -> Legend | None:
     rows = rows_matching(source, CVAT, "CVAT's name:r,g,b::")
     if not rows:
         return None
-    return legend_from_rows(source.name, rows, stored="rgb")
+    return replace(legend_from_rows(source.name, rows, stored="rgb"), patterns=CVAT_MASKS)
 
 
 def read_itk_snap(source: Source) -> Legend | None:

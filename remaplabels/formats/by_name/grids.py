@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from remaplabels.engine.axes import Shape
 from remaplabels.errors import LabelShapeError
-from remaplabels.formats import gdal, placement
+from remaplabels.formats import gdal, map_shift
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.text import printable
 
@@ -37,7 +37,8 @@ def _differences(file: LabelFile, grid: LabelFile) -> Iterator[str]:
     place = file.place
     grid_place = grid.place
     if place.affine is not None and grid_place.affine is not None:
-        yield from placement.differences(place.affine, grid_place.affine, min(len(shape), 3))
+        on_map = place.on_map and grid_place.on_map
+        yield from map_shift.differences(place.affine, grid_place.affine, len(shape), on_map)
     elif place.says_something or grid_place.says_something:
         yield "only one of them says where it lies"
     if place.crs and grid_place.crs:

@@ -25,7 +25,9 @@ def lossy(label: Inspected) -> Finding | None:
     """It is a JPEG. What can restore it depends on what it should hold."""
     record = label.record
     expected = label.expected
-    if record.file is None or not record.file.lossy or expected.takes_lossy:
+    if record.file is None or not record.file.lossy:
+        return None
+    if expected.takes_lossy or record.judgement.denoised:
         return None
     detail = "it is stored as JPEG"
     if record.judgement.fault is not None:

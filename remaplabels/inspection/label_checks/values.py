@@ -113,7 +113,8 @@ def _undeclared_no_data(label: Inspected, found: NoDataFound, value: int | None)
     if expected.ignores_no_data:
         advice = "convert ignores it, and so does to_train() if it is given read_labels(path). A bare array loses it."
         return label.finding(WARNING, "no_data", detail, advice, bad=bad)
-    if value is not None and expected.given_ignore is None and not expected.reads_colors:
+    is_a_label = expected.convention is not None and value in expected.convention.by_value
+    if value is not None and expected.given_ignore is None and not expected.reads_colors and not is_a_label:
         advice = f"{NO_CLASS} To allow it, {label.options.ignore.format(value)}."
         return label.finding(ERROR, "no_data", detail, advice, Remedy(ignore_index=value), bad=bad)
     advice = f"{NO_CLASS} To write it as ignored, {label.options.no_data}."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -15,7 +16,18 @@ SHIFT_DECIMALS = 2
 ORIGIN_DECIMALS = 6  # of a pixel: enough to tell two origins apart, and too few to show the error of floats
 
 
-def describe_shift(label: Array, image: Array) -> str | None:
+def differences(label: Array, image: Array, dims: int, on_map: bool) -> Iterator[str]:
+    """How two affines disagree, as ``placement.differences`` says it, but with a shift on a map in pixels."""
+    shift = None
+    if on_map:
+        shift = _describe_shift(label, image)
+    if shift is None:
+        yield from placement.differences(label, image, min(dims, 3))
+    else:
+        yield shift
+
+
+def _describe_shift(label: Array, image: Array) -> str | None:
     """The shift in pixels and both origins. None unless the two affines differ by a shift and nothing else."""
     if not _is_only_shifted(label, image):
         return None

@@ -1,0 +1,161 @@
+"""Binary masks that several tools made, in one folder: one pasted command gives each its true label."""
+
+import io
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rasterio
+from damage import true_masks
+from label_files import raster
+from PIL import Image
+
+import remaplabels as rl
+from remaplabels.cli.main import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+
+MASK = true_masks(np.random.default_rng(0), 2).masks["case_0"].astype(np.uint8)
+EDGE = np.zeros(MASK.shape, bool)
+EDGE[:, -2:] = True
+MASK_WITH_EDGE = np.where(EDGE, 255, MASK).astype(np.uint8)
+ONLY_EDGE = EDGE * np.uint8(255)
+ALL_EDGE = np.full_like(MASK, 255)
+
+
+def through_jpeg(picture):
+    file = io.BytesIO()
+    Image.fromarray(picture).save(file, "JPEG", quality=90)
+    return np.asarray(Image.open(file))
+
+
+# How each kind of file is written, and what it truly holds.
+KINDS = {
+    "indices": (raster(MASK), MASK),
+    "floats": (raster(MASK.astype(np.float32)), MASK),
+    "white": (raster(MASK * 255), MASK),
+    "rgb": (raster(np.stack([MASK * 255] * 3, axis=-1)), MASK),
+    "noisy": (raster(through_jpeg(MASK * 255)), MASK),
+    "edge": (raster(MASK_WITH_EDGE, nodata=255), MASK_WITH_EDGE),
+    "empty_edge": (raster(ONLY_EDGE, nodata=255), ONLY_EDGE),
+    "outside": (raster(ALL_EDGE, nodata=255), ALL_EDGE),
+}
+# Each has the kinds of file in a folder, and the ignore value that the check is given.
+MIXES = [
+    (["indices", "noisy"], None),
+    (["indices", "white", "noisy"], None),
+    (["white", "edge"], None),
+    (["white", "rgb", "edge"], 255),
+    (["indices", "white", "empty_edge", "outside"], None),
+    (["indices", "white", "empty_edge", "outside"], 255),
+    (list(KINDS), None),
+]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write_folder(kinds):
+    """Three files of each kind."""
+    Path("d").mkdir()
+    for kind in kinds:
+        write, _ = KINDS[kind]
+        for number in range(3):
+            write(Path("d", f"{kind}-{number}.tif"))
+
+
+def read(path):
+    with rasterio.open(path) as file:
+        (band,) = file.read()
+    return band
+
+
+def paste_the_fix(report):
+    (fix,) = {finding.fix for finding in report.findings if finding.is_error}
+    assert main(shlex.split(fix)[1:]) == 0
+
+
+@pytest.mark.parametrize(("kinds", "ignore_index"), MIXES)
+def test_one_command_mends_them_all(kinds, ignore_index):
+    write_folder(kinds)
+
+    paste_the_fix(rl.audit("d", num_classes=2, ignore_index=ignore_index))
+
+    for path in Path("d").iterdir():
+        _, truth = KINDS[path.name.split("-")[0]]
+        np.testing.assert_array_equal(read(Path("d_fixed", path.name)), truth, err_msg=path.name)
+    assert rl.audit("d_fixed", num_classes=2, ignore_index=255).ok
+
+
+def test_noise_is_mended_in_the_values_of_the_convention():
+    write_folder(["indices", "white", "noisy"])
+
+    paste_the_fix(rl.audit("d", "binary255"))
+
+    np.testing.assert_array_equal(read("d_fixed/noisy-0.tif"), MASK * 255)
+    np.testing.assert_array_equal(read("d_fixed/indices-0.tif"), MASK)
+
+
+def test_ignoring_255_for_no_data_does_not_hide_white_foregrounds():
+    write_folder(["indices", "white", "edge"])
+    report = rl.audit("d", num_classes=2, ignore_index=255)
+    assert [(finding.file, finding.kind) for finding in report.findings if finding.is_error] == [
+        ("d/white-0.tif", "binary255"),
+        ("d/white-1.tif", "binary255"),
+        ("d/white-2.tif", "binary255"),
+    ]
+
+
+def test_white_may_be_ignored_where_some_file_has_it_beside_class_1():
+    write_folder(["indices", "white"])
+    raster(MASK_WITH_EDGE)(Path("d/untagged.tif"))
+    assert rl.audit("d", num_classes=2, ignore_index=255).ok
+
+
+def test_denoising_leaves_a_mask_of_classes_alone():
+    write_folder([])
+    raster(MASK * 2)(Path("d/classes.tif"))
+    assert rl.convert("d", "out", denoise=True).findings == []
+    np.testing.assert_array_equal(read("out/classes.tif"), MASK * 2)
+
+
+def test_denoising_does_not_let_a_jpeg_of_indices_through():
+    write_folder([])
+    Image.fromarray(MASK).save("d/indices.jpg")
+    assert [finding.kind for finding in rl.convert("d", "out", denoise=True).findings] == ["lossy"]
+
+
+def test_a_threshold_makes_no_class_of_no_data():
+    write_folder(["edge"])
+    refused = rl.convert("d", "out", threshold=1)
+    assert {finding.kind for finding in refused.findings} == {"no_data"}
+    assert not Path("out").exists()
+
+    assert rl.convert("d", "out", threshold=1, ignore_index=255).ok
+    np.testing.assert_array_equal(read("out/edge-0.tif"), MASK_WITH_EDGE)
+
+
+def test_255_is_no_data_in_a_binary_mask_that_tags_it_and_holds_1():
+    write_folder(["edge"])
+    file = rl.read_labels("d/edge-0.tif")
+    binary = rl.get_convention("binary255")
+    with pytest.raises(rl.LabelError, match="no-data"):
+        binary.to_train()(file)
+    np.testing.assert_array_equal(binary.to_train(ignore_index=255)(file), MASK_WITH_EDGE)
+
+    assert rl.convert("d", "out", from_="binary255", to="train", ignore_index=255).ok
+    np.testing.assert_array_equal(read("out/edge-0.tif"), MASK_WITH_EDGE)
+
+
+def test_255_is_the_foreground_in_a_black_and_white_mask_that_tags_it():
+    raster(MASK * 255, nodata=255)(Path("a.tif"))
+    chain = rl.get_convention("binary255").to_train(ignore_index=255)
+    np.testing.assert_array_equal(chain(rl.read_labels("a.tif")), MASK)
+
+
+def test_noise_is_no_sign_of_a_dataset_with_many_classes():
+    write_folder(["white", "noisy"])
+    assert rl.audit("d").fits[0] == "binary255"
