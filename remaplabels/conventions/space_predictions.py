@@ -158,7 +158,8 @@ def _least_probable_in_numpy(logits: Array, sets: Array, results: Array) -> Arra
     weights -= highest
     np.exp(weights, out=weights)  # Dividing by their sum would not change which is least.
     totals = np.tensordot(weights, sets.astype(weights.dtype), axes=(1, 1))
-    return np.take(results, totals.argmin(axis=-1))
+    rows: Array = totals.argmin(axis=-1)
+    return np.take(results, rows)
 
 
 def _by_class_index(by_name: Mapping[str, Label], class_names: Sequence[str]) -> dict[int, Label]:
