@@ -10,11 +10,12 @@ import numpy as np
 
 from remaplabels.catalog.legend import BACKGROUND, Label, Legend, slug, suggest
 from remaplabels.conventions.chains import chain_from_indices, code_of, label_for_class
+from remaplabels.conventions.logits import least_probable_in_numpy, require_class_axis
 from remaplabels.conventions.meanings import read_alone
 from remaplabels.conventions.missing import DEFAULT_KEY, Destination, Destinations, Missing
 from remaplabels.conventions.space_tables import SpaceTables
 from remaplabels.dtypes import Array
-from remaplabels.errors import ConventionError, LabelDtypeError, LabelError, LabelShapeError
+from remaplabels.errors import ConventionError, LabelDtypeError
 from remaplabels.text import listed, printable
 from remaplabels.transforms.compose import Compose
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     import torch
 
 MOST_NAMED_IN_ADVICE = 8  # For more refused classes than this, the advice gives a default instead of naming each.
-NOT_FINITE = "the logits hold NaN or infinity, so some pixel has no most probable label"
 
 
 class WayBack:
@@ -76,7 +76,7 @@ class WayBack:
             raise LabelDtypeError(f"logits must be a NumPy array or a tensor, not {type(logits).__name__}")
         require_class_axis(logits.shape, len(self._class_names))
         if isinstance(logits, np.ndarray):
-            return _least_probable_in_numpy(logits, outside, leaders)
+            return least_probable_in_numpy(logits, outside, leaders)
         from remaplabels.conventions.targets import least_probable_in_torch
 
         return least_probable_in_torch(logits, outside, leaders)
@@ -138,28 +138,6 @@ class WayBack:
         for index in self._refused:
             argument[self._class_names[index]] = destination
         return argument
-
-
-def require_class_axis(shape: Sequence[int], num_classes: int) -> None:
-    """Raise unless logits of this shape have the classes of a space on axis 1."""
-    if len(shape) < 2 or shape[1] != num_classes:
-        raise LabelShapeError(
-            f"logits of shape {tuple(shape)} do not have the space's {num_classes} classes on axis 1\n"
-            "Give the model space.num_classes output channels, and keep its batch axis."
-        )
-
-
-def _least_probable_in_numpy(logits: Array, sets: Array, results: Array) -> Array:
-    """For each pixel, give the result for the row of ``sets`` whose classes have the least softmax probability."""
-    weights = logits.astype(np.promote_types(logits.dtype, np.float32))
-    highest = weights.max(axis=1, keepdims=True)
-    if not np.isfinite(highest).all():
-        raise LabelError(NOT_FINITE)
-    weights -= highest
-    np.exp(weights, out=weights)  # Dividing by their sum would not change which is least.
-    totals = np.tensordot(weights, sets.astype(weights.dtype), axes=(1, 1))
-    rows: Array = totals.argmin(axis=-1)
-    return np.take(results, rows)
 
 
 def _by_class_index(by_name: Mapping[str, Label], class_names: Sequence[str]) -> dict[int, Label]:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import torch
 
-from remaplabels.conventions.space_predictions import NOT_FINITE, require_class_axis
+from remaplabels.conventions.logits import NOT_FINITE, require_class_axis
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelDtypeError, LabelError, LabelRangeError, LabelShapeError
 from remaplabels.transforms.values import AssertLabelRange
