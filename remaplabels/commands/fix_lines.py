@@ -16,7 +16,7 @@ from remaplabels.commands.destinations import output_name
 from remaplabels.commands.fixable import calls_for_a_fix
 from remaplabels.commands.label_search import select, select_in
 from remaplabels.commands.paths import is_strictly_within
-from remaplabels.commands.patterns import separating_pattern
+from remaplabels.commands.patterns import patterns_in_use, separating_pattern
 from remaplabels.commands.selection import Selection, Why
 from remaplabels.commands.tree import ListedFolder
 from remaplabels.conventions import as_convention
@@ -199,7 +199,7 @@ class _SourceSearch:
     def candidates(self, root: str, files: Sequence[str]) -> Iterator[_Source]:
         """Ways to pick the files under one of the check's paths, the plainest first."""
         check = self.check
-        explicit_patterns = check.selection.patterns.get(root, check.patterns)
+        explicit_patterns = patterns_in_use(check.selection.patterns.get(root, check.patterns), files)
         if not explicit_patterns:
             explicit_patterns = ["*"]  # This overrides the convention's usual patterns.
         starts = [root]

@@ -107,6 +107,20 @@ def separating_pattern(labels: Sequence[str], others: Sequence[str]) -> str | No
     return None
 
 
+def patterns_in_use(patterns: Sequence[str], files: Sequence[str]) -> list[str]:
+    """The patterns, less those that pick none of the files.
+
+    >>> patterns_in_use(["*_seg*", "*_mask*", "!*_old*"], ["a/1_seg.nii"])
+    ['*_seg*', '!*_old*']
+    """
+    paths = list(map(os.path.abspath, files))
+    in_use = []
+    for pattern in patterns:
+        if pattern.startswith(NOT) or any(_matches(path, pattern) for path in paths):
+            in_use.append(pattern)
+    return in_use
+
+
 def _patterns_for(path: str) -> list[str]:
     """Patterns that are made from one path: by the end of its name, by its folder, and by each word of its name."""
     folder, name = os.path.split(path)

@@ -35,8 +35,8 @@ class Request:
     color_order: Literal["rgb", "bgr"] = "rgb"
     ignore_index: int | None = None
     num_classes: int | None = None
-    channel: str | None = None
-    rgb_ids: str | None = None
+    channel: Literal["red", "green", "blue", "alpha"] | None = None
+    rgb_ids: Literal["red", "blue"] | None = None
     overlap: str | Sequence[str] = "error"
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from remaplabels.explain.options import Options
 
@@ -22,8 +22,8 @@ class Remedy:
     nearest: bool = False  # give each unknown colour the nearest one of the table
     bgr: bool = False  # swap red and blue
     drop_alpha: bool = False
-    channel: str | None = None  # take the classes from this channel
-    rgb_ids: str | None = None  # read the channels as the digits of an id, with this one lowest
+    channel: Literal["red", "green", "blue", "alpha"] | None = None  # take the classes from this channel
+    rgb_ids: Literal["red", "blue"] | None = None  # read the channels as the digits of an id, with this one lowest
     by_name: bool = False  # number the classes by the names that the files give them
 
     # Where the labels are right, these say what to expect of them instead.
