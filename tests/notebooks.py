@@ -9,18 +9,29 @@ FOLDER = Path(__file__).parent.parent / "notebooks"
 
 
 def run(name, data=None):
-    """``data`` is the folder that a user would name in the first cell."""
+    """Execute a notebook and return it. ``data`` is the folder that a user would name in its first code cell."""
     notebook = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
-    if data:
-        first = next(cell for cell in notebook.cells if cell.cell_type == "code")
-        assert first.source.startswith("DATA = None")
-        first.source = first.source.replace("None", repr(str(data)), 1)
+    if data is not None:
+        settings = code_cells(notebook)[0]
+        assert settings.source.startswith("DATA = None")
+        settings.source = settings.source.replace("None", repr(str(data)), 1)
     return nbclient.NotebookClient(notebook, timeout=900, record_timing=False).execute()
 
 
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
 def printed(notebook):
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    return "\n".join(output.get("text") or output.get("data", {}).get("text/plain", "") for output in outputs)
+    """All the text that an executed notebook printed or displayed."""
+    texts = []
+    for cell in code_cells(notebook):
+        for output in cell.outputs:
+            if output.output_type == "stream":
+                texts.append(output.text)
+            else:
+                texts.append(output.get("data", {}).get("text/plain", ""))
+    return "\n".join(texts)
 
 
 if __name__ == "__main__":

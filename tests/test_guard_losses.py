@@ -1,15 +1,18 @@
 """Every loss module of MONAI and smp: a right target changes nothing under the guard, and a wrong one is named."""
 
+import functools
 import importlib
 import inspect
 import pkgutil
 import re
 import subprocess
 import sys
+import textwrap
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import monai.losses as ml
 import pytest
@@ -23,15 +26,25 @@ import remaplabels as rl
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:single channel prediction")
 
 SAMPLES, HEIGHT, WIDTH = 5, 6, 7
-# They compare images, embeddings, boxes or deformations.
+# These losses compare images, embeddings, boxes or deformations.
 TAKE_NO_LABEL = {
-    *("BarlowTwinsLoss", "BendingEnergyLoss", "BoxGIoULoss", "ContrastiveLoss", "DiffusionLoss", "JukeboxLoss"),
-    *("GlobalMutualInformationLoss", "LocalNormalizedCrossCorrelationLoss", "PatchAdversarialLoss", "PerceptualLoss"),
-    *("SSIMLoss", "SURELoss"),
+    "BarlowTwinsLoss",
+    "BendingEnergyLoss",
+    "BoxGIoULoss",
+    "ContrastiveLoss",
+    "DiffusionLoss",
+    "GlobalMutualInformationLoss",
+    "JukeboxLoss",
+    "LocalNormalizedCrossCorrelationLoss",
+    "PatchAdversarialLoss",
+    "PerceptualLoss",
+    "SSIMLoss",
+    "SURELoss",
 }
 
 
 def loss_classes(package):
+    """Every loss that the package defines, so that one which a new release adds is tested too."""
     found = set()
     for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
         for name, value in vars(importlib.import_module(module.name)).items():
@@ -59,78 +72,141 @@ def binary():
 
 
 def spoilt(target, value):
-    """With that value at the end of sample 3."""
-    target = target.clone() if isinstance(value, int) else target.float().clone()
+    """A copy of the target, with this value in the last two pixels of sample 3."""
+    if isinstance(value, float):
+        target = target.float()
+    target = target.clone()
     target[3].view(-1)[-2:] = value
     return target
 
 
-@dataclass
+class Outcome(NamedTuple):
+    loss: torch.Tensor
+    gradient: torch.Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
 class Case:
+    """A loss, and one form of target that is right for it."""
+
     name: str
-    make: Callable  # from more options
-    channels: int
+    make_loss: Callable  # takes any further options of the loss as keywords
+    channels: int  # of the prediction
     target: torch.Tensor
-    of_indices: bool
-    options: tuple = ()
+    of_indices: bool  # whether the target holds class indices, and not channels
+    options: Collection[str] = ()  # the parameters of the loss's constructor
 
     def run(self, target, **options):
         prediction = predictions(self.channels)
-        loss = self.make(**options)(prediction, target)
-        return loss.detach(), torch.autograd.grad(loss.sum(), prediction)[0]
+        loss = self.make_loss(**options)(prediction, target)
+        (gradient,) = torch.autograd.grad(loss.sum(), prediction)
+        return Outcome(loss.detach(), gradient)
 
 
-def cases_of(loss):
-    name, options = f"{loss.__module__.partition('.')[0][:5]} {loss.__name__}", inspect.signature(loss).parameters
+def name_of(loss_class):
+    if loss_class.__module__.startswith("monai"):
+        return f"monai {loss_class.__name__}"
+    return f"smp {loss_class.__name__}"
 
-    def case(form, channels, target, of_indices=False, **given):
-        return Case(f"{name} {form}", lambda **more: loss(**given, **more), channels, target, of_indices, (*options,))
 
-    def masked():
-        mask = torch.ones(SAMPLES, 1, HEIGHT, WIDTH)
-        inner = loss(ml.DiceLoss(to_onehot_y=True)) if loss is ml.MaskedLoss else loss(to_onehot_y=True)
-        return lambda prediction, target: inner(prediction, target, mask)
+def case_of(loss_class, form, channels, target, **settings):
+    """``form`` is "indices", "channels" or "binary", and ``settings`` go to the loss's constructor."""
+    return Case(
+        name=f"{name_of(loss_class)} {form}",
+        make_loss=functools.partial(loss_class, **settings),
+        channels=channels,
+        target=target,
+        of_indices=form == "indices",
+        options=tuple(inspect.signature(loss_class).parameters),
+    )
 
-    def multi_scale():
-        return lambda prediction, target: loss(ml.DiceLoss(), [0, 0.5, 1])(y_pred=prediction, y_true=target)
 
-    def deep():
-        inner = loss(ml.DiceCELoss(to_onehot_y=True))
-        return lambda prediction, target: inner([prediction, prediction[..., ::2, ::2]], target)
+def with_nothing_masked(loss):
+    mask = torch.ones(SAMPLES, 1, HEIGHT, WIDTH)
+    return lambda prediction, target: loss(prediction, target, mask)
 
-    if loss in (ml.MaskedLoss, ml.MaskedDiceLoss):
-        return [Case(name, masked, 3, indices(3)[:, None], True, ("ignore_index",) if loss is ml.MaskedLoss else ())]
-    if loss is ml.MultiScaleLoss:
-        return [Case(name, multi_scale, 3, one_hot(3), False)]
-    if loss is ml.DeepSupervisionLoss:
-        return [Case(name, deep, 3, indices(3)[:, None].float(), True)]
-    if loss is ml.GeneralizedWassersteinDiceLoss:
-        return [case("indices", 3, indices(3), True, dist_matrix=1 - torch.eye(3))]
-    if loss is ml.NACLLoss:
-        return [case("indices", 3, indices(3), True, classes=3, dim=2)]
-    if loss is sl.SoftCrossEntropyLoss:
-        return [case("indices", 3, indices(3), True, smooth_factor=0.1)]
+
+def multi_scale_loss():
+    loss = ml.MultiScaleLoss(ml.DiceLoss(), scales=[0, 0.5, 1])
+    return lambda prediction, target: loss(y_pred=prediction, y_true=target)
+
+
+def deep_supervision_loss():
+    loss = ml.DeepSupervisionLoss(ml.DiceCELoss(to_onehot_y=True))
+    return lambda prediction, target: loss([prediction, prediction[..., ::2, ::2]], target)
+
+
+# These losses need more settings or arguments than the others.
+SPECIAL_CASES = {
+    ml.MaskedLoss: Case(
+        name="monai MaskedLoss",
+        make_loss=lambda: with_nothing_masked(ml.MaskedLoss(ml.DiceLoss(to_onehot_y=True))),
+        channels=3,
+        target=indices(3)[:, None],
+        of_indices=True,
+        options=["ignore_index"],
+    ),
+    ml.MaskedDiceLoss: Case(
+        name="monai MaskedDiceLoss",
+        make_loss=lambda: with_nothing_masked(ml.MaskedDiceLoss(to_onehot_y=True)),
+        channels=3,
+        target=indices(3)[:, None],
+        of_indices=True,
+    ),
+    ml.MultiScaleLoss: Case(
+        name="monai MultiScaleLoss", make_loss=multi_scale_loss, channels=3, target=one_hot(3), of_indices=False
+    ),
+    ml.DeepSupervisionLoss: Case(
+        name="monai DeepSupervisionLoss",
+        make_loss=deep_supervision_loss,
+        channels=3,
+        target=indices(3)[:, None].float(),
+        of_indices=True,
+    ),
+    ml.GeneralizedWassersteinDiceLoss: case_of(
+        ml.GeneralizedWassersteinDiceLoss, "indices", 3, indices(3), dist_matrix=1 - torch.eye(3)
+    ),
+    ml.NACLLoss: case_of(ml.NACLLoss, "indices", 3, indices(3), classes=3, dim=2),
+    sl.SoftCrossEntropyLoss: case_of(sl.SoftCrossEntropyLoss, "indices", 3, indices(3), smooth_factor=0.1),
+}
+
+
+def cases_of(loss_class):
+    """A case for each form of target that the loss takes."""
+    if loss_class in SPECIAL_CASES:
+        return [SPECIAL_CASES[loss_class]]
+    options = inspect.signature(loss_class).parameters
     if "mode" in options:
         return [
-            case("indices", 3, indices(3), True, mode="multiclass"),
-            case("channels", 3, one_hot(3), mode="multilabel"),
-            case("binary", 1, binary(), mode="binary"),
+            case_of(loss_class, "indices", 3, indices(3), mode="multiclass"),
+            case_of(loss_class, "channels", 3, one_hot(3), mode="multilabel"),
+            case_of(loss_class, "binary", 1, binary(), mode="binary"),
         ]
     if "to_onehot_y" not in options:
-        return [case("binary", 1, binary())]
-    classes = 2 if "Asymmetric" in name else 3
+        return [case_of(loss_class, "binary", 1, binary())]
+
+    classes = 3
+    if "Asymmetric" in loss_class.__name__:
+        classes = 2
     cases = [
-        case("indices", classes, indices(classes)[:, None].float(), True, to_onehot_y=True),
-        case("channels", classes, one_hot(classes)),
+        case_of(loss_class, "indices", classes, indices(classes)[:, None].float(), to_onehot_y=True),
+        case_of(loss_class, "channels", classes, one_hot(classes)),
     ]
     if "sigmoid" in options:
-        cases.append(case("binary", 1, binary(), sigmoid=True))
-    elif loss in (ml.FocalLoss, ml.AsymmetricUnifiedFocalLoss):
-        cases.append(case("binary", 1, binary()))
+        cases.append(case_of(loss_class, "binary", 1, binary(), sigmoid=True))
+    elif loss_class in (ml.FocalLoss, ml.AsymmetricUnifiedFocalLoss):
+        cases.append(case_of(loss_class, "binary", 1, binary()))
     return cases
 
 
-CASES = [case for loss in loss_classes(ml) + loss_classes(sl) for case in cases_of(loss)]
+def all_cases():
+    cases = []
+    for loss_class in loss_classes(ml) + loss_classes(sl):
+        cases += cases_of(loss_class)
+    return cases
+
+
+CASES = all_cases()
 
 
 def each(cases):
@@ -146,7 +222,7 @@ def assert_unchanged(run):
 @each(CASES)
 def test_a_right_target_gives_the_same_loss_and_gradient(case):
     assert_unchanged(lambda: case.run(case.target))
-    assert case.run(case.target)[1].any()
+    assert case.run(case.target).gradient.any()
 
 
 @each(CASES)
@@ -168,54 +244,90 @@ def test_a_fraction_in_a_channel_stops_nothing_and_is_named_by_dice(case):
     with warnings.catch_warnings(record=True) as seen:
         warnings.simplefilter("always")
         assert_unchanged(lambda: case.run(spoilt(case.target, 0.5)))
-    named = [str(warning.message) for warning in seen if "value 0.5" in str(warning.message)]
-    assert len(named) == bool(re.search(r"Dice|Jaccard| Tversky|Lovasz", case.name))
-    for message in named:
-        assert "sample 3" in message
-        assert ("soft_label=True" in message) == ("soft_label" in case.options)
+    messages = [str(warning.message) for warning in seen if "value 0.5" in str(warning.message)]
+
+    measures_overlap = re.search(r"Dice|Jaccard| Tversky|Lovasz", case.name)
+    if measures_overlap:
+        assert len(messages) == 1
+        assert "sample 3" in messages[0]
+        assert ("soft_label=True" in messages[0]) == ("soft_label" in case.options)
+    else:
+        assert messages == []
 
 
-# The others resize or multiply the target first.
-@each([case for case in CASES if not re.search("DeepSupervision|Masked", case.name)])
-def test_a_target_of_another_size_or_transposed_is_named(case):
-    for target, advice in (case.target[..., :5], "Resize"), (case.target.transpose(-1, -2), "transposed"):
-        with pytest.raises(rl.LabelShapeError, match=advice), rl.guard():
-            case.run(target)
+# DeepSupervisionLoss resizes the target, and the masked losses multiply it, before any check can see it.
+CASES_WITH_A_CHECKED_SHAPE = [case for case in CASES if not re.search("DeepSupervision|Masked", case.name)]
+
+
+@each(CASES_WITH_A_CHECKED_SHAPE)
+def test_a_target_of_another_size_is_named(case):
+    with pytest.raises(rl.LabelShapeError, match="Resize"), rl.guard():
+        case.run(case.target[..., :5])
+
+
+@each(CASES_WITH_A_CHECKED_SHAPE)
+def test_a_transposed_target_is_named(case):
+    with pytest.raises(rl.LabelShapeError, match="transposed"), rl.guard():
+        case.run(case.target.transpose(-1, -2))
 
 
 @each([case for case in CASES if "MaskedLoss" not in case.name])
 def test_ignore_index_is_advised_just_where_it_works(case):
-    padded = spoilt(case.target, 255)
     with pytest.raises(rl.LabelRangeError) as caught, rl.guard():
-        case.run(padded)
-    if "pass ignore_index=255 to the loss" not in str(caught.value):
+        case.run(spoilt(case.target, 255))
+
+    if "pass ignore_index=255 to the loss" in str(caught.value):
+        assert_ignore_index_works(case)
+    else:
         assert "cannot ignore them" in str(caught.value)
         assert "ignore_index" not in case.options or case.name.endswith("channels")
-        return
+
+
+def assert_ignore_index_works(case):
+    padded = spoilt(case.target, 255)
     assert_unchanged(lambda: case.run(padded, ignore_index=255))
-    assert not case.run(padded, ignore_index=255)[1][3, -1, -1, -2:].any()
+    gradient = case.run(padded, ignore_index=255).gradient
+    assert not gradient[3, -1, -1, -2:].any()
     with pytest.raises(rl.LabelRangeError, match=r"label 7 .* not ignore_index=255"), rl.guard():
         case.run(spoilt(case.target, 7), ignore_index=255)
     with pytest.warns(UserWarning, match="every pixel of the batch is ignored"), rl.guard():
-        case.make(ignore_index=255)(predictions(case.channels), torch.full_like(padded, 255))
+        case.make_loss(ignore_index=255)(predictions(case.channels), torch.full_like(padded, 255))
 
 
 @pytest.mark.parametrize(
     ("loss", "channels", "target", "advice"),
     [
-        (ml.DiceLoss(), 5, indices(5)[:, None], "to_onehot_y=True"),
-        (ml.DiceCELoss(to_onehot_y=True), 2, one_hot(2), "to_onehot_y=False"),
-        (ml.DiceLoss(to_onehot_y=True), 3, indices(3), r"unsqueeze\(1\)"),
-        (ml.DiceLoss(sigmoid=True), 1, binary() * 255, "binary255"),
-        (ml.DiceLoss(sigmoid=True), 1, indices(3)[:, None], r"OneHotLabels\(3\)"),
-        (ml.DiceLoss(to_onehot_y=True, ignore_index=255), 3, spoilt(indices(3), -1)[:, None], r"\{-1: 255\}"),
-        (ml.AUCMLoss(), 1, binary() / 255, "divided by 255"),
-        (sl.DiceLoss("binary"), 2, indices(2), 'mode="multiclass"'),
-        (sl.DiceLoss("multiclass"), 2, one_hot(2), "argmax"),
-        (sl.DiceLoss("multilabel"), 3, one_hot(3).movedim(1, -1), r"movedim\(-1, 1\)"),
-        (sl.DiceLoss("multiclass"), 3, indices(3)[:, None].float(), "CastLabelDtype"),
-        (sl.FocalLoss("multiclass"), 3, indices(3)[:, None], r"squeeze\(1\)"),
-        (sl.SoftBCEWithLogitsLoss(), 1, binary().long(), "float32"),
+        pytest.param(ml.DiceLoss(), 5, indices(5)[:, None], "to_onehot_y=True", id="monai, indices for channels"),
+        pytest.param(
+            ml.DiceCELoss(to_onehot_y=True), 2, one_hot(2), "to_onehot_y=False", id="monai, one-hot for indices"
+        ),
+        pytest.param(ml.DiceLoss(to_onehot_y=True), 3, indices(3), r"unsqueeze\(1\)", id="monai, no channel axis"),
+        pytest.param(ml.DiceLoss(sigmoid=True), 1, binary() * 255, "binary255", id="monai, black and white"),
+        pytest.param(
+            ml.DiceLoss(sigmoid=True),
+            1,
+            indices(3)[:, None],
+            r"OneHotLabels\(3\)",
+            id="monai, classes in a binary mask",
+        ),
+        pytest.param(
+            ml.DiceLoss(to_onehot_y=True, ignore_index=255),
+            3,
+            spoilt(indices(3), -1)[:, None],
+            r"\{-1: 255\}",
+            id="monai, another ignore value",
+        ),
+        pytest.param(ml.AUCMLoss(), 1, binary() / 255, "divided by 255", id="monai, divided by 255"),
+        pytest.param(sl.DiceLoss("binary"), 2, indices(2), 'mode="multiclass"', id="smp, indices for channels"),
+        pytest.param(sl.DiceLoss("multiclass"), 2, one_hot(2), "argmax", id="smp, one-hot for indices"),
+        pytest.param(
+            sl.DiceLoss("multilabel"), 3, one_hot(3).movedim(1, -1), r"movedim\(-1, 1\)", id="smp, channels last"
+        ),
+        pytest.param(
+            sl.DiceLoss("multiclass"), 3, indices(3)[:, None].float(), "CastLabelDtype", id="smp, float indices"
+        ),
+        pytest.param(sl.FocalLoss("multiclass"), 3, indices(3)[:, None], r"squeeze\(1\)", id="smp, a channel axis"),
+        pytest.param(sl.SoftBCEWithLogitsLoss(), 1, binary().long(), "float32", id="smp, an integer mask"),
     ],
 )
 def test_the_advice_suits_the_loss(loss, channels, target, advice):
@@ -228,30 +340,59 @@ class DiceOfBlackAndWhite(ml.DiceLoss):
         return super().forward(input, target / 255)
 
 
-def test_correct_losses_that_look_wrong_pass_in_silence():
+def test_the_soft_targets_of_a_label_space_pass_in_silence():
     space = rl.LabelSpace(["btcv", "lits"])
     logits = predictions(space.num_classes)
     soft = space.soft_targets(torch.full((SAMPLES, HEIGHT, WIDTH), space.unknown_id), logits)
+    assert_unchanged(lambda: ml.DiceCELoss(softmax=True)(logits, soft))
+
+
+def test_padding_that_a_mask_hides_passes_in_silence():
     padded = spoilt(indices(3), 255)[:, None]
-    patched = ml.DiceCELoss(to_onehot_y=True)
-    patched.dice.ignore_index = patched.cross_entropy.ignore_index = 255
-    channels_last = sl.SoftCrossEntropyLoss(smooth_factor=0.1, dim=-1)
-    for run in (
-        lambda: ml.DiceCELoss(softmax=True)(logits, soft),
-        lambda: ml.DiceLoss(soft_label=True)(predictions(1), binary() * 0.9),
-        lambda: ml.DiceLoss(to_onehot_y=True)(predictions(3), indices(3)[:, None] * 1.00002),
-        lambda: ml.DiceLoss(to_onehot_y=True)(predictions(1), binary().bool()),
-        lambda: ml.MaskedDiceLoss(to_onehot_y=True)(predictions(3), padded, mask=padded != 255),
-        lambda: ml.DiceLoss(other_act=lambda x: x.softmax(1)[:, 1:])(predictions(2), binary()),
-        lambda: patched(predictions(3), padded),
-        lambda: DiceOfBlackAndWhite()(predictions(1), binary() * 255),
-        lambda: sl.DiceLoss("binary")(predictions(1), indices(2).to(torch.uint8)),
-        lambda: sl.DiceLoss("multiclass")(predictions(3), indices(3).flatten(1)),
-        lambda: sl.SoftBCEWithLogitsLoss(ignore_index=255, smooth_factor=0.1)(predictions(1), spoilt(binary(), 255)),
-        lambda: channels_last(predictions(3).movedim(1, -1), indices(3)),
-        lambda: ml.SSIMLoss(2, win_size=3)(predictions(1), binary() * 255),
-    ):
-        assert_unchanged(run)
+    assert_unchanged(lambda: ml.MaskedDiceLoss(to_onehot_y=True)(predictions(3), padded, mask=padded != 255))
+
+
+def test_padding_that_both_parts_of_dice_ce_ignore_passes_in_silence():
+    loss = ml.DiceCELoss(to_onehot_y=True)
+    loss.dice.ignore_index = 255
+    loss.cross_entropy.ignore_index = 255
+    assert_unchanged(lambda: loss(predictions(3), spoilt(indices(3), 255)[:, None]))
+
+
+@pytest.mark.parametrize(
+    ("loss", "prediction", "target"),
+    [
+        pytest.param(ml.DiceLoss(soft_label=True), predictions(1), binary() * 0.9, id="soft labels"),
+        pytest.param(
+            ml.DiceLoss(to_onehot_y=True), predictions(3), indices(3)[:, None] * 1.00002, id="rounding errors"
+        ),
+        pytest.param(ml.DiceLoss(to_onehot_y=True), predictions(1), binary().bool(), id="booleans"),
+        pytest.param(
+            ml.DiceLoss(other_act=lambda x: x.softmax(1)[:, 1:]),
+            predictions(2),
+            binary(),
+            id="an activation that drops a channel",
+        ),
+        pytest.param(DiceOfBlackAndWhite(), predictions(1), binary() * 255, id="a subclass that scales the target"),
+        pytest.param(sl.DiceLoss("binary"), predictions(1), indices(2).to(torch.uint8), id="no channel axis"),
+        pytest.param(sl.DiceLoss("multiclass"), predictions(3), indices(3).flatten(1), id="flat samples"),
+        pytest.param(
+            sl.SoftBCEWithLogitsLoss(ignore_index=255, smooth_factor=0.1),
+            predictions(1),
+            spoilt(binary(), 255),
+            id="smoothed padding",
+        ),
+        pytest.param(
+            sl.SoftCrossEntropyLoss(smooth_factor=0.1, dim=-1),
+            predictions(3).movedim(1, -1),
+            indices(3),
+            id="channels last",
+        ),
+        pytest.param(ml.SSIMLoss(2, win_size=3), predictions(1), binary() * 255, id="a loss of images"),
+    ],
+)
+def test_a_correct_loss_that_looks_wrong_passes_in_silence(loss, prediction, target):
+    assert_unchanged(lambda: loss(prediction, target))
 
 
 def test_a_loss_is_warned_of_fractions_once_and_at_the_callers_line():
@@ -267,34 +408,51 @@ def test_a_one_hot_batch_that_is_all_ignored_is_named():
         ml.DiceLoss(ignore_index=255)(predictions(3), one_hot(3) * 0)
 
 
-def test_keywords_and_forward_are_seen_and_the_file_is_named():
-    target = MetaTensor(spoilt(binary(), 2), meta={"filename_or_obj": [f"{case}.nii" for case in "abcde"]})
-    for call in (
-        lambda: ml.DiceLoss(sigmoid=True)(target=target, input=predictions(1)),
-        lambda: sl.DiceLoss("binary").forward(predictions(1), y_true=target),
-    ):
-        with pytest.raises(rl.LabelRangeError, match=r"sample 3 of the batch, d\.nii"), rl.guard():
-            call()
+@pytest.mark.parametrize(
+    "call",
+    [
+        pytest.param(lambda target: ml.DiceLoss(sigmoid=True)(target=target, input=predictions(1)), id="keywords"),
+        pytest.param(lambda target: sl.DiceLoss("binary").forward(predictions(1), y_true=target), id="forward"),
+    ],
+)
+def test_the_file_is_named_however_the_loss_is_called(call):
+    target = MetaTensor(spoilt(binary(), 2), meta={"filename_or_obj": ["a.nii", "b.nii", "c.nii", "d.nii", "e.nii"]})
+    with pytest.raises(rl.LabelRangeError, match=r"sample 3 of the batch, d\.nii"), rl.guard():
+        call(target)
 
 
-def test_the_guard_leaves_nothing_behind_and_other_threads_alone():
-    forward, results = ml.DiceLoss.forward, []
+def dice_of_a_wrong_target():
+    """Without the guard, this gives a loss and no error."""
+    return ml.DiceLoss()(predictions(1), binary() * 255)
 
-    def wrong():
-        results.append(ml.DiceLoss()(predictions(1), binary() * 255))
 
+def test_the_guard_leaves_nothing_behind():
+    forward = ml.DiceLoss.forward
+    with rl.guard(), pytest.raises(rl.LabelError), rl.guard():
+        dice_of_a_wrong_target()
+    assert ml.DiceLoss.forward is forward
+    dice_of_a_wrong_target()
+
+
+def test_a_guard_still_checks_after_inner_guards_have_ended_in_errors():
     with rl.guard():
         with pytest.raises(rl.LabelError), rl.guard():
-            wrong()
+            dice_of_a_wrong_target()
         with pytest.raises(ValueError, match="class_weight"), rl.guard():
-            ml.FocalLoss(weight=[1, 2])(predictions(1), binary())
-        thread = threading.Thread(target=wrong)
+            ml.FocalLoss(weight=[1, 2])(predictions(1), binary())  # The loss itself raises this error.
+        with pytest.raises(rl.LabelError):
+            dice_of_a_wrong_target()
+
+
+def test_the_guard_leaves_other_threads_alone():
+    losses = []
+    thread = threading.Thread(target=lambda: losses.append(dice_of_a_wrong_target()))
+    with rl.guard():
         thread.start()
         thread.join()
         with pytest.raises(rl.LabelError):
-            wrong()
-    wrong()
-    assert len(results) == 2 and ml.DiceLoss.forward is forward
+            dice_of_a_wrong_target()
+    assert len(losses) == 1
 
 
 def test_a_compiled_loss_runs_under_the_guard():
@@ -310,11 +468,13 @@ def test_a_loss_can_be_scripted_under_the_guard():
 
 
 def test_a_package_that_is_imported_under_the_guard_is_seen():
-    code = """if True:
+    code = textwrap.dedent("""
         import sys, torch, remaplabels as rl
         with rl.guard():
-            assert "monai" not in sys.modules and "segmentation_models_pytorch" not in sys.modules
+            assert "monai" not in sys.modules
+            assert "segmentation_models_pytorch" not in sys.modules
             from segmentation_models_pytorch.losses import DiceLoss
             DiceLoss("binary")(torch.zeros(2, 1, 4), torch.full((2, 1, 4), 7))
-    """
-    assert "label 7 is outside" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    """)
+    process = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "label 7 is outside" in process.stderr

@@ -1,4 +1,7 @@
-"""Checking the arguments of losses and lookups before their kernels can assert, or give a wrong loss in silence."""
+"""The guard checks the target of a loss before the loss runs.
+
+Without it, a bad label ends in a CUDA assert, or gives a wrong loss in silence.
+"""
 
 from remaplabels.loss_guard.mode import guard
 

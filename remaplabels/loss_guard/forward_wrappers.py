@@ -12,52 +12,64 @@ import sys
 import threading
 import types
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
-from remaplabels.loss_guard import modules, tensors
+from remaplabels.loss_guard import loss_modules, tensors
+from remaplabels.loss_guard.loss_call import LossCall
 
-Forward = Callable[..., Any]
+Forward = Callable[..., torch.Tensor]
 
 
-class _ThisThread(threading.local):
-    guards = 0
+class _ThreadState(threading.local):
+    """A wrapper is seen by all threads, but checks only in those that have opened a guard."""
+
+    open_guards = 0
     in_checked_loss = False
 
 
-_thread = _ThisThread()
-_lock = threading.RLock()
-_guards = 0  # in all threads
-_originals: dict[type, Forward] = {}
-_modules_seen = 0
+_this_thread = _ThreadState()
+_lock = threading.RLock()  # held while the three below are changed
+_open_guards = 0  # in all threads
+_original_forwards: dict[type, Forward] = {}
+_modules_seen = 0  # the length of sys.modules when losses were last looked for
 
 
 def checks_are_due() -> bool:
-    """Not inside a loss that has been checked whole: its parts see a target that was reshaped, or is masked later."""
-    return _thread.guards > 0 and not _thread.in_checked_loss and not torch.jit.is_tracing()
+    """Whether a call made now, in this thread, is to be checked.
+
+    The parts of a loss that has been checked whole are not: they see a target that was reshaped, or is masked later.
+    """
+    if _this_thread.open_guards <= 0 or _this_thread.in_checked_loss:
+        return False
+    return not torch.jit.is_tracing()
 
 
 def start() -> None:
-    global _guards
+    """Count a guard as open, and wrap the loss classes that are not wrapped yet."""
+    global _open_guards
     with _lock:
-        _guards += 1
+        _open_guards += 1
         _wrap_imported_losses()
-    _thread.guards += 1
+    _this_thread.open_guards += 1
 
 
 def stop() -> None:
-    global _guards
-    _thread.guards -= 1
+    """Count a guard as closed. If it was the last, give each class its own ``forward`` back."""
+    global _open_guards
+    _this_thread.open_guards -= 1
     with _lock:
-        _guards -= 1
-        while _guards == 0 and _originals:
-            _set_forward(*_originals.popitem())
+        _open_guards -= 1
+        if _open_guards > 0:
+            return
+        while _original_forwards:
+            loss_class, forward = _original_forwards.popitem()
+            _set_forward(loss_class, forward)
 
 
 def notice_imports() -> None:
-    """A package of losses may be imported after the guard was opened."""
-    if len(sys.modules) != _modules_seen and _thread.guards:
+    """Wrap the losses of a package that was imported after the guard was opened."""
+    if len(sys.modules) != _modules_seen and _this_thread.open_guards:
         with _lock:
             _wrap_imported_losses()
 
@@ -65,47 +77,56 @@ def notice_imports() -> None:
 def _wrap_imported_losses() -> None:
     global _modules_seen
     _modules_seen = len(sys.modules)
-    for loss_class in modules.imported_classes():
-        if loss_class not in _originals:
+    for loss_class in loss_modules.imported_classes():
+        if loss_class not in _original_forwards:
             forward = vars(loss_class)["forward"]
-            _originals[loss_class] = forward
-            _set_forward(loss_class, _checked(loss_class, forward))
+            _original_forwards[loss_class] = forward
+            _set_forward(loss_class, _with_check(loss_class, forward))
 
 
-def _set_forward(loss_class: Any, forward: Forward) -> None:
+def _set_forward(loss_class: type[torch.nn.Module], forward: Forward) -> None:
     loss_class.forward = forward
 
 
-@functools.cache  # torch.compile would start again for each new wrapper
-def _checked(loss_class: type, forward: Forward) -> Forward:
-    names = list(inspect.signature(forward).parameters)[1:]
+@functools.cache  # Every guard must use the same wrapper, or torch.compile would compile the loss again.
+def _with_check(loss_class: type, forward: Forward) -> Forward:
+    parameter_names = list(inspect.signature(forward).parameters)[1:]  # without self
 
-    def checked_forward(loss: torch.nn.Module, *args: Any, **kwargs: Any) -> Any:
+    def checked_forward(loss: torch.nn.Module, *args: object, **kwargs: object) -> torch.Tensor:
         if torch.compiler.is_compiling() or not checks_are_due():
             return forward(loss, *args, **kwargs)
-        call = modules.LossCall.of(loss_class, loss, dict(zip(names, args, strict=False)) | kwargs)
+        arguments = dict(zip(parameter_names, args, strict=False))
+        arguments.update(kwargs)
+        call = LossCall.from_arguments(loss_class, loss, arguments)
         if call is None:
             return forward(loss, *args, **kwargs)
+
+        fault = None
         with tensors.unobserved():
-            wanted = modules.wanted_by(call)
-            doubt = None if wanted is None else wanted.check(call.target)
+            expected = loss_modules.expected_by(call)
+            if expected is not None:
+                fault = expected.check(call.target)
 
-        _thread.in_checked_loss = wanted is not None
+        _this_thread.in_checked_loss = expected is not None
         try:
-            if doubt is None:
+            if fault is None:
                 return forward(loss, *args, **kwargs)
-            return doubt.settle(lambda: forward(loss, *args, **kwargs))
+            return fault.settle(lambda: forward(loss, *args, **kwargs))
         finally:
-            _thread.in_checked_loss = False
+            _this_thread.in_checked_loss = False
 
-    return _in_place_of(forward, checked_forward)
+    return _disguised_as(forward, checked_forward)
 
 
-def _in_place_of(forward: Forward, replacement: Forward) -> Forward:
-    """TorchScript reads the source of what a function wraps, but looks its names up in the wrapper's globals."""
+def _disguised_as(forward: Forward, replacement: Forward) -> Forward:
+    """A function that calls ``replacement``, but has the name, the source and the globals of ``forward``.
 
-    def relay(*args: Any, **kwargs: Any) -> Any:
+    TorchScript reads the source of the function that a wrapper wraps, but looks its names up in the wrapper's
+    globals. So ``functools.wraps`` alone would make the loss fail to script.
+    """
+
+    def relay(*args: object, **kwargs: object) -> torch.Tensor:
         return replacement(*args, **kwargs)
 
-    moved = types.FunctionType(relay.__code__, forward.__globals__, closure=relay.__closure__)
-    return functools.update_wrapper(moved, forward)
+    relay_with_its_globals = types.FunctionType(relay.__code__, forward.__globals__, closure=relay.__closure__)
+    return functools.update_wrapper(relay_with_its_globals, forward)

@@ -1,4 +1,4 @@
-"""Reading a tensor's values without being seen. Every use that the guard makes of torch's private API is here."""
+"""Reading a tensor's values without disturbing the program. All of the guard's uses of torch's private API are here."""
 
 from __future__ import annotations
 
@@ -9,19 +9,25 @@ from typing import NamedTuple
 import torch
 from torch._C import _functorch
 
-_REDUCIBLE = torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64
+# aminmax takes these integer dtypes as they are. Others, such as uint16, are cast to int64 first.
+_REDUCIBLE_INTEGERS = torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64
 
 
 class Extent(NamedTuple):
-    """Of the values that are not ignored. Python numbers, as torch would wrap a bound to the tensor's dtype."""
+    """What one pass finds out about the values of a tensor.
 
-    least: float
-    most: float
-    fraction: float  # the largest part after the point
+    The fields are Python numbers. If they were tensors, a bound that they are compared with would wrap round to
+    their dtype.
+    """
+
+    minimum: float
+    maximum: float
+    largest_fraction: float  # the largest part after the decimal point
     all_ignored: bool
 
     def is_within(self, low: float, high: float) -> bool:
-        return low <= self.least and self.most <= high
+        """Whether every value is from ``low`` to ``high``, which NaN is not."""
+        return low <= self.minimum and self.maximum <= high
 
 
 @contextmanager
@@ -32,18 +38,25 @@ def unobserved() -> Iterator[None]:
 
 
 def values_of(tensor: object) -> torch.Tensor | None:
-    """A plain tensor, with any axes of ``vmap`` first. None if there are no values, or reading them would do harm."""
+    """The plain tensor behind one that ``torch.func`` may have wrapped, with any axes of ``vmap`` first.
+
+    Return None if there are no values to read, or if reading them would do harm.
+    """
     if not isinstance(tensor, torch.Tensor):
         return None
     if _functorch.is_gradtrackingtensor(tensor):
         return values_of(_functorch.get_unwrapped(tensor))
     if _functorch.is_batchedtensor(tensor):
         return _values_under_vmap(tensor)
-    if _functorch.is_functorch_wrapped_tensor(tensor) or type(tensor).__name__ == "FakeTensor":
+    if _functorch.is_functorch_wrapped_tensor(tensor):
         return None
-    if tensor.is_meta or tensor.is_nested or tensor.layout != torch.strided or not tensor.numel():
+    if type(tensor).__name__ == "FakeTensor" or tensor.is_meta:  # These have a shape, but no values.
         return None
-    if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
+    if tensor.is_nested or tensor.layout != torch.strided:
+        return None
+    if tensor.numel() == 0:
+        return None
+    if tensor.is_cuda and torch.cuda.is_current_stream_capturing():  # Reading would break the capture of a graph.
         return None
     return tensor.detach()
 
@@ -53,31 +66,45 @@ def _values_under_vmap(tensor: torch.Tensor) -> torch.Tensor | None:
     values = values_of(inner)
     if values is None:
         return None
-    outer_axes = values.ndim - inner.ndim
-    return values.movedim(outer_axes + _functorch.maybe_get_bdim(tensor), outer_axes)
+    outer_axes = values.ndim - inner.ndim  # those of any vmap around this one, which are in front already
+    mapped_axis = outer_axes + _functorch.maybe_get_bdim(tensor)
+    return values.movedim(mapped_axis, outer_axes)
 
 
 def before_flattening(tensor: torch.Tensor) -> torch.Tensor:
-    """The batch that a flat tensor is a view of, or else the tensor."""
+    """The batch that a flat tensor is a view of, so that a message can name the sample. Else the tensor itself."""
     base = tensor._base
-    if tensor.ndim != 1 or base is None or not (base.is_contiguous() and tensor.is_contiguous()):
+    if tensor.ndim != 1 or base is None:
+        return tensor
+    if not base.is_contiguous() or not tensor.is_contiguous():
         return tensor
     if base.numel() != tensor.numel() or base.dtype != tensor.dtype:
         return tensor
     return base
 
 
-def extent_of(values: torch.Tensor, ignore: int | None = None, *, fractions: bool = False) -> Extent:
-    """With one synchronisation. Ignored values count as 0, and so does ``fraction`` unless it is asked for."""
+def extent_of(values: torch.Tensor, ignore: int | None = None, *, measure_fractions: bool = False) -> Extent:
+    """Measure the values, with one synchronisation of their device.
+
+    Those that equal ``ignore`` count as 0. The largest fraction is given as 0 unless it is asked for.
+    """
     is_float = values.is_floating_point()
-    if not is_float and (ignore is not None or values.dtype not in _REDUCIBLE):
+    # In a narrow dtype, the ignore value could wrap round and match a label.
+    needs_int64 = ignore is not None or values.dtype not in _REDUCIBLE_INTEGERS
+    if needs_int64 and not is_float:
         values = values.long()
-    fraction = all_ignored = values.new_zeros(())
+
+    zero = values.new_zeros(())
+    all_ignored = zero
     if ignore is not None:
         ignored = values == ignore
         all_ignored = ignored.all().to(values.dtype)
         values = values.masked_fill(ignored, 0)
-    if fractions and is_float:
-        fraction = values.frac().abs_().amax()
-    least, most, largest, nothing_left = torch.stack([*torch.aminmax(values), fraction, all_ignored]).tolist()
-    return Extent(least, most, largest, bool(nothing_left))
+    largest_fraction = zero
+    if measure_fractions and is_float:
+        largest_fraction = values.frac().abs_().amax()
+
+    # The four numbers leave the device together.
+    on_device = torch.stack([*torch.aminmax(values), largest_fraction, all_ignored])
+    minimum, maximum, largest_fraction, all_ignored = on_device.tolist()
+    return Extent(minimum, maximum, largest_fraction, bool(all_ignored))
