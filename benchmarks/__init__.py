@@ -1,4 +1,4 @@
-"""Speed as ratios to peers in one run, on one thread each."""
+"""The benchmarks. Each gives our speed as a ratio to a peer's in the same run, with both on one thread."""
 
 import os
 

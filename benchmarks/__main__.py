@@ -1,10 +1,11 @@
-"""python -m benchmarks [SECTION...] [--publish]"""
+"""Run sections of the benchmarks: python -m benchmarks [SECTION...] [--publish]"""
 
 import argparse
 
 from benchmarks import commands, files, gpu, guard, hosts, latency, merging, scale, spaces, transforms, workers
 from benchmarks.publish import publish
 
+# Each section yields its results, and has a table of the same name in docs/benchmarks.md.
 SECTIONS = {
     "workers": workers.run,
     "start": workers.start,
@@ -23,13 +24,17 @@ SECTIONS = {
     "scale": scale.run,
     "gpu": gpu.run,
 }
+DEFAULT_SECTIONS = [section for section in SECTIONS if section != "gpu"]
 
-if __name__ == "__main__":
+
+def main():
     parser = argparse.ArgumentParser("python -m benchmarks")
-    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)} (default: all but gpu)")
+    parser.add_argument(
+        "sections", nargs="*", default=DEFAULT_SECTIONS, help=f"of {', '.join(SECTIONS)} (default: all but gpu)"
+    )
     parser.add_argument("--publish", action="store_true", help="rewrite their tables in docs/benchmarks.md")
     arguments = parser.parse_args()
-    for section in arguments.sections or list(SECTIONS)[:-1]:
+    for section in arguments.sections:
         results = []
         for result in SECTIONS[section]():
             print(result, flush=True)
@@ -37,3 +42,7 @@ if __name__ == "__main__":
         print(f"{section}: {sum(result.holds for result in results)} of {len(results)} hold\n")
         if arguments.publish:
             publish(section, results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,9 +1,9 @@
 """From a file to checked class indices, beside other readers with a hand-written line."""
 
 import contextlib
-import functools
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import monai.transforms as mt
@@ -15,22 +15,40 @@ import torchvision
 from PIL import Image
 
 import remaplabels as rl
-from benchmarks.masks import REAL, SHAPES, full_size
-from benchmarks.timing import Result, race
-from benchmarks.works import colors, convention
+from benchmarks.masks import CITYSCAPES_IDS, REAL_DATA, SHAPES, full_size
+from benchmarks.results import Comparison
+from benchmarks.timing import PATIENT, fastest, race, with_argument
+from benchmarks.works import Work, colors_to_train, to_train
 from remaplabels.monai import LoadLabeld
 
 torch.set_num_threads(1)
 sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
 
-REAL_VOLUMES = {
-    "UPenn-GBM, uint8": ("upenn-gbm/UPENN-GBM-00003_11_segm.nii.gz", "brats2021"),
-    "BraTS 2024, uint16": ("brats2024-posttreatment/BraTS-GLI-02096-102-seg.nii.gz", "brats2024"),
-    "BraTS 2024, float32": ("brats2024-posttreatment/BraTS-GLI-00511-101-seg.nii.gz", "brats2024"),
-    "BraTS 2024, float64": ("brats2024-posttreatment/BraTS-GLI-02111-103-seg.nii.gz", "brats2024"),
-    "AMOS, uint16": ("amos/amos_0013.nii.gz", "amos"),
-    "KiTS19, uint8": ("kits/kits19_case_00061_segmentation.nii.gz", "kits19"),
-}
+
+class Volume(NamedTuple):
+    """A NIfTI label for MONAI to load."""
+
+    title: str
+    path: str  # within the folder of real files
+    convention: str
+
+
+class FormatSample(NamedTuple):
+    """A file that another library has written, and the work that decodes its label."""
+
+    title: str
+    path: Path
+    work: Work
+
+
+REAL_VOLUMES = [
+    Volume("UPenn-GBM, uint8", "upenn-gbm/UPENN-GBM-00003_11_segm.nii.gz", "brats2021"),
+    Volume("BraTS 2024, uint16", "brats2024-posttreatment/BraTS-GLI-02096-102-seg.nii.gz", "brats2024"),
+    Volume("BraTS 2024, float32", "brats2024-posttreatment/BraTS-GLI-00511-101-seg.nii.gz", "brats2024"),
+    Volume("BraTS 2024, float64", "brats2024-posttreatment/BraTS-GLI-02111-103-seg.nii.gz", "brats2024"),
+    Volume("AMOS, uint16", "amos/amos_0013.nii.gz", "amos"),
+    Volume("KiTS19, uint8", "kits/kits19_case_00061_segmentation.nii.gz", "kits19"),
+]
 READERS = {
     "SimpleITK": lambda path: sitk.GetArrayFromImage(sitk.ReadImage(path)),
     "nibabel": lambda path: np.asarray(nibabel.load(path).dataobj),
@@ -43,98 +61,126 @@ READERS = {
 
 
 def in_monai():
-    """MapLabelValued is given only the 4 to 3 that people write, which is the least that it can do."""
+    """Our loader against MONAI's, on the real volumes or else on a generated one."""
+    if REAL_DATA:
+        for volume in REAL_VOLUMES:
+            yield from compare_in_monai(volume, REAL_DATA)
+        return
     with tempfile.TemporaryDirectory() as folder:
-        if REAL:
-            volumes = {title: (REAL / name, dataset) for title, (name, dataset) in REAL_VOLUMES.items()}
-        else:
-            nibabel.save(nibabel.Nifti1Image(full_size("brats"), np.eye(4)), path := Path(folder, "a.nii.gz"))
-            volumes = {"a generated BraTS label": (path, "brats2021")}
-        for title, (path, dataset) in volumes.items():
-            for dtype in torch.uint8, torch.int64:
-                ours = mt.Compose([LoadLabeld("label", rl.get_convention(dataset).to_train(dtype))])
-                load = mt.LoadImaged("label", ensure_channel_first=True)
-                theirs = mt.Compose([load, mt.MapLabelValued("label", [4], [3], dtype)])
-                sample = {"label": path}
-                assert torch.equal(ours(sample)["label"].clamp(max=3), theirs(sample)["label"].clamp(max=3))
-                times = race({"ours": lambda f=ours, x=sample: f(x), "peer": lambda f=theirs, x=sample: f(x)}, 7, 9)
-                column = f"to {str(dtype).removeprefix('torch.')}"
-                yield Result(title, column, times["ours"], "LoadImaged and MapLabelValued", times["peer"], needs=8)
+        volume = Volume("a generated BraTS label", "a.nii.gz", "brats2021")
+        nibabel.save(nibabel.Nifti1Image(full_size("brats"), np.eye(4)), Path(folder, volume.path))
+        yield from compare_in_monai(volume, folder)
 
 
-def write_files(folder):
-    """For each format: its title, a file that is written by another library than ours, and the work on it."""
-    street, brats = full_size("street"), full_size("brats")
-    ids, volumes = convention("cityscapes", "uint8", "uint8"), convention("brats2021", "uint8", "uint8")
-    by_color = colors("cityscapes_color")
-    indexed = Image.fromarray(street)
-    indexed.putpalette(by_color.stored[:34].tobytes())
-    pictures = [
-        ("PNG", "a.png", Image.fromarray(street), {}, ids),
-        ("PNG of 256x256", "b.png", Image.fromarray((SHAPES["512x512"]()[::2, ::2] % 34).astype(np.uint8)), {}, ids),
-        ("PNG with a palette", "c.png", indexed, {}, ids),
-        ("PNG in colour", "d.png", Image.fromarray(by_color.stored[street]), {}, by_color),
-        (
-            "PNG of 16 bits",
-            "e.png",
-            Image.fromarray(street.astype(np.uint16)),
-            {},
-            convention("cityscapes", "uint16", "uint8"),
-        ),
-        ("BMP", "a.bmp", Image.fromarray(street), {}, ids),
-        ("GIF", "a.gif", indexed, {"optimize": False}, ids),
-        ("TIFF", "a.tif", Image.fromarray(street), {}, ids),
-        ("TIFF, LZW", "b.tif", Image.fromarray(street), {"compression": "tiff_lzw"}, ids),
-        ("TIFF, deflated", "c.tif", Image.fromarray(street), {"compression": "tiff_adobe_deflate"}, ids),
-    ]
-    for title, name, image, options, work in pictures:
-        image.save(folder / name, **options)
-        yield title, folder / name, work
-    for title, name, kind in [
-        ("NIfTI", "a.nii", nibabel.Nifti1Image),
-        ("NIfTI, gzipped", "a.nii.gz", nibabel.Nifti1Image),
-        ("MGZ", "a.mgz", nibabel.MGHImage),
-    ]:
-        nibabel.save(kind(brats, np.eye(4)), folder / name)
-        yield title, folder / name, volumes
-    for title, suffix in ("NRRD", "nrrd"), ("MetaImage", "mha"):
-        for compressed in False, True:
-            path = folder / f"{compressed}.{suffix}"
-            sitk.WriteImage(sitk.GetImageFromArray(brats.T), path, compressed)
-            yield f"{title}, compressed" if compressed else title, path, volumes
-    np.save(folder / "a.npy", brats)
-    yield ".npy", folder / "a.npy", volumes
-
-
-def readers_of(path, stored):
-    """The other libraries that read the file right, each with what it gives."""
-    for name, read in READERS.items():
-        try:
-            array = read(str(path))
-        except Exception:  # it does not know the format
-            continue
-        if array is not None and (np.array_equal(array, stored) or np.array_equal(array.T, stored)):
-            yield name, read, array
-
-
-def fastest_line(work, array):
-    """Of the hand-written lines that take the array: some refuse one that is read-only or big-endian."""
-    times = {}
-    for line, function in work.peers.items():
-        with contextlib.suppress(ValueError):
-            times |= race({line: functools.partial(function, array)}, rounds=2)
-    return min(times, key=times.get)
+def compare_in_monai(volume, folder):
+    """MapLabelValued is given only the 4 to 3 that people write, which is the least that it can do."""
+    sample = {"label": Path(folder, volume.path)}
+    for column, dtype in {"to uint8": torch.uint8, "to int64": torch.int64}.items():
+        ours = mt.Compose([LoadLabeld("label", rl.get_convention(volume.convention).to_train(dtype))])
+        theirs = mt.Compose(
+            [mt.LoadImaged("label", ensure_channel_first=True), mt.MapLabelValued("label", [4], [3], dtype)]
+        )
+        # In some of these datasets 4 is a class, so the two agree only up to 3.
+        assert torch.equal(ours(sample)["label"].clamp(max=3), theirs(sample)["label"].clamp(max=3))
+        calls = {"ours": with_argument(ours, sample), "LoadImaged and MapLabelValued": with_argument(theirs, sample)}
+        times = race(calls, patience=PATIENT)
+        yield Comparison.against_fastest(times, work=volume.title, column=column, needed_speedup=8)
 
 
 def in_every_format():
+    """Our reader against each library that can read the file, followed by its fastest hand-written line."""
     with tempfile.TemporaryDirectory() as folder:
-        for title, path, work in write_files(Path(folder)):
-            calls = {"ours": lambda f=work.chain, p=path: f(rl.read_labels(p))}
-            for name, read, array in readers_of(path, np.asarray(rl.read_labels(path))):
-                line = fastest_line(work, array)
-                calls[f"{name}, {line}"] = lambda f=work.peers[line], r=read, p=str(path): f(r(p))
-            calls["ours"]()  # which compiles
-            times = race(calls, rounds=15)
-            ours = times.pop("ours")
-            fastest = min(times, key=times.get)
-            yield Result(title, "", ours, fastest, times[fastest], needs=1)
+        for sample in *write_pictures(Path(folder)), *write_volumes(Path(folder)):
+            yield compare_readers(sample)
+
+
+def write_pictures(folder):
+    street = full_size("street")
+    small = (SHAPES["512x512"]()[::2, ::2] % CITYSCAPES_IDS).astype(np.uint8)
+    of_bytes = to_train("cityscapes", "uint8", "uint8")
+    of_16_bits = to_train("cityscapes", "uint16", "uint8")
+    of_colors = colors_to_train("cityscapes_color")
+    grey = Image.fromarray(street)
+    indexed = Image.fromarray(street)
+    indexed.putpalette(of_colors.stored[:CITYSCAPES_IDS].tobytes())
+
+    def save(image, name, **pillow_options):
+        image.save(folder / name, **pillow_options)
+        return folder / name
+
+    return [
+        FormatSample("PNG", save(grey, "a.png"), of_bytes),
+        FormatSample("PNG of 256x256", save(Image.fromarray(small), "b.png"), of_bytes),
+        FormatSample("PNG with a palette", save(indexed, "c.png"), of_bytes),
+        FormatSample("PNG in colour", save(Image.fromarray(of_colors.stored[street]), "d.png"), of_colors),
+        FormatSample("PNG of 16 bits", save(Image.fromarray(street.astype(np.uint16)), "e.png"), of_16_bits),
+        FormatSample("BMP", save(grey, "a.bmp"), of_bytes),
+        FormatSample("GIF", save(indexed, "a.gif", optimize=False), of_bytes),
+        FormatSample("TIFF", save(grey, "a.tif"), of_bytes),
+        FormatSample("TIFF, LZW", save(grey, "b.tif", compression="tiff_lzw"), of_bytes),
+        FormatSample("TIFF, deflated", save(grey, "c.tif", compression="tiff_adobe_deflate"), of_bytes),
+    ]
+
+
+def write_volumes(folder):
+    label = full_size("brats")
+    work = to_train("brats2021", "uint8", "uint8")
+
+    def with_nibabel(name, image_class):
+        nibabel.save(image_class(label, np.eye(4)), folder / name)
+        return folder / name
+
+    def with_simpleitk(name, *, compressed):
+        sitk.WriteImage(sitk.GetImageFromArray(label.T), folder / name, compressed)
+        return folder / name
+
+    np.save(folder / "a.npy", label)
+    return [
+        FormatSample("NIfTI", with_nibabel("a.nii", nibabel.Nifti1Image), work),
+        FormatSample("NIfTI, gzipped", with_nibabel("a.nii.gz", nibabel.Nifti1Image), work),
+        FormatSample("MGZ", with_nibabel("a.mgz", nibabel.MGHImage), work),
+        FormatSample("NRRD", with_simpleitk("raw.nrrd", compressed=False), work),
+        FormatSample("NRRD, compressed", with_simpleitk("compressed.nrrd", compressed=True), work),
+        FormatSample("MetaImage", with_simpleitk("raw.mha", compressed=False), work),
+        FormatSample("MetaImage, compressed", with_simpleitk("compressed.mha", compressed=True), work),
+        FormatSample(".npy", folder / "a.npy", work),
+    ]
+
+
+def compare_readers(sample):
+    title, path, work = sample
+    calls = {"ours": reading_then(rl.read_labels, work.chain, path)}
+    stored = np.asarray(rl.read_labels(path))
+    for reader_name, read in READERS.items():
+        array = read_if_right(read, path, stored)
+        if array is not None:
+            line = fastest_line(work, array)
+            calls[f"{reader_name}, {line}"] = reading_then(read, work.peers[line], str(path))
+    calls["ours"]()  # This compiles the kernel.
+    return Comparison.against_fastest(race(calls, rounds=15), work=title, needed_speedup=1)
+
+
+def reading_then(read, step, path):
+    return lambda: step(read(path))
+
+
+def read_if_right(read, path, stored):
+    """The array that another library reads, or None unless that is the stored label or its transpose."""
+    try:
+        array = read(str(path))
+    except Exception:  # Each library has its own error for a format that it does not know.
+        return None
+    if array is None:  # OpenCV raises none.
+        return None
+    if np.array_equal(array, stored) or np.array_equal(array.T, stored):
+        return array
+    return None
+
+
+def fastest_line(work, array):
+    """The name of the work's fastest peer on this array. Some peers refuse one that is read-only or big-endian."""
+    times = {}
+    for name, peer in work.peers.items():
+        with contextlib.suppress(ValueError):
+            times.update(race({name: with_argument(peer, array)}, rounds=2))
+    return fastest(times)

@@ -1,149 +1,134 @@
-"""The same chains through each interface, beside the host's own transform or else a hand-written step in it."""
+"""Our chains along each route: against the host's own transform, and against the same chain on a bare array."""
 
-import albumentations as A
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
 import monai.transforms as mt
 import numpy as np
 import torch
 import torchio as tio
-import xarray as xr
-from monai.data import MetaTensor
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-import remaplabels as rl
 from benchmarks.masks import SHAPES
-from benchmarks.timing import Result, race
+from benchmarks.results import Comparison
+from benchmarks.routes import ROUTES
+from benchmarks.timing import race, with_argument
 from benchmarks.works import all_works, train_ids
 from remaplabels.albumentations import MaskOnly
-from remaplabels.monai import LabelTransformd
-from remaplabels.torch import LabelModule
-from remaplabels.torchio import LabelMapTransform
 
 torch.set_num_threads(1)
-SMALL, REAL = ("64x64", "512x512"), ("street", "BraTS")
-HOSTS = (
-    *("tensor", "torchvision", "albumentations", "OnKeys", "LabelModule", "torch.compile", "xarray", "masked array"),
-    *("MONAI", "MONAI array", "TorchIO", "TorchIO dict"),
-)
-CHANNELS_FIRST = "LabelModule", "MONAI", "MONAI array", "TorchIO", "TorchIO dict"
+
+SMALL_SHAPES = "64x64", "512x512"
+FULL_SHAPES = "street", "BraTS"  # Only these have targets.
+OVERHEAD_SHAPES = *SMALL_SHAPES, "BraTS", "512x512x600"
+OVER_A_REMAP = 5  # the speed-up that is needed over MONAI's and TorchIO's own remaps
 
 
-def through(host, step, label, planar=False):
-    """A function that runs ``step`` on the label in its host, and gives the array that comes out."""
-    tensor = torch.from_numpy(label)
-    if host == "tensor":
-        return lambda: step(tensor)
-    if host == "OnKeys":
-        return lambda: step({"mask": tensor})["mask"]
-    if host == "torch.compile":
-        torch.compiler.reset()  # or it would stop compiling this one function after a few works
-        compiled = torch.compile(lambda mask: step(mask), fullgraph=True)
-        return lambda: compiled(tensor)
-    if host == "xarray":
-        raster = xr.DataArray(label, coords=[np.arange(length) for length in label.shape])
-        return lambda: step(raster)
-    if host == "masked array":
-        masked = np.ma.MaskedArray(label, np.zeros_like(label, bool))
-        masked[(slice(1, None, 7),) * label.ndim] = np.ma.masked
-        return lambda: step(masked)
-    if host == "torchvision":
-        pipeline, mask = v2.Compose([step]), tv_tensors.Mask(tensor)
-        return lambda: pipeline(mask)
-    if host == "albumentations":
-        pipeline, key = A.Compose([step], is_check_shapes=False), "mask" if label.ndim == 2 else "mask3d"
-        sample = {key: label, "image" if label.ndim == 2 else "volume": np.zeros((1,) * label.ndim + (1,), np.uint8)}
-        return lambda: pipeline(**sample)[key]
-    tensor = tensor if planar else tensor[None]
-    if host == "MONAI":
-        pipeline, sample = mt.Compose([step]), {"label": MetaTensor(tensor)}
-        return lambda: pipeline(sample)["label"]
-    if host == "MONAI array":
-        pipeline, image = mt.Compose([step]), MetaTensor(tensor)
-        return lambda: pipeline(image)
-    if host == "LabelModule":
-        batch = tensor[None]
-        return lambda: step(batch)
-    volume = tensor.reshape(*tensor.shape, *[1] * (4 - tensor.ndim))
-    if host == "TorchIO dict":
-        return lambda: step({"label": volume})["label"]
-    subject = tio.Subject(label=tio.LabelMap(tensor=volume))
-    return lambda: step(subject).label.data
+class Rival(NamedTuple):
+    """What people use for a work on one route: the host's own transform, or else a hand-written step."""
 
-
-def adapted(host, chain):
-    adapters = {
-        "MONAI": lambda c: LabelTransformd("label", c),
-        "TorchIO": LabelMapTransform,
-        "TorchIO dict": lambda c: LabelMapTransform(c, include=["label"]),
-        "albumentations": MaskOnly,
-        "OnKeys": lambda c: rl.OnKeys("mask", c),
-        "LabelModule": LabelModule,
-    }
-    return adapters.get(host, lambda c: c)(chain)
-
-
-def rivals(works):
-    """A work, a host, the peer's name and step, and how much faster we must be."""
-    for name, convention in ("brats2021, float32 to int64", "brats2021"), ("cityscapes, uint8 to uint8", "cityscapes"):
-        mapping, dtype = train_ids(convention), name.rpartition(" ")[2]
-        yield (
-            name,
-            "MONAI",
-            "MapLabelValued",
-            mt.MapLabelValued("label", list(mapping), list(mapping.values()), getattr(torch, dtype)),
-            5,
-        )
-        yield name, "TorchIO", "RemapLabels", tio.RemapLabels({k: v for k, v in mapping.items() if k != v}), 5
-        table = torch.zeros(256, dtype=getattr(torch, dtype))
-        table[list(mapping)] = torch.tensor(list(mapping.values()), dtype=table.dtype)
-        yield name, "tensor", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
-        yield name, "OnKeys", "lut[x.long()]", lambda sample, t=table: {"mask": t[sample["mask"].long()]}, 2
-        yield name, "LabelModule", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
-        yield name, "torch.compile", "lut[x.long()]", lambda x, t=table: t[x.long()], 2
-        yield name, "xarray", "lut[x]", lambda x, t=table: x.copy(data=t.numpy()[x.data.astype(np.intp)]), 2
-        yield name, "torchvision", "lut[x.long()]", v2.Lambda(lambda x, t=table: tv_tensors.Mask(t[x.long()])), 2
-        yield name, "albumentations", "cv2.LUT", MaskOnly(works[name].peers["cv2.LUT"]), 2
-    yield "RemapLabels({4: 3})", "MONAI", "MapLabelValued", mt.MapLabelValued("label", [4], [3], torch.uint8), 5
-    yield "RemapLabels({4: 3})", "TorchIO", "RemapLabels", tio.RemapLabels({4: 3}), 5
-    yield "OneHotLabels, 4 classes", "MONAI", "AsDiscreted", mt.AsDiscreted("label", to_onehot=4), 2
-    yield "OneHotLabels, 4 classes", "TorchIO", "OneHot", tio.OneHot(4), 2
-    yield "brats2021 to_regions", "MONAI", "its BraTS regions", mt.ConvertToMultiChannelBasedOnBratsClassesd("label"), 2
+    work_name: str
+    route_name: str
+    name: str
+    step: Callable
+    needed_speedup: float = 2
 
 
 def run():
-    """Against the hosts' own steps."""
     works = all_works()
-    for size in SMALL + REAL:
-        regions = SHAPES[size]()
-        for name, host, peer, step, needs in rivals(works):
-            label, chain = works[name].label(regions), works[name].chain
-            ours, theirs = through(host, adapted(host, chain), label), through(host, step, label)
-            out = np.asarray(ours())
-            assert np.array_equal(out.squeeze(), theirs().squeeze()), f"{host}'s {peer} disagrees on {name}"
-            times = race({"ours": ours, "peer": theirs, "floor": lambda x=label, o=out: x.astype(o.dtype)})
-            needs = needs if size in REAL else None  # the targets are for full-size masks
-            yield Result(f"{name}, in {host}: {peer}", size, times["ours"], peer, times["peer"], times["floor"], needs)
+    for column in SMALL_SHAPES + FULL_SHAPES:
+        regions = SHAPES[column]()
+        for rival in rivals(works):
+            yield compare(rival, works[rival.work_name], column, regions)
+
+
+def rivals(works):
+    yield from remapping_rivals(works, "brats2021, float32 to int64", train_ids("brats2021"), torch.int64)
+    yield from remapping_rivals(works, "cityscapes, uint8 to uint8", train_ids("cityscapes"), torch.uint8)
+
+    work_name = "RemapLabels({4: 3})"
+    yield Rival(work_name, "MONAI", "MapLabelValued", mt.MapLabelValued("label", [4], [3], torch.uint8), OVER_A_REMAP)
+    yield Rival(work_name, "TorchIO", "RemapLabels", tio.RemapLabels({4: 3}), OVER_A_REMAP)
+
+    work_name = "OneHotLabels, 4 classes"
+    yield Rival(work_name, "MONAI", "AsDiscreted", mt.AsDiscreted("label", to_onehot=4))
+    yield Rival(work_name, "TorchIO", "OneHot", tio.OneHot(4))
+
+    to_regions = mt.ConvertToMultiChannelBasedOnBratsClassesd("label")
+    yield Rival("brats2021 to_regions", "MONAI", "its BraTS regions", to_regions)
+
+
+def remapping_rivals(works, work_name, mapping, dtype):
+    in_monai = mt.MapLabelValued("label", list(mapping), list(mapping.values()), dtype)
+    yield Rival(work_name, "MONAI", "MapLabelValued", in_monai, OVER_A_REMAP)
+    changes = {old: new for old, new in mapping.items() if old != new}
+    yield Rival(work_name, "TorchIO", "RemapLabels", tio.RemapLabels(changes), OVER_A_REMAP)
+
+    lut = torch.zeros(256, dtype=dtype)
+    lut[list(mapping)] = torch.tensor(list(mapping.values()), dtype=dtype)
+    yield Rival(work_name, "tensor", "lut[x.long()]", lambda x: lut[x.long()])
+    yield Rival(work_name, "OnKeys", "lut[x.long()]", lambda sample: {"mask": lut[sample["mask"].long()]})
+    yield Rival(work_name, "LabelModule", "lut[x.long()]", lambda x: lut[x.long()])
+    yield Rival(work_name, "torch.compile", "lut[x.long()]", lambda x: lut[x.long()])
+    yield Rival(work_name, "xarray", "lut[x]", lambda x: x.copy(data=lut.numpy()[x.data.astype(np.intp)]))
+    yield Rival(work_name, "torchvision", "lut[x.long()]", v2.Lambda(lambda x: tv_tensors.Mask(lut[x.long()])))
+    yield Rival(work_name, "albumentations", "cv2.LUT", MaskOnly(works[work_name].peers["cv2.LUT"]))
+
+
+def compare(rival, work, column, regions):
+    route = ROUTES[rival.route_name]
+    label = work.label(regions)
+    ours = route.call(route.adapt(work.chain), label, work)
+    theirs = route.call(rival.step, label, work)
+    title = f"{rival.work_name}, in {rival.route_name}: {rival.name}"
+    out = np.asarray(ours())
+    assert np.array_equal(out.squeeze(), theirs().squeeze()), f"the peer disagrees on {title}"
+
+    needed_speedup = None
+    if column in FULL_SHAPES:
+        needed_speedup = rival.needed_speedup
+    times = race({"ours": ours, rival.name: theirs, "floor": lambda: label.astype(out.dtype)})
+    return Comparison.against_fastest(times, work=title, column=column, needed_speedup=needed_speedup)
 
 
 def overhead():
-    """Every work through every interface, against the same call on a bare array: the median and the worst."""
+    """Every work along every route, against the same chain on a bare array. A route gives its median and its worst."""
     works = all_works()
-    for size in *SMALL, "BraTS", "512x512x600":
-        regions, results = SHAPES[size](), {}
-        for name, work in works.items():
-            label = work.label(regions)
-            planar = work.planar or work.stored.ndim == 2
-            first = np.moveaxis(label, -1, 0) if planar and not work.planar else label
-            calls = {"bare": lambda f=work.chain, x=label: f(x)}
-            for host in HOSTS:
-                if not (host == "albumentations" and work.planar):
-                    given = first if host in CHANNELS_FIRST else label
-                    calls[host] = through(host, adapted(host, work.chain), given, planar)
-            for call in calls.values():
-                call()  # builds its tables, which the latency section times
-            times = race(calls, rounds=3)
-            for host in list(calls)[1:]:
-                results.setdefault(host, []).append((times[host] / times["bare"], times[host], times["bare"], name))
-        for host, found in results.items():
-            for rank, (_, ours, bare, name) in ("median", sorted(found)[len(found) // 2]), ("worst", max(found)):
-                yield Result(f"{host}, {rank} of {len(found)} works", size, ours, f"bare {name}", bare, needs=None)
+    for column in OVERHEAD_SHAPES:
+        regions = SHAPES[column]()
+        by_route = {route_name: [] for route_name in ROUTES}
+        for work_name, work in works.items():
+            times = race(warm_calls(work, regions), rounds=3)
+            bare_time = times.pop("bare")
+            for route_name, seconds in times.items():
+                comparison = Comparison(
+                    work=work_name,
+                    column=column,
+                    our_time=seconds,
+                    peer=f"bare {work_name}",
+                    peer_time=bare_time,
+                    needed_speedup=None,
+                )
+                by_route[route_name].append(comparison)
+
+        for route_name, comparisons in by_route.items():
+            best_first = sorted(comparisons, key=lambda comparison: comparison.speedup, reverse=True)
+            count = len(best_first)
+            yield replace(best_first[count // 2], work=f"{route_name}, median of {count} works")
+            yield replace(best_first[-1], work=f"{route_name}, worst of {count} works")
+
+
+def warm_calls(work, regions):
+    """The work's call on a bare array and along each route, with the costs of a first call already paid."""
+    label = work.label(regions)
+    calls = {"bare": with_argument(work.chain, label)}
+    calls["bare"]()
+    for route_name, route in ROUTES.items():
+        if route_name == "albumentations" and work.channels_first:
+            continue  # Its masks have their channels last.
+        step = route.adapt(work.chain)
+        calls[route_name] = route.call(step, label, work)
+        calls[route_name]()
+    return calls

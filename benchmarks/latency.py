@@ -7,78 +7,86 @@ import fastremap
 import numpy as np
 import torch
 from monai.losses import DiceCELoss
-from monai.networks.nets import UNet
 
 import remaplabels as rl
+from benchmarks import guard
 from benchmarks.masks import SHAPES, full_size
-from benchmarks.timing import Result, python, race
+from benchmarks.processes import run_python
+from benchmarks.results import Comparison
+from benchmarks.timing import PATIENT, race
 
-
-def result(work, peer, times, needs=None):
-    return Result(work, "", times["ours"], peer, times["peer"], needs=needs)
-
-
-def failing(chain, label):
-    with contextlib.suppress(rl.LabelError):
-        chain(label)
-        raise AssertionError("it did not fail")
-
-
-def training_step(dims, shape):
-    model, loss = (
-        UNet(dims, 1, 4, (16, 32, 64, 128), (2, 2, 2), num_res_units=2),
-        DiceCELoss(to_onehot_y=True, softmax=True),
-    )
-    optimizer, image, label = torch.optim.Adam(model.parameters()), torch.rand(shape), torch.randint(4, shape)
-
-    def step():
-        optimizer.zero_grad()
-        loss(model(image), label).backward()
-        optimizer.step()
-
-    def guarded():
-        with rl.guard():
-            step()
-
-    return race({"ours": guarded, "peer": step}, rounds=40, patience=9)
+START_UP_SPEEDUP = 1 / 3  # A command may take three times as long as importing NumPy.
 
 
 def run():
-    for command in "--help", "list":
-        times = race(
-            {"ours": lambda c=command: python("-m", "remaplabels", c), "peer": lambda: python("-c", "import numpy")},
-            patience=9,
-        )
-        yield result(f"remaplabels {command}", "import numpy", times, 1 / 3)
+    yield start_up("--help")
+    yield start_up("list")
 
-    brats, patch = full_size("brats"), SHAPES["64x64"]().astype(np.uint8)
+    patch = SHAPES["64x64"]().astype(np.uint8)
+    yield constructing("{4: 3}", {4: 3}, patch)
     ids = np.random.default_rng(0).integers(0, 2**62, 10**6)
-    mapping, small = dict(zip(ids.tolist(), range(len(ids)), strict=True)), {4: 3}
-    for name, table, label in ("{4: 3}", small, patch), ("a million ids", mapping, ids[patch]):
-        calls = {"ours": lambda t=table, x=label: rl.RemapLabels(t)(x)}
-        calls["peer"] = lambda t=table, x=label: fastremap.remap(x, t, preserve_missing_labels=True)
-        yield result(f"constructing and calling once, {name}", "fastremap", race(calls, patience=9))
+    yield constructing("a million ids", dict(zip(ids.tolist(), range(len(ids)), strict=True)), ids[patch])
+
+    yield failing()
+    yield guarded_step(guard.TILES)
+    yield guarded_step(guard.VOLUMES)
+    yield on_two_threads()
+
+
+def start_up(command):
+    calls = {
+        "ours": lambda: run_python("-m", "remaplabels", command),
+        "import numpy": lambda: run_python("-c", "import numpy"),
+    }
+    times = race(calls, patience=PATIENT)
+    return Comparison.against_fastest(times, work=f"remaplabels {command}", needed_speedup=START_UP_SPEEDUP)
+
+
+def constructing(name, mapping, label):
+    calls = {
+        "ours": lambda: rl.RemapLabels(mapping)(label),
+        "fastremap": lambda: fastremap.remap(label, mapping, preserve_missing_labels=True),
+    }
+    times = race(calls, patience=PATIENT)
+    return Comparison.against_fastest(times, work=f"constructing and calling once, {name}", needed_speedup=None)
+
+
+def failing():
+    """Our error counts the wrong voxels and finds the first, so the peer does that too."""
+    label = full_size("brats")
     check = rl.AssertLabelRange(4)
+
+    def fail():
+        with contextlib.suppress(rl.LabelError):
+            check(label)
+            raise AssertionError("it did not fail")
+
     times = race(
-        {
-            "ours": lambda: failing(check, brats),
-            "peer": lambda: (np.unique(brats, return_counts=True), np.argwhere(brats > 3)),
-        }
+        {"ours": fail, "np.unique and argwhere": lambda: (np.unique(label, return_counts=True), np.argwhere(label > 3))}
     )
-    yield result("failing on a BraTS volume", "np.unique and argwhere", times)
+    return Comparison.against_fastest(times, work="failing on a BraTS volume", needed_speedup=None)
 
-    for dims, shape in (2, (8, 1, 256, 256)), (3, (2, 1, 64, 64, 64)):
-        yield result(f"a guarded U-Net step on {shape}", "the same unguarded", training_step(dims, shape), 1 / 1.03)
 
-    body, chain = SHAPES["512x512x600"]() % 3, rl.get_convention("brats2021").to_train()
-
-    def on_threads(count):
-        os.environ["OMP_NUM_THREADS"] = count
-        chain(body)
-
-    yield result(
-        "512x512x600 to int64 on two threads",
-        "one thread",
-        race({"ours": lambda: on_threads("2"), "peer": lambda: on_threads("1")}, patience=9),
+def guarded_step(batch_shape):
+    samples, *space = batch_shape
+    shape = (samples, 1, *space)
+    case = guard.Case(
+        name="DiceCELoss",
+        loss=DiceCELoss(to_onehot_y=True, softmax=True),
+        batch_shape=batch_shape,
+        target=torch.randint(guard.CLASSES, shape),
     )
+    return guard.compare(case, work=f"a guarded U-Net step on {shape}", rounds=40)
+
+
+def on_two_threads():
+    label = SHAPES["512x512x600"]() % 3
+    chain = rl.get_convention("brats2021").to_train()
+
+    def run_on(threads):
+        os.environ["OMP_NUM_THREADS"] = str(threads)  # Our kernels read this at each call.
+        chain(label)
+
+    times = race({"ours": lambda: run_on(threads=2), "one thread": lambda: run_on(threads=1)}, patience=PATIENT)
     os.environ["OMP_NUM_THREADS"] = "1"
+    return Comparison.against_fastest(times, work="512x512x600 to int64 on two threads", needed_speedup=None)

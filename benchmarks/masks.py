@@ -1,4 +1,8 @@
-"""The shapes of the labels that are timed. Each is an array of region numbers, which a work turns into its values."""
+"""The masks that are timed.
+
+Each of ``SHAPES`` makes an array of region numbers, which a work then paints with its own values. Volumes are in
+Fortran order, as a NIfTI reader gives them.
+"""
 
 import functools
 import os
@@ -8,57 +12,79 @@ import numpy as np
 from scipy import ndimage
 
 import remaplabels as rl
-from remaplabels.synthetic import brain, smooth_noise
+from remaplabels.synthetic import ENHANCING_TUMOUR, OLD_ENHANCING_TUMOUR, brain, smooth_noise
 
-REAL = Path(os.environ["REMAPLABELS_REAL_DATA"]) if os.environ.get("REMAPLABELS_REAL_DATA") else None
+REAL_DATA = None  # the folder of real label files, if this machine has them
+if os.environ.get("REMAPLABELS_REAL_DATA"):
+    REAL_DATA = Path(os.environ["REMAPLABELS_REAL_DATA"])
 REAL_FILES = {
     "brats": "upenn-gbm/UPENN-GBM-00003_11_segm.nii.gz",
     "street": "cityscapes/aachen_000001_000019_gtFine_labelIds.png",
 }
+CITYSCAPES_IDS = 34  # Its masks hold 0 to 33.
+CROP = slice(56, 184), slice(56, 184), slice(14, 142)  # the 128-cube in the middle of a BraTS volume
 
 
-def cells(shape, count, seed=0):
+def cells(shape, count):
     """Each pixel takes the number of the nearest of ``count`` random points."""
-    rng = np.random.default_rng(seed)
-    seeds = np.zeros(shape, np.uint16)
-    seeds.flat[rng.integers(0, seeds.size, count)] = np.arange(1, count + 1)
-    return seeds[tuple(ndimage.distance_transform_edt(seeds == 0, return_distances=False, return_indices=True))]
+    rng = np.random.default_rng(0)
+    points = np.zeros(shape, np.uint16)
+    points.flat[rng.integers(0, points.size, count)] = np.arange(1, count + 1)
+    nearest = ndimage.distance_transform_edt(points == 0, return_distances=False, return_indices=True)
+    return points[tuple(nearest)]
 
 
 @functools.cache
 def full_size(kind):
-    """A BraTS volume or a Cityscapes mask in its own values: the real one where there is one, else generated."""
-    if REAL:
-        return np.asarray(rl.read_labels(REAL / REAL_FILES[kind]))
+    """A "brats" volume or a "street" mask in its dataset's own values. It is generated if there is no real one."""
+    if REAL_DATA:
+        return np.asarray(rl.read_labels(REAL_DATA / REAL_FILES[kind]))
     if kind == "brats":
-        return np.asfortranarray(np.array([0, 1, 2, 4], np.uint8)[brain(0, (240, 240, 155))[1]])
-    return (cells((1024, 2048), 280) % 34).astype(np.uint8)
+        label = brain(0, (240, 240, 155)).label
+        label[label == ENHANCING_TUMOUR] = OLD_ENHANCING_TUMOUR
+        return np.asfortranarray(label)
+    return (cells((1024, 2048), 280) % CITYSCAPES_IDS).astype(np.uint8)
 
 
-def ranks(mask):
-    return np.searchsorted(np.unique(mask), np.arange(256)).astype(np.uint8)[mask]
+def as_regions(mask):
+    """Number the distinct values of a uint8 mask from 0, in their own order."""
+    rank_of_value = np.searchsorted(np.unique(mask), np.arange(256)).astype(np.uint8)
+    return rank_of_value[mask]
+
+
+def street():
+    return as_regions(full_size("street"))
+
+
+def tumour():
+    return np.asfortranarray(as_regions(full_size("brats")))
 
 
 def body():
-    organs = cells((64, 64, 75), 120).astype(np.uint8) * (smooth_noise(np.random.default_rng(0), (64, 64, 75), 1) > 0.5)
+    """A 512x512x600 volume of many organs, with background between them."""
+    coarse_shape = 64, 64, 75
+    is_foreground = smooth_noise(np.random.default_rng(0), coarse_shape, waves=1) > 0.5
+    organs = cells(coarse_shape, 120).astype(np.uint8) * is_foreground
     return np.asfortranarray(ndimage.zoom(organs, 8, order=0))
 
 
 def vessels():
+    """Thin winding lines of three classes."""
     rng = np.random.default_rng(0)
-    lines = [(np.abs(smooth_noise(rng, (1024, 1024), 4)) < 0.03) * np.uint8(n) for n in (1, 2, 3)]
-    return np.maximum.reduce(lines)
+    mask = np.zeros((1024, 1024), np.uint8)
+    for region in 1, 2, 3:
+        mask[np.abs(smooth_noise(rng, mask.shape, waves=4)) < 0.03] = region
+    return mask
 
 
 SHAPES = {
     "64x64": lambda: cells((64, 64), 9),
     "512x512": lambda: cells((512, 512), 40),
-    "street": lambda: ranks(full_size("street")),
-    "BraTS": lambda: np.asfortranarray(ranks(full_size("brats"))),
+    "street": street,
+    "BraTS": tumour,
     "512x512x600": body,
     "vessels": vessels,
     "instances": lambda: cells((1024, 1024), 4000),
-    "crop": lambda: np.asfortranarray(ranks(full_size("brats"))),
+    "crop": tumour,  # CROP is taken after it has been painted, so that the label is a view.
     "noise": lambda: np.random.default_rng(0).integers(0, 2**16, (1024, 1024), np.uint16),
 }
-CROP = slice(56, 184), slice(56, 184), slice(14, 142)

@@ -1,79 +1,63 @@
-"""Timing several functions side by side, and judging the result by the project's targets."""
+"""Timing functions side by side in this process."""
 
 import math
-import os
-import subprocess
-import sys
 import time
-from dataclasses import dataclass
+
+SHORTEST_TIMING = 0.002  # seconds; a quicker function is called repeatedly, so that the clock can measure it
+PATIENT = 9  # seconds; a patience with which even a training step or a new process runs in every round
+
+# A function that is too slow for every round runs in the first few, if it is within a factor of the leaders.
+FIRST_ROUNDS = 2
+LEADERS = 3
+FACTOR_BEHIND = 3
 
 
-def race(functions, rounds=7, patience=0.15):
-    """The best time of each, in seconds. They take turns, so that a busy moment hurts all alike."""
-    best, repeats = {}, {}
-    for name, function in functions.items():
-        start = time.perf_counter()
-        function()
-        best[name] = time.perf_counter() - start
-        repeats[name] = math.ceil(0.002 / best[name])
-    for turn in range(rounds):
+def race(functions, *, rounds=7, patience=0.15):
+    """Time each function in a dict, and return its best time in seconds under the same name.
+
+    The functions take turns, so that a busy moment hurts all alike. One that needs ``patience`` seconds or more
+    does not run in every round, and may be timed only once. So call it beforehand if its first call is slower.
+    """
+    best = {name: _seconds_per_call(function, calls=1) for name, function in functions.items()}
+    calls = {name: math.ceil(SHORTEST_TIMING / seconds) for name, seconds in best.items()}
+    for round_number in range(rounds):
         for name, function in functions.items():
-            if best[name] < patience or (turn < 2 and best[name] < 3 * sorted(best.values())[:3][-1]):
-                start = time.perf_counter()
-                for _ in range(repeats[name]):
-                    function()
-                best[name] = min(best[name], (time.perf_counter() - start) / repeats[name])
+            is_quick = best[name] < patience
+            gets_another_try = round_number < FIRST_ROUNDS and _is_near_the_leaders(best[name], best.values())
+            if is_quick or gets_another_try:
+                best[name] = min(best[name], _seconds_per_call(function, calls[name]))
     return best
 
 
-def python(*arguments, status=0, **environment):
-    """Run a fresh interpreter, and return what it printed."""
-    command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done.stdout
+def _seconds_per_call(function, calls):
+    start = time.perf_counter()
+    for _ in range(calls):
+        function()
+    return (time.perf_counter() - start) / calls
 
 
-@dataclass
-class Result:
-    """One cell of a table. It holds if it is ``needs`` times the peer's speed, or near the floor."""
-
-    work: str
-    column: str
-    ours: float
-    peer_name: str
-    peer: float
-    floor: float | None = None
-    needs: float | None = 2  # None where there is no target
-
-    @property
-    def ratio(self):
-        return self.peer / self.ours
-
-    @property
-    def holds(self):
-        near_floor = self.floor is not None and self.ours <= 1.25 * self.floor
-        return self.needs is None or self.ratio >= self.needs or (self.needs > 1 and near_floor)
-
-    def __str__(self):
-        floor = f", {self.ours / self.floor:.2f}x the floor" if self.floor else ""
-        verdict = "" if self.holds else "  MISSED"
-        figures = f"{self.ours * 1e3:.4g} ms, {self.ratio:.2f}x {self.peer_name}{floor}"
-        return f"{self.work} | {self.column} | {figures}{verdict}"
+def _is_near_the_leaders(seconds, all_times):
+    leaders = sorted(all_times)[:LEADERS]
+    return seconds < FACTOR_BEHIND * max(leaders)
 
 
-@dataclass
-class Figure:
-    """The time and the peak memory of one job, which may have a limit in bytes."""
+def fastest(times):
+    """The name with the shortest time."""
+    return min(times, key=times.get)
 
-    work: str
-    seconds: float
-    peak: int
-    most: float | None = None
 
-    @property
-    def holds(self):
-        return self.most is None or self.peak < self.most
+def with_argument(function, argument):
+    """A function of no arguments, as ``race`` takes them."""
+    return lambda: function(argument)
 
-    def __str__(self):
-        return f"{self.work} | {self.seconds:.2f} s, {self.peak / 1e6:.0f} MB{'' if self.holds else '  MISSED'}"
+
+def each_with_argument(functions, argument):
+    """The same, for each function in a dict."""
+    return {name: with_argument(function, argument) for name, function in functions.items()}
+
+
+def timed(function, *arguments):
+    """Call a function once, and return its result and the seconds that it took."""
+    start = time.perf_counter()
+    result = function(*arguments)
+    return result, time.perf_counter() - start

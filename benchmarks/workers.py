@@ -4,22 +4,38 @@ import json
 import statistics
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.epoch import work_of
-from benchmarks.masks import full_size, ranks
-from benchmarks.timing import Result, python, race
+from benchmarks.epoch import make_work
+from benchmarks.masks import SHAPES
+from benchmarks.processes import run_python
+from benchmarks.results import Comparison
+from benchmarks.timing import each_with_argument, fastest, race
 
-EPOCHS = [  # what it is, the mask, how many, the work, and the target
-    ("372 Cityscapes masks to uint8", "street", 372, "cityscapes:uint8:uint8", 2),
-    ("372 Cityscapes masks to int64", "street", 372, "cityscapes:uint8:int64", 2),
-    ("100 Cityscapes masks in colour to uint8", "street", 100, "cityscapes_color:colors:uint8", 2),
-    ("156 float32 BraTS volumes to uint8", "brats", 156, "brats2021:float32:uint8", 2),
-    ("156 float32 BraTS volumes to int64", "brats", 156, "brats2021:float32:int64", 2),
-    ("20 float32 BraTS volumes to uint8", "brats", 20, "brats2021:float32:uint8", 1),
-    ("20 float32 BraTS volumes to int64", "brats", 20, "brats2021:float32:int64", 1),
+
+class Epoch(NamedTuple):
+    """One worker's share of an epoch."""
+
+    count: int  # of labels
+    title: str
+    shape: str  # a key of SHAPES
+    work_name: str  # as make_work takes it
+    needed_speedup: float
+
+
+EPOCHS = [
+    Epoch(372, "Cityscapes masks to uint8", "street", "cityscapes:uint8:uint8", needed_speedup=2),
+    Epoch(372, "Cityscapes masks to int64", "street", "cityscapes:uint8:int64", needed_speedup=2),
+    Epoch(100, "Cityscapes masks in colour to uint8", "street", "cityscapes_color:colors:uint8", needed_speedup=2),
+    Epoch(156, "float32 BraTS volumes to uint8", "BraTS", "brats2021:float32:uint8", needed_speedup=2),
+    Epoch(156, "float32 BraTS volumes to int64", "BraTS", "brats2021:float32:int64", needed_speedup=2),
+    Epoch(20, "float32 BraTS volumes to uint8", "BraTS", "brats2021:float32:uint8", needed_speedup=1),
+    Epoch(20, "float32 BraTS volumes to int64", "BraTS", "brats2021:float32:int64", needed_speedup=1),
 ]
+
+# This script prints the time of each first call as JSON. It imports nothing heavy before it starts timing.
 FIRST_CALLS = """
 import json, time
 times = {}
@@ -33,7 +49,9 @@ np = timed("import numpy", lambda: __import__("numpy"))
 volume = np.full((240, 240, 155), 0, np.uint8, "F")
 volume[90:140, 90:140, 60:99] = 4
 mask = np.full((512, 512), 7, np.uint8)
-colors, ids, floats = np.stack([mask * 0] * 3, -1), mask.astype(np.int64), mask.astype(np.float32)
+colors = np.stack([mask * 0] * 3, -1)
+ids = mask.astype(np.int64)
+floats = mask.astype(np.float32)
 
 def first():
     import remaplabels as rl
@@ -48,31 +66,42 @@ timed("then one for colours", lambda: rl.get_convention("cityscapes_color").to_t
 timed("then one for 39 sparse int64 ids", lambda: rl.RemapLabels({3**n: n for n in range(39)})(ids))
 print(json.dumps(times))
 """
-PROCESSES = 9
+PROCESSES = 9  # The median of this many runs of the script counts.
+# How long a first call may take, as a multiple of the time of importing NumPy.
+FIRST_CHAIN_LIMIT = 1.5
+FURTHER_CHAIN_LIMIT = 0.4
 
 
 def run():
-    """Against the peer that is fastest on that label in a warm process."""
+    """Each epoch is compared with the peer that is fastest on its label in a warm process."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "label.npy")
-        for title, mask, count, name, needs in EPOCHS:
-            work = work_of(name)
-            regions = ranks(full_size(mask))
-            label = work.label(np.asfortranarray(regions) if mask == "brats" else regions)
+        for epoch in EPOCHS:
+            work = make_work(epoch.work_name)
+            label = work.label(SHAPES[epoch.shape]())
             np.save(path, label)
-            warm = race({peer: lambda f=function, x=label: f(x) for peer, function in work.peers.items()})
-            peer = min(warm, key=warm.get)
-            for context in "fork", "spawn":
-                ours, theirs = (
-                    float(python("-m", "benchmarks.epoch", context, path, count, name, who)) for who in ("ours", peer)
-                )
-                yield Result(f"{title}, {context}", "", ours, peer, theirs, needs=needs)
+            peer = fastest(race(each_with_argument(work.peers, label)))
+            for start_method in "fork", "spawn":
+                times = {step: time_epoch(epoch, start_method, path, step) for step in ("ours", peer)}
+                title = f"{epoch.count} {epoch.title}, {start_method}"
+                yield Comparison.against_fastest(times, work=title, needed_speedup=epoch.needed_speedup)
+
+
+def time_epoch(epoch, start_method, path, step_name):
+    return float(run_python("-m", "benchmarks.epoch", start_method, path, epoch.count, epoch.work_name, step_name))
 
 
 def start():
-    runs = [json.loads(python("-c", FIRST_CALLS)) for _ in range(PROCESSES)]
-    times = {name: statistics.median(run[name] for run in runs) for name in runs[0]}
-    numpy = times.pop("import numpy")
-    for name, seconds in times.items():
-        most = 0.4 if name.startswith("then") else 1.5
-        yield Result(name, "", seconds, "import numpy", numpy, needs=1 / most)
+    """The first call of each kind of chain, against the time of importing NumPy."""
+    runs = [json.loads(run_python("-c", FIRST_CALLS)) for _ in range(PROCESSES)]
+    medians = {}
+    for name in runs[0]:
+        medians[name] = statistics.median(times[name] for times in runs)
+    numpy_time = medians.pop("import numpy")
+
+    limit = FIRST_CHAIN_LIMIT
+    for name, seconds in medians.items():
+        yield Comparison(
+            work=name, our_time=seconds, peer="import numpy", peer_time=numpy_time, needed_speedup=1 / limit
+        )
+        limit = FURTHER_CHAIN_LIMIT
