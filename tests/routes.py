@@ -32,8 +32,14 @@ AFFINE = np.diag([2.0, 3.0, 4.0, 1.0])
 
 
 class Route(NamedTuple):
+    """A function of a step and a label, and the layout in which it takes that label.
+
+    The layouts are "bare", with no axis added; "first", with a channel axis; "volume", with a channel axis and three
+    of space; and "batch".
+    """
+
     run: Callable
-    layout: str = "bare"  # or "first", with a channel axis; "volume", with a third of space too; or "batch"
+    layout: str = "bare"
 
 
 def exactly(kind, value):
@@ -49,9 +55,14 @@ def as_tensor(step, label):
     return exactly(torch.Tensor, step(torch.from_numpy(label))).numpy()
 
 
+def is_a_picture(label):
+    return label.ndim == 2 or label.shape[-1] == 3
+
+
 def as_picture(step, label):
-    is_a_picture = label.ndim == 2 or label.shape[-1] == 3
-    return as_numpy(step, Image.fromarray(label) if is_a_picture else label)
+    if is_a_picture(label):
+        label = Image.fromarray(label)
+    return as_numpy(step, label)
 
 
 def as_dask(step, label):
@@ -70,14 +81,29 @@ def as_masked_dask(step, label):
 
 
 def as_data_array(step, label, lazy=False):
-    dims = ("y", "x", "band")[: label.ndim] if label.ndim == 2 or label.shape[-1] == 3 else ("band", "y", "x")
+    if is_a_picture(label):
+        dims = ("y", "x", "band")[: label.ndim]
+    else:
+        dims = ("band", "y", "x")
     given = xr.DataArray(label, dims=dims, name="cover", attrs={"year": 2021})
     given = given.assign_coords(x=given.x * 10.0, y=given.y * -10.0).rio.write_crs(32633)
-    out = exactly(xr.DataArray, step(given.chunk(2) if lazy else given))
-    assert (out.name, out.attrs, out.rio.crs, out.chunks is not None) == ("cover", {"year": 2021}, given.rio.crs, lazy)
+    if lazy:
+        given = given.chunk(2)
+
+    out = exactly(xr.DataArray, step(given))
+
+    assert out.name == "cover"
+    assert out.attrs == {"year": 2021}
+    assert out.rio.crs == given.rio.crs
+    assert (out.chunks is not None) == lazy
     assert [dim for dim in out.dims if dim != "band"] == ["y", "x"]
-    assert out.x.equals(given.x) and out.y.equals(given.y)
+    assert out.x.equals(given.x)
+    assert out.y.equals(given.y)
     return out.values
+
+
+def as_lazy_data_array(step, label):
+    return as_data_array(step, label, lazy=True)
 
 
 def in_torchvision(step, label):
@@ -109,8 +135,18 @@ def compiled(step, label):
     return as_tensor(torch.compile(lambda mask: step(mask), backend="aot_eager", fullgraph=True), label)
 
 
+def as_module(step, label):
+    return as_tensor(LabelModule(step), label)
+
+
+def as_compiled_module(step, label):
+    return compiled(LabelModule(step), label)
+
+
 def from_meta_tensor(out):
-    assert type(out) is MetaTensor and out.meta["case"] == 7 and np.array_equal(out.affine, AFFINE)
+    assert type(out) is MetaTensor
+    assert out.meta["case"] == 7
+    assert np.array_equal(out.affine, AFFINE)
     return out.numpy()
 
 
@@ -119,7 +155,16 @@ def meta_tensor(label):
 
 
 def in_monai(step, label):
-    return from_meta_tensor(mt.Compose([LabelTransformd("label", step)])({"label": meta_tensor(label)})["label"])
+    pipeline = mt.Compose([LabelTransformd("label", step)])
+    return from_meta_tensor(pipeline({"label": meta_tensor(label)})["label"])
+
+
+def in_monai_without_adapter(step, label):
+    return from_meta_tensor(mt.Compose([step])(meta_tensor(label)))
+
+
+def in_monai_as_array(step, label):
+    return as_numpy(mt.Compose([step]), label)
 
 
 def in_torchio(step, label):
@@ -139,18 +184,30 @@ def in_torchio_as_dict(step, label):
     return exactly(np.ndarray, out["seg"])
 
 
+def in_torchio_as_tensor(step, label):
+    return as_tensor(LabelMapTransform(step), label)
+
+
 def in_torchio_as_simpleitk(step, label):
     image = tio.LabelMap(tensor=label, affine=AFFINE).as_sitk(force_3d=True)
     out = exactly(sitk.Image, LabelMapTransform(step)(image))
-    assert (out.GetSpacing(), out.GetDirection()) == (image.GetSpacing(), image.GetDirection())
+    assert out.GetSpacing() == image.GetSpacing()
+    assert out.GetDirection() == image.GetDirection()
     return tio.LabelMap.from_sitk(out).numpy()
 
 
 def in_torchio_as_nibabel(step, label):
-    stored = label[0] if len(label) == 1 else np.moveaxis(label, 0, -1)
+    """NIfTI has its channels last, and no axis for a single one."""
+    if len(label) == 1:
+        stored = label[0]
+    else:
+        stored = np.moveaxis(label, 0, -1)
     out = exactly(nibabel.Nifti1Image, LabelMapTransform(step)(nibabel.Nifti1Image(stored, AFFINE)))
-    assert np.array_equal(out.affine, AFFINE) and out.get_data_dtype() == out.dataobj.dtype
-    return out.dataobj[None] if out.ndim == 3 else np.moveaxis(out.dataobj, -1, 0)
+    assert np.array_equal(out.affine, AFFINE)
+    assert out.get_data_dtype() == out.dataobj.dtype
+    if out.ndim == 3:
+        return out.dataobj[None]
+    return np.moveaxis(out.dataobj, -1, 0)
 
 
 ROUTES = {
@@ -161,21 +218,21 @@ ROUTES = {
     "masked": Route(as_masked),
     "masked dask": Route(as_masked_dask),
     "xarray": Route(as_data_array),
-    "lazy xarray": Route(lambda step, label: as_data_array(step, label, lazy=True)),
+    "lazy xarray": Route(as_lazy_data_array),
     "torchvision": Route(in_torchvision),
     "albumentations": Route(in_albumentations),
     "OnKeys": Route(in_a_dict),
     "Hugging Face": Route(in_hugging_face),
     "torch.compile": Route(compiled),
-    "LabelModule": Route(lambda step, label: as_tensor(LabelModule(step), label), "batch"),
-    "compiled LabelModule": Route(lambda step, label: compiled(LabelModule(step), label), "batch"),
+    "LabelModule": Route(as_module, "batch"),
+    "compiled LabelModule": Route(as_compiled_module, "batch"),
     "MONAI": Route(in_monai, "first"),
-    "MONAI, bare": Route(lambda step, label: from_meta_tensor(mt.Compose([step])(meta_tensor(label))), "first"),
-    "MONAI, bare array": Route(lambda step, label: as_numpy(mt.Compose([step]), label), "first"),
+    "MONAI, bare": Route(in_monai_without_adapter, "first"),
+    "MONAI, bare array": Route(in_monai_as_array, "first"),
     "TorchIO": Route(in_torchio, "volume"),
     "TorchIO image": Route(in_torchio_as_image, "volume"),
     "TorchIO dict": Route(in_torchio_as_dict, "volume"),
-    "TorchIO tensor": Route(lambda step, label: as_tensor(LabelMapTransform(step), label), "volume"),
+    "TorchIO tensor": Route(in_torchio_as_tensor, "volume"),
     "TorchIO SimpleITK": Route(in_torchio_as_simpleitk, "volume"),
     "TorchIO nibabel": Route(in_torchio_as_nibabel, "volume"),
 }

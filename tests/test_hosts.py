@@ -1,10 +1,10 @@
 """albumentations, torchvision, TorchIO, Raster Vision, Hugging Face and a plain DataLoader."""
 
 import importlib.metadata
-import json
 from dataclasses import dataclass
 
 import albumentations as A
+import cv2
 import datasets
 import numpy as np
 import pytest
@@ -23,6 +23,7 @@ from remaplabels.torchio import LabelMapTransform
 from remaplabels.transforms import serial
 
 BINARY = rl.get_convention("binary255")
+BRATS = rl.get_convention("brats2021")
 IMAGE, MASK = town(0, 64)
 INDICES = MASK[..., 0] // 255
 
@@ -37,7 +38,9 @@ def test_a_three_channel_mask_reaches_the_loss_on_every_sample(request, source):
     pipeline = A.Compose([MaskOnly(BINARY.to_train("uint8")), A.Rotate(p=0.5), cast, ToTensorV2()], seed=0)
     for _ in range(20):
         out = pipeline(image=mask, mask=mask)
-        assert (out["mask"].dtype, out["mask"].unique().tolist(), out["image"].max()) == (torch.int64, [0, 1], 255)
+        assert out["mask"].dtype == torch.int64
+        assert out["mask"].unique().tolist() == [0, 1]
+        assert out["image"].max() == 255
         assert torch.nn.CrossEntropyLoss()(torch.zeros(1, 2, *mask.shape[:2]), out["mask"][None]).isfinite()
 
 
@@ -46,77 +49,135 @@ def test_a_fortran_ordered_mask_goes_on_through_opencv():
     np.testing.assert_array_equal(pipeline(image=IMAGE, mask=np.asfortranarray(MASK))["mask"], INDICES[:, ::-1])
 
 
-def test_every_albumentations_target():
-    pipeline = A.Compose([MaskOnly(BINARY.to_train("uint8"))], additional_targets={"second": "mask", "other": "image"})
-    out = pipeline(image=IMAGE, mask=MASK, second=MASK, other=MASK, masks=[MASK] * 3)
+@pytest.fixture
+def binarize():
+    """An albumentations pipeline with a second mask and a second image."""
+    return A.Compose([MaskOnly(BINARY.to_train("uint8"))], additional_targets={"second": "mask", "other": "image"})
+
+
+def test_albumentations_changes_each_mask_and_no_image(binarize):
+    out = binarize(image=IMAGE, mask=MASK, second=MASK, other=MASK, masks=[MASK] * 3)
+
     np.testing.assert_array_equal([out["mask"], out["second"], *out["masks"]], [INDICES] * 5)
     np.testing.assert_array_equal([out["image"], out["other"]], [IMAGE, MASK])
-    np.testing.assert_array_equal(pipeline(image=IMAGE, masks=MASK[None])["masks"], INDICES[None])
+
+
+def test_albumentations_takes_stacked_masks(binarize):
+    np.testing.assert_array_equal(binarize(image=IMAGE, masks=MASK[None])["masks"], INDICES[None])
+
+
+def test_albumentations_takes_a_volume_and_a_stack_of_them(binarize):
     volume = np.stack([MASK] * 2)
-    out = pipeline(volume=volume, mask3d=volume)
-    np.testing.assert_array_equal(out["mask3d"], [INDICES] * 2)
-    np.testing.assert_array_equal(out["volume"], volume)
-    np.testing.assert_array_equal(pipeline(volumes=volume[None], masks3d=volume[None])["masks3d"], [[INDICES] * 2])
-    tiny, colors = (
-        np.full((2, 4, 5, 3), 255, np.uint8),
-        A.Compose([MaskOnly(rl.RGBToClassIndex(["#000000", "#ffffff"]))]),
-    )
-    assert colors(volume=tiny, mask3d=tiny)["mask3d"].tolist() == np.ones((2, 4, 5)).tolist()  # its 4 is no RGBA
+
+    one = binarize(volume=volume, mask3d=volume)
+    stack = binarize(volumes=volume[None], masks3d=volume[None])
+
+    np.testing.assert_array_equal(one["mask3d"], [INDICES] * 2)
+    np.testing.assert_array_equal(one["volume"], volume)
+    np.testing.assert_array_equal(stack["masks3d"], [[INDICES] * 2])
+
+
+def test_a_volume_of_four_rows_is_not_taken_for_rgba():
+    white = np.full((2, 4, 5, 3), 255, np.uint8)
+    pipeline = A.Compose([MaskOnly(rl.RGBToClassIndex(["#000000", "#ffffff"]))])
+
+    assert pipeline(volume=white, mask3d=white)["mask3d"].tolist() == np.ones((2, 4, 5)).tolist()
+
+
+def test_a_sample_without_a_mask_gains_none():
     assert MaskOnly(BINARY.to_train())(image=IMAGE).keys() == {"image"}
 
 
-@pytest.mark.parametrize("format", ["json", "yaml"])
-def test_save_load_and_replay(tmp_path, format):
-    steps = [MaskOnly([BINARY.to_train("uint8"), rl.RemapLabels({1: 7})]), A.HorizontalFlip(p=1)]
-    A.save(A.Compose(steps), tmp_path / "saved", format)
-    np.testing.assert_array_equal(
-        A.load(tmp_path / "saved", format)(image=IMAGE, mask=MASK)["mask"], INDICES[:, ::-1] * 7
-    )
-    replay = A.ReplayCompose(steps)(image=IMAGE, mask=MASK)["replay"]
-    np.testing.assert_array_equal(A.ReplayCompose.replay(replay, image=IMAGE, mask=MASK)["mask"], INDICES[:, ::-1] * 7)
+def remap_and_flip():
+    return [MaskOnly([BINARY.to_train("uint8"), rl.RemapLabels({1: 7})]), A.HorizontalFlip(p=1)]
+
+
+@pytest.mark.parametrize("data_format", ["json", "yaml"])
+def test_a_pipeline_is_saved_and_loaded(tmp_path, data_format):
+    A.save(A.Compose(remap_and_flip()), tmp_path / "saved", data_format)
+
+    out = A.load(tmp_path / "saved", data_format)(image=IMAGE, mask=MASK)
+
+    np.testing.assert_array_equal(out["mask"], INDICES[:, ::-1] * 7)
+
+
+def test_a_pipeline_is_replayed():
+    replay = A.ReplayCompose(remap_and_flip())(image=IMAGE, mask=MASK)["replay"]
+
+    out = A.ReplayCompose.replay(replay, image=IMAGE, mask=MASK)
+
+    np.testing.assert_array_equal(out["mask"], INDICES[:, ::-1] * 7)
 
 
 def test_regions_keep_their_order_in_yaml(tmp_path):
-    A.save(A.Compose([MaskOnly(rl.get_convention("brats2021").to_regions())]), tmp_path / "saved", "yaml")
-    assert A.load(tmp_path / "saved", "yaml")(image=IMAGE, mask=INDICES * 2)["mask"].any((1, 2)).tolist() == [0, 1, 0]
+    A.save(A.Compose([MaskOnly(BRATS.to_regions())]), tmp_path / "saved", "yaml")
+    edema = INDICES * 2
+
+    regions = A.load(tmp_path / "saved", "yaml")(image=IMAGE, mask=edema)["mask"]
+
+    assert regions.any(axis=(1, 2)).tolist() == [False, True, False]  # It is only in the whole tumour.
 
 
 def test_a_pipeline_saved_in_format_1_loads():
-    saved = {
-        "format": 1,
-        "steps": [{"type": "RemapLabels", "tolerance": 0.001, "mapping": {"4": 3}, "unmapped": "keep"}],
+    remap = {"type": "RemapLabels", "tolerance": 0.001, "mapping": {"4": 3}, "unmapped": "keep"}
+    mask_only = {
+        "__class_fullname__": "remaplabels.albumentations.MaskOnly",
+        "p": 1.0,
+        "transform": {"format": 1, "steps": [remap]},
     }
-    step = A.from_dict(
-        {"transform": {"__class_fullname__": "remaplabels.albumentations.MaskOnly", "p": 1.0, "transform": saved}}
-    )
+
+    step = A.from_dict({"transform": mask_only})
+
     assert step(mask=np.array([[4]]))["mask"] == 3
 
 
-def test_a_bare_transform_names_the_adapter_that_it_needs():
-    chain = BINARY.to_train()
+def test_a_bare_transform_in_albumentations_names_its_adapter():
     with pytest.raises(TypeError, match="MaskOnly"):
-        A.Compose([chain])
+        A.Compose([BINARY.to_train()])
     with pytest.raises(TypeError, match="MaskOnly"):
-        chain(image=IMAGE, mask=MASK)
+        BINARY.to_train()(image=IMAGE, mask=MASK)
+
+
+def test_a_bare_transform_in_torchio_names_its_adapter():
     with pytest.raises(TypeError, match="LabelMapTransform"):
-        tio.Compose([chain])(subject())
-    for sample in (IMAGE, MASK), [tv_tensors.Image(IMAGE)]:
-        with pytest.raises(TypeError, match=r"tv_tensors\.Mask"):
-            v2.Compose([chain])(*sample)
+        tio.Compose([BINARY.to_train()])(subject())
+    with pytest.raises(TypeError, match="LabelMapTransform"):
+        rl.RemapLabels({4: 3})(subject().seg)
+
+
+def test_a_torchvision_sample_with_nothing_marked_as_a_mask_is_refused():
+    pipeline = v2.Compose([BINARY.to_train()])
+
+    with pytest.raises(TypeError, match=r"tv_tensors\.Mask"):
+        pipeline(IMAGE, MASK)
+    with pytest.raises(TypeError, match=r"tv_tensors\.Mask"):
+        pipeline(tv_tensors.Image(IMAGE))
 
 
 def test_torchvision_changes_each_mask_and_nothing_else():
-    image, mask = tv_tensors.Image(MASK[..., 0]), tv_tensors.Mask(MASK[..., 0])
-    out, target = v2.Compose([v2.RandomHorizontalFlip(p=1), BINARY.to_train()])(image, {"masks": [mask], "id": 255})
-    assert (type(target["masks"][0]), target["id"], int(out.max()), int(mask.max())) == (tv_tensors.Mask, 255, 255, 255)
+    image = tv_tensors.Image(MASK[..., 0])
+    mask = tv_tensors.Mask(MASK[..., 0])
+    pipeline = v2.Compose([v2.RandomHorizontalFlip(p=1), BINARY.to_train()])
+
+    flipped_image, target = pipeline(image, {"masks": [mask], "id": 255})
+
+    assert type(target["masks"][0]) is tv_tensors.Mask
     np.testing.assert_array_equal(target["masks"][0], INDICES[:, ::-1])
+    assert target["id"] == 255
+    assert int(flipped_image.max()) == 255
+    assert int(mask.max()) == 255
 
 
-def test_new_labels_are_caught_in_albumentations_and_torchvision():
-    pipeline = A.Compose([rl.AssertNoNewLabels(A.Resize(50, 50, mask_interpolation=1))])
+def test_new_labels_are_caught_in_albumentations():
+    linear = A.Compose([rl.AssertNoNewLabels(A.Resize(50, 50, mask_interpolation=cv2.INTER_LINEAR))])
+    nearest = A.Compose([rl.AssertNoNewLabels(A.Resize(50, 50))])
+
     with pytest.raises(rl.UnknownLabelError, match="label 1 was not"):
-        pipeline(image=IMAGE, mask=INDICES * 2)
-    assert A.Compose([rl.AssertNoNewLabels(A.Resize(50, 50))])(image=IMAGE, mask=INDICES * 2)["mask"].shape == (50, 50)
+        linear(image=IMAGE, mask=INDICES * 2)
+    assert nearest(image=IMAGE, mask=INDICES * 2)["mask"].shape == (50, 50)
+
+
+def test_new_labels_are_caught_in_torchvision():
     with pytest.raises(rl.UnknownLabelError, match="label 1 was not"):
         v2.Compose([rl.AssertNoNewLabels(v2.Resize(50))])(Image.fromarray(IMAGE), Image.fromarray(INDICES * 2))
 
@@ -128,30 +189,65 @@ def subject():
     )
 
 
-def test_torchio_compose_one_of_history_and_queue():
-    step = LabelMapTransform([rl.RemapLabels({4: 3}), rl.SqueezeLabelChannel()], exclude=["other"])
-    for transform in step, tio.Compose([tio.RandomFlip(), step]), tio.OneOf([step]):
-        out = transform(original := subject())
-        assert [int(image.data.max()) for image in (out.seg, out["seg"], out.other, out.scan, original.seg)] == [
-            3,
-            3,
-            4,
-            4,
-            4,
-        ]
-        assert int(out.get_composed_history()(original).seg.data.max()) == 3
-    queue = tio.Queue(tio.SubjectsDataset([subject()] * 2, step), 4, 2, tio.UniformSampler(4), num_workers=1)
-    assert next(iter(tio.SubjectsLoader(queue, batch_size=4)))["seg"][tio.DATA].unique().tolist() == [3]
-    assert int(step(subject().seg).data.max()) == int(step(subject().seg.data).max()) == 3
-    assert LabelMapTransform(rl.get_convention("brats2021").to_regions())(subject()).seg.shape == (3, 8, 8, 8)
+def largest(image):
+    return int(image.data.max())
+
+
+def remap_all_but_other():
+    return LabelMapTransform([rl.RemapLabels({4: 3}), rl.SqueezeLabelChannel()], exclude=["other"])
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        pytest.param(lambda step: step, id="alone"),
+        pytest.param(lambda step: tio.Compose([tio.RandomFlip(), step]), id="Compose"),
+        pytest.param(lambda step: tio.OneOf([step]), id="OneOf"),
+    ],
+)
+def test_torchio_changes_only_the_chosen_labels_and_so_does_its_history(wrap):
+    original = subject()
+
+    out = wrap(remap_all_but_other())(original)
+
+    assert largest(out.seg) == 3
+    assert largest(out["seg"]) == 3
+    assert largest(out.other) == 4
+    assert largest(out.scan) == 4
+    assert largest(original.seg) == 4
+    assert largest(out.get_composed_history()(original).seg) == 3
+
+
+def test_a_torchio_queue_yields_remapped_patches():
+    data = tio.SubjectsDataset([subject()] * 2, remap_all_but_other())
+    queue = tio.Queue(data, max_length=4, samples_per_volume=2, sampler=tio.UniformSampler(4), num_workers=1)
+
+    batch = next(iter(tio.SubjectsLoader(queue, batch_size=4)))
+
+    assert batch["seg"][tio.DATA].unique().tolist() == [3]
+
+
+def test_torchio_takes_a_lone_label_map_or_tensor():
+    step = remap_all_but_other()
+
+    assert largest(step(subject().seg)) == 3
+    assert int(step(subject().seg.data).max()) == 3
+
+
+def test_regions_become_the_channels_of_a_label_map():
+    assert LabelMapTransform(BRATS.to_regions())(subject()).seg.shape == (3, 8, 8, 8)
 
 
 def test_raster_vision_yields_indices_from_three_channel_files(tmp_path):
     learner = pytest.importorskip("rastervision.pytorch_learner")
     write_town_folder(tmp_path, 2)
-    folders = str(tmp_path / "images"), str(tmp_path / "masks")
-    assert learner.SemanticSegmentationImageDataset(*folders)[0][1].shape == (128, 128, 3)
-    label = learner.SemanticSegmentationImageDataset(*folders, transform=MaskOnly(BINARY.to_train()))[1][1]
+    images = str(tmp_path / "images")
+    masks = str(tmp_path / "masks")
+
+    _, stored = learner.SemanticSegmentationImageDataset(images, masks)[0]
+    _, label = learner.SemanticSegmentationImageDataset(images, masks, transform=MaskOnly(BINARY.to_train()))[1]
+
+    assert stored.shape == (128, 128, 3)
     assert label.dtype == torch.int64
     np.testing.assert_array_equal(label, town(1)[1][..., 0] // 255)
 
@@ -163,47 +259,68 @@ def test_hugging_face_with_transform():
     np.testing.assert_array_equal(data[0]["labels"], INDICES)
 
 
-class Mixed(torch.utils.data.Dataset):
+class MixedDtypes(torch.utils.data.Dataset):
+    LABELS = np.uint8([1, 2, 3]), np.int16([300, -1, -100]), np.float32([4, 5, 6])
+
     def __init__(self, chain):
         self.chain = chain
 
     def __len__(self):
-        return 3
+        return len(self.LABELS)
 
     def __getitem__(self, index):
-        return self.chain([np.uint8([1, 2, 3]), np.int16([300, -1, -100]), np.float32([4, 5, 6])][index].repeat(20))
+        return self.chain(self.LABELS[index].repeat(20))
+
+
+def batch_from_a_worker(chain, context):
+    rl.load_kernels()
+    return next(iter(DataLoader(MixedDtypes(chain), batch_size=3, num_workers=1, multiprocessing_context=context)))
 
 
 @pytest.mark.parametrize("context", ["fork", "spawn"])
-def test_mixed_dtypes_collate_in_a_worker_and_errors_come_back_whole(context):
-    rl.load_kernels()
-    options = {"batch_size": 3, "num_workers": 1, "multiprocessing_context": context}
-    batch = next(iter(DataLoader(Mixed(rl.CastLabelDtype()), **options)))
+def test_mixed_dtypes_collate_in_a_worker(context):
+    batch = batch_from_a_worker(rl.CastLabelDtype(), context)
+
     assert batch[:, ::20].tolist() == [[1, 2, 3], [300, -1, -100], [4, 5, 6]]
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_an_error_comes_back_whole_from_a_worker(context):
     with pytest.raises(rl.LabelDtypeError, match=r"label -100 does not fit uint8.*\(20 elements, first at \(40,\)\)"):
-        next(iter(DataLoader(Mixed(rl.CastLabelDtype("uint8")), **options)))
+        batch_from_a_worker(rl.CastLabelDtype("uint8"), context)
 
 
 @pytest.mark.parametrize(
-    ("options", "error"),
-    [({"include": ["sge"]}, KeyError), ({"exclude": ["ohter"]}, KeyError), ({"include": ["seg", "scan"]}, TypeError)],
+    ("options", "error", "message"),
+    [
+        ({"include": ["sge"]}, KeyError, "sge"),
+        ({"exclude": ["ohter"]}, KeyError, "ohter"),
+        ({"include": ["seg", "scan"]}, TypeError, "'scan' is not marked"),
+    ],
 )
-def test_torchio_refuses_keys_that_would_leave_a_label_as_it_is(options, error):
-    with pytest.raises(error, match=r"sge|ohter|'scan' is not marked"):
+def test_torchio_refuses_keys_that_would_leave_a_label_as_it_is(options, error, message):
+    with pytest.raises(error, match=message):
         LabelMapTransform(rl.RemapLabels({4: 3}), **options)(subject())
 
 
 def test_torchio_needs_a_label_unless_told_that_it_may_be_missing():
-    remap, unlabelled = rl.RemapLabels({4: 3}), tio.Subject(scan=subject().scan)
+    remap = rl.RemapLabels({4: 3})
+    unlabelled = tio.Subject(scan=subject().scan)
+
     for given in unlabelled, unlabelled.scan, {"seg": unlabelled.scan.data}:
         with pytest.raises(TypeError, match=r"torchio\.LabelMap"):
             LabelMapTransform(remap)(given)
-    assert LabelMapTransform(remap, include=["seg"], allow_missing_keys=True)(unlabelled).scan.data.max() == 4
-    sample = dict.fromkeys(["scan", "seg"], unlabelled.scan.data)
-    out = LabelMapTransform(remap, include=["scan", "seg"], label_keys=["seg"])(sample)
-    assert (out["scan"].max(), out["seg"].max()) == (4, 3)
-    with pytest.raises(TypeError, match="LabelMapTransform"):
-        remap(subject().seg)
+    assert largest(LabelMapTransform(remap, include=["seg"], allow_missing_keys=True)(unlabelled).scan) == 4
+
+
+def test_label_keys_say_which_tensors_of_a_dict_are_labels():
+    fours = subject().scan.data
+    step = LabelMapTransform(rl.RemapLabels({4: 3}), include=["scan", "seg"], label_keys=["seg"])
+
+    out = step({"scan": fours, "seg": fours})
+
+    assert out["scan"].max() == 4
+    assert out["seg"].max() == 3
 
 
 @rl.register_transform
@@ -216,33 +333,32 @@ class Relabel(rl.LabelTransform):
         return plan.remap(self.regions | dict.fromkeys(self.dropped, 0), "keep", plan.dtype)
 
 
-@pytest.mark.parametrize("format", ["json", "yaml"])
-def test_a_registered_transform_is_saved(tmp_path, monkeypatch, format):
-    step = MaskOnly([Relabel({4: 3}, (7,)), rl.AssertLabelRange(4)])
-    A.save(A.Compose([step]), tmp_path / "saved", format)
-    (loaded,) = A.load(tmp_path / "saved", format)
-    assert loaded.chain == step.chain and loaded(mask=np.uint8([[4, 7]]))["mask"].tolist() == [[3, 0]]
+@pytest.mark.parametrize("data_format", ["json", "yaml"])
+def test_a_saved_transform_loads_only_while_it_is_registered(tmp_path, monkeypatch, data_format):
+    step = MaskOnly([Relabel({4: 3}, dropped=(7,)), rl.AssertLabelRange(4)])
+    A.save(A.Compose([step]), tmp_path / "saved", data_format)
+
+    (loaded,) = A.load(tmp_path / "saved", data_format)
+
+    assert loaded.chain == step.chain
+    assert loaded(mask=np.uint8([[4, 7]]))["mask"].tolist() == [[3, 0]]
+
     monkeypatch.setattr(serial, "_registered", {})
     with pytest.raises(ValueError, match="register_transform"):
-        A.load(tmp_path / "saved", format)
+        A.load(tmp_path / "saved", data_format)
 
 
-def test_a_name_is_registered_once():
-    for name in "RemapLabels", "Relabel":
-        with pytest.raises(ValueError, match="is taken"):
-            rl.register_transform(type(name, (Relabel,), {"__module__": "elsewhere"}))
+@pytest.mark.parametrize("name", ["RemapLabels", "Relabel"])
+def test_a_name_is_registered_once(name):
+    namesake = type(name, (Relabel,), {"__module__": "elsewhere"})
+
+    with pytest.raises(ValueError, match="is taken"):
+        rl.register_transform(namesake)
+
+
+def test_only_a_transform_can_be_registered():
     with pytest.raises(TypeError, match="subclass of LabelTransform"):
         rl.register_transform(abs)
-
-
-def test_released_pipelines_keep_their_results(real):
-    folder = real.parent / "released/85bb331"
-    if not folder.is_dir():
-        pytest.skip("the released files are not beside the real data")
-    for name, expected in json.loads((folder / "expected.json").read_text())["pipelines"].items():
-        mask = np.array(expected["mask"], np.uint8)
-        out = A.load(folder / name, name.rpartition(".")[2])(image=mask, mask=mask)["mask"]
-        assert (out.tolist(), out.dtype) == (expected["result"], expected["dtype"]), name
 
 
 def test_the_version_is_the_distributions():

@@ -9,38 +9,56 @@ import remaplabels as rl
 from remaplabels.engine.gpu import runner
 
 COUNTS = 62, 63, 64, 118, 300
+IGNORE = -1
 
 
 def random_case(count):
+    """``count`` overlapping regions, and a label in runs that also has ignored values and values in no region."""
     rng = np.random.default_rng(count)
-    regions = {f"r{n}": [n + 1, *rng.integers(1, count + 1, rng.integers(0, 4)).tolist()] for n in range(count)}
-    runs = np.repeat(rng.integers(-1, count + 9, 400), rng.choice([1, 2, 70], 400))
-    return regions, runs[: 3 * 1500].reshape(3, 1500)
+    regions = {}
+    for index in range(count):
+        shared_values = rng.integers(1, count + 1, size=rng.integers(0, 4))
+        regions[f"r{index}"] = [index + 1, *shared_values.tolist()]
+    values = rng.integers(IGNORE, count + 9, size=400)
+    run_lengths = rng.choice([1, 2, 70], size=400)
+    return regions, np.repeat(values, run_lengths)[: 3 * 1500].reshape(3, 1500)
 
 
 def naive_channels(regions, label):
-    return np.array([*(np.isin(label, group) for group in regions.values()), label != -1])
+    return np.array([np.isin(label, group) for group in regions.values()])
 
 
 def naive_painting(regions, channels):
+    """Paint each region with its first value, the largest region first."""
+    groups = list(regions.values())
+    sizes = [len(set(group)) for group in groups]
     painted = np.zeros(channels.shape[1:], int)
-    for index, group in sorted(enumerate(regions.values()), key=lambda pair: -len(set(pair[1]))):
-        painted[channels[index] > 0.5] = group[0]
+    for index in sorted(range(len(groups)), key=sizes.__getitem__, reverse=True):
+        painted[channels[index]] = groups[index][0]
     return painted
 
 
-def both_ways(regions, run, label):
-    split = rl.LabelsToRegions(regions, ignore_index=-1, valid_channel=True)
-    expected = naive_channels(regions, label)
-    np.testing.assert_array_equal(run(split, label), expected)
-    last = rl.LabelsToRegions(regions, axis=-1, dtype="float32")
-    np.testing.assert_array_equal(run(last, label.astype("float32")), np.moveaxis(expected[:-1], 0, -1))
+def check_labels_to_regions(regions, run, label):
+    channels = naive_channels(regions, label)
 
+    with_valid_channel = rl.LabelsToRegions(regions, ignore_index=IGNORE, valid_channel=True)
+    np.testing.assert_array_equal(run(with_valid_channel, label), [*channels, label != IGNORE])
+
+    channels_last = rl.LabelsToRegions(regions, axis=-1, dtype="float32")
+    np.testing.assert_array_equal(run(channels_last, label.astype("float32")), np.moveaxis(channels, 0, -1))
+
+    with pytest.raises(rl.LabelRangeError):  # Whatever is looked up for a rejected pixel, it is not out of bounds.
+        run(rl.Compose([rl.AssertLabelRange(2), with_valid_channel]), label * 10**9)
+
+
+def check_regions_to_labels(regions, run, label):
     values = {name: group[0] for name, group in regions.items()}
-    channels = expected[:-1]
+    channels = naive_channels(regions, label)
     painted = naive_painting(regions, channels)
+
     for dtype in "bool", "uint8", "int64", "float32":
         np.testing.assert_array_equal(run(rl.RegionsToLabels(regions, values=values), channels.astype(dtype)), painted)
+
     scores = np.ascontiguousarray(np.moveaxis(channels * 0.8 + 0.1, 0, -1))
     from_scores = rl.RegionsToLabels(regions, values=values, axis=-1, threshold=0.5)
     np.testing.assert_array_equal(run(from_scores, scores), painted)
@@ -49,15 +67,18 @@ def both_ways(regions, run, label):
     broken[-1, 2, 1400] = 2
     with pytest.raises(rl.LabelShapeError, match=r"outside 0\.\.1 \(1 pixel, first at \(2, 1400\)\)"):
         run(rl.RegionsToLabels(regions, values=values), broken)
-    with pytest.raises(rl.LabelRangeError):  # whatever is looked up for a rejected pixel, it is not out of bounds
-        run(rl.Compose([rl.AssertLabelRange(2), split]), label * 10**9)
+
+
+def check_both_ways(count, run):
+    regions, label = random_case(count)
+    check_labels_to_regions(regions, run, label)
+    check_regions_to_labels(regions, run, label)
 
 
 @pytest.mark.parametrize("engine", ["numpy", "compiled", "baseline"], indirect=True)
 @pytest.mark.parametrize("count", COUNTS)
 def test_on_the_cpu(count, engine):
-    regions, label = random_case(count)
-    both_ways(regions, lambda step, array: step(array), label)
+    check_both_ways(count, lambda step, array: step(array))
 
 
 @pytest.mark.gpu
@@ -80,8 +101,7 @@ def test_on_a_device(triton, monkeypatch):
         fused.run = only_to_explain
         return runner.run_on_device(fused, torch.from_numpy(array).to(DEVICE), None, None).cpu().numpy()
 
-    regions, label = random_case(70)
-    both_ways(regions, run, label)
+    check_both_ways(70, run)
 
 
 def test_a_wrong_number_of_channels_is_refused_after_the_right_one():
@@ -92,7 +112,7 @@ def test_a_wrong_number_of_channels_is_refused_after_the_right_one():
             paint(np.zeros((count, 100), "uint8"))
 
 
-MANY = """
+COMPILE_MANY_REGIONS = """
 many = [[n + 1, n + 2] for n in range(70)]
 paint = rl.RegionsToLabels(many, values=range(1, 71))
 for step, shape in (rl.LabelsToRegions(many, valid_channel=True), (99,)), (paint, (70, 99)):
@@ -101,5 +121,9 @@ for step, shape in (rl.LabelsToRegions(many, valid_channel=True), (99,)), (paint
 
 
 def test_their_triton_kernels_compile_for_a_real_gpu():
-    done = with_real_triton(COMPILE.partition("for seed in")[0] + MANY)
-    assert done.stdout.count("True") == 2 and "cannot run" not in done.stderr, done.stderr[-3000:]
+    setup, _, _ = COMPILE.partition("for seed in")
+
+    process = with_real_triton(setup + COMPILE_MANY_REGIONS)
+
+    assert process.stdout.count("True") == 2, process.stderr[-3000:]
+    assert "cannot run" not in process.stderr, process.stderr[-3000:]

@@ -9,10 +9,15 @@ from routes import ROUTES
 import remaplabels as rl
 from remaplabels.transforms import serial
 
-BLACK, RED, BLUE, WHITE = (0, 0, 0), (255, 0, 0), (0, 0, 255), (255, 255, 255)
+BLACK = (0, 0, 0)
+RED = (255, 0, 0)
+BLUE = (0, 0, 255)
+WHITE = (255, 255, 255)
 REGIONS = {"whole": [1, 2], "core": [2]}
-ROWS, BATCH = 6, 3  # a batch of three must not be taken for colours
-BRATS, BINARY = rl.get_convention("brats2021"), rl.get_convention("binary255")
+ROWS = 6
+BATCH_SIZE = 3  # A batch of three must not be taken for colours.
+BRATS = rl.get_convention("brats2021")
+BINARY = rl.get_convention("binary255")
 
 
 class Row(NamedTuple):
@@ -22,24 +27,30 @@ class Row(NamedTuple):
     dtype: str = "uint8"
 
     def laid_out(self, layout):
+        """These pixels, shifted along in each further row, as an array in one of the routes' layouts."""
         channels = np.array(self.pixels, self.dtype).reshape(5, -1).T
         planes = np.stack([np.roll(channels, shift, axis=1) for shift in range(ROWS)], axis=1)
         if layout == "first":
             return planes
         if layout == "volume":
             return np.stack([planes, planes[:, ::-1]], axis=-1)
-        kind = type(self.pixels[0])
-        if kind is int:
+        pixel = self.pixels[0]
+        if isinstance(pixel, int):
             planes = planes[0]
         if layout == "batch":
-            return np.stack([np.roll(planes, shift, axis=-1) for shift in range(BATCH)])
-        return np.ascontiguousarray(np.moveaxis(planes, 0, -1) if kind is tuple else planes)
+            return np.stack([np.roll(planes, shift, axis=-1) for shift in range(BATCH_SIZE)])
+        if isinstance(pixel, tuple):
+            planes = np.moveaxis(planes, 0, -1)
+        return np.ascontiguousarray(planes)
 
 
-LABELS, CLASSES = Row([0, 1, 4, 255, 4]), Row([0, 1, 2, 1, 0])
+LABELS = Row([0, 1, 4, 255, 4])
+CLASSES = Row([0, 1, 2, 1, 0])
 COLORS = Row([BLACK, RED, BLUE, RED, BLACK])
-GREYS, BITS = Row([BLACK, WHITE, WHITE, BLACK, WHITE]), [0, 1, 1, 0, 1]
+GREYS = Row([BLACK, WHITE, WHITE, BLACK, WHITE])
+BITS = Row([0, 1, 1, 0, 1], "int64")
 IN_REGIONS = Row([[0, 0], [1, 0], [1, 1], [1, 0], [0, 0]])
+# Each case is a step, the row that it is given, and the row that it returns.
 CASES = {
     "swap": (rl.RemapLabels({1: 4, 4: 1}), LABELS, Row([0, 4, 1, 255, 1])),
     "key past the dtype": (rl.RemapLabels({"260": 9, "1": 2}), LABELS, Row([0, 2, 4, 255, 4])),
@@ -49,7 +60,7 @@ CASES = {
     "cast": (rl.CastLabelDtype("float32"), LABELS, LABELS._replace(dtype="float32")),
     "binarize": (rl.BinarizeLabels(2), LABELS, Row([0, 0, 1, 1, 1])),
     "squeeze": (rl.SqueezeLabelChannel(), GREYS, Row([0, 255, 255, 0, 255])),
-    "add": (rl.Compose([rl.SqueezeLabelChannel(), rl.AddLabelChannel()]), GREYS, Row([[255 * bit] for bit in BITS])),
+    "add": (rl.Compose([rl.SqueezeLabelChannel(), rl.AddLabelChannel()]), GREYS, Row([[0], [255], [255], [0], [255]])),
     "decode": (rl.RGBToClassIndex([BLACK, RED, BLUE]), COLORS, CLASSES),
     "select": (rl.SelectLabelChannel("blue"), COLORS, Row([0, 0, 255, 0, 0])),
     "ids": (rl.RGBToIds("red"), COLORS, Row([0, 255, 255 * 65536, 255, 0], "int32")),
@@ -66,9 +77,9 @@ CASES = {
         LABELS,
         Row([0, 1, 3, 255, 3], "int64"),
     ),
-    "binary255": (BINARY.to_train(), GREYS, Row(BITS, "int64")),
-    "binary255, one channel": (BINARY.to_train(), Row([0, 255, 255, 0, 255]), Row(BITS, "int64")),
-    "isic": (rl.get_convention("isic").to_train(), GREYS, Row(BITS, "int64")),
+    "binary255": (BINARY.to_train(), GREYS, BITS),
+    "binary255, one channel": (BINARY.to_train(), Row([0, 255, 255, 0, 255]), BITS),
+    "isic": (rl.get_convention("isic").to_train(), GREYS, BITS),
     "brats regions": (
         BRATS.to_regions(),
         Row([0, 1, 2, 4, 0]),
@@ -79,17 +90,24 @@ CASES = {
 
 
 def test_the_table_has_every_transform():
-    steps = [step for chain, _, _ in CASES.values() for step in rl.Compose([chain]).steps]
-    assert {type(step) for step in steps} >= set(serial.TRANSFORMS.values())
+    covered = set()
+    for chain, _, _ in CASES.values():
+        covered.update(type(step) for step in rl.Compose([chain]).steps)
+
+    assert covered >= set(serial.TRANSFORMS.values())
 
 
 @pytest.mark.parametrize("route", ROUTES.values(), ids=ROUTES)
 @pytest.mark.parametrize(("step", "given", "expected"), CASES.values(), ids=CASES)
 def test_values_axes_and_container(route, step, given, expected):
-    label, expected = given.laid_out(route.layout), expected.laid_out(route.layout)
+    label = given.laid_out(route.layout)
+    expected = expected.laid_out(route.layout)
     if isinstance(step, rl.SqueezeLabelChannel) and route.layout == "first":
         expected = expected[0]  # the one step that removes MONAI's axis
-    np.testing.assert_array_equal(route.run(step, label), expected, strict=True)
+
+    out = route.run(step, label)
+
+    np.testing.assert_array_equal(out, expected, strict=True)
     np.testing.assert_array_equal(label, given.laid_out(route.layout))
 
 
@@ -98,4 +116,5 @@ def test_a_bad_label_is_named(route):
     with pytest.raises((rl.LabelError, RuntimeError)) as caught:
         route.run(BRATS.to_train(), LABELS.laid_out(route.layout))
     error = caught.value.__cause__ or caught.value  # MONAI wraps it
-    assert isinstance(error, rl.UnknownLabelError) and "label 255 is not declared" in str(error)
+    assert isinstance(error, rl.UnknownLabelError)
+    assert "label 255 is not declared" in str(error)
