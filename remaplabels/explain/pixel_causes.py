@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +22,7 @@ SCALE_ERROR = 1e-6  # the error that float32 leaves in such a division
 SMALLEST_FRACTION = 1e-20  # below this, no division or interpolation made it
 NEARLY_WHOLE = 0.1  # values that all lie closer than this to whole numbers may still be labels
 
-CHANNEL_NAMES = "red", "green", "blue"
+CHANNEL_NAMES: tuple[Literal["red", "green", "blue"], ...] = "red", "green", "blue"
 ID_BASE = 256  # an id that is packed into a colour has one digit of this base in each channel
 NEAR_COLOR = 24  # two colours are near if no channel differs by more than this
 NEAR_SHARE = 0.7  # at least this share of a noisy mask's pixels lie near its palette, and less of a photo's
@@ -107,7 +108,7 @@ def of_channels(census: Census, num_classes: int | None) -> Cause:
     return causes.PackedIds(lowest, remedy=Remedy(rgb_ids=lowest))
 
 
-def _lowest_digit_of_ids(rgb: Array, num_classes: int) -> str | None:
+def _lowest_digit_of_ids(rgb: Array, num_classes: int) -> Literal["red", "blue"] | None:
     """The channel to read as the lowest digit so that every colour is a class, if there is one."""
     if num_classes <= ID_BASE:
         return None
