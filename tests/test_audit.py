@@ -1,6 +1,9 @@
+"""Checking label files, with ``audit`` and with the ``check`` command."""
+
 import json
 import multiprocessing
 import os
+import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +15,7 @@ import nrrd
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from PIL import Image
+from PIL import ExifTags, Image
 
 import remaplabels as rl
 from remaplabels.cli.main import main
@@ -27,36 +30,33 @@ def in_a_folder(tmp_path, monkeypatch):
 
 def scene(seed, classes=4):
     """Blocks of classes, as a drawn mask has."""
-    return (
-        np.random.default_rng(seed)
-        .permutation(np.arange(64) % classes)
-        .reshape(8, 8)
-        .repeat(8, 0)
-        .repeat(8, 1)
-        .astype(np.uint8)
-    )
+    blocks = np.random.default_rng(seed).permutation(np.arange(64) % classes).reshape(8, 8)
+    return blocks.repeat(8, axis=0).repeat(8, axis=1).astype(np.uint8)
 
 
-def save(path, array, affine=None, palette=None, **options):
+def save(path, array, affine=None, palette=None):
     os.makedirs(os.path.dirname(path), exist_ok=True)
     if ".nii" in path:
-        nibabel.save(nibabel.Nifti1Image(array, np.eye(4) if affine is None else affine), path)
+        if affine is None:
+            affine = np.eye(4)
+        nibabel.save(nibabel.Nifti1Image(array, affine), path)
     elif path.endswith(".npy"):
         np.save(path, array)
     else:
         image = Image.fromarray(array)
         if palette:
             image.putpalette(palette)
-        image.save(path, **options)
+        image.save(path)
 
 
-def folder(make=scene, count=5, **options):
+def folder(make=scene, count=5, palette=None):
+    """Fill the folder ``d`` with masks."""
     for seed in range(count):
-        save(f"d/{seed}.png", make(seed), **options)
+        save(f"d/{seed}.png", make(seed), palette=palette)
 
 
-def found(*args, **options):
-    return [(f.file, f.severity, f.kind) for f in rl.audit(*args, **options).findings]
+def found(report):
+    return [(finding.file, finding.severity, finding.kind) for finding in report.findings]
 
 
 def with_pixels(value, dtype="uint8"):
@@ -96,7 +96,8 @@ def test_one_bad_file_among_good_ones(name, array, kinds, words):
     save(f"d/{name}", array)
     report = rl.audit("d", num_classes=4, ignore_index=255)
     assert [(f.file, f.kind) for f in report.findings] == [(f"d/{name}", kind) for kind in kinds]
-    assert words in str(report) and report.files_checked == 6
+    assert words in str(report)
+    assert report.files_checked == 6
     report.to_html("report.html")
     assert report.ok == (set(kinds) <= {"unlike", "all_ignored", "interpolation"})
 
@@ -109,7 +110,10 @@ def test_litter_is_skipped_and_a_damaged_file_ends_nothing():
             file.write(b"\x89PNG")
     os.symlink("nowhere", "d/gone.png")
     os.symlink(".", "d/loop")
-    assert found("d", num_classes=4) == [("d/cut.png", "error", "unreadable"), ("d/gone.png", "error", "unreadable")]
+    assert found(rl.audit("d", num_classes=4)) == [
+        ("d/cut.png", "error", "unreadable"),
+        ("d/gone.png", "error", "unreadable"),
+    ]
 
 
 def test_every_file_is_checked_or_left_out_with_its_reason():
@@ -122,7 +126,8 @@ def test_every_file_is_checked_or_left_out_with_its_reason():
 
     report = rl.audit("d", num_classes=2, pattern="masks/*")
 
-    assert report.files_checked == 2 and report.files_left_out == 5
+    assert report.files_checked == 2
+    assert report.files_left_out == 5
     assert {os.path.relpath(path, "d"): reason for path, reason in report.left_out.items()} == {
         "images/1.png": "not named like the labels",
         "images/2.webp": "of another type",
@@ -131,7 +136,8 @@ def test_every_file_is_checked_or_left_out_with_its_reason():
         ".cache/masks/9.png": "hidden",
     }
     unreadable = {f.file for f in report.findings if (f.severity, f.kind) == ("error", "unreadable")}
-    assert unreadable == {"d/masks/3.webp", "d/masks/4.png.part", "d/val"} and "do not read .webp" in str(report)
+    assert unreadable == {"d/masks/3.webp", "d/masks/4.png.part", "d/val"}
+    assert "do not read .webp" in str(report)
     assert {f.file for f in rl.convert("d", "out", mapping={1: 2}, pattern="masks/*").findings} == unreadable
 
 
@@ -139,7 +145,7 @@ def test_labels_that_lie_under_the_images_folder_are_checked():
     save("d/train/1_mask.png", with_pixels(9))
     save("d/train/1.png", town(0, 64)[0])
     save("d/val/2_mask.png", scene(0))
-    assert found("d", num_classes=4, images="d/train") == [
+    assert found(rl.audit("d", num_classes=4, images="d/train")) == [
         ("d/train/1_mask.png", "error", "undeclared"),
         ("d/val/2_mask.png", "error", "unpaired"),
     ]
@@ -149,7 +155,7 @@ def test_an_all_ignored_mask_hides_no_black_and_white_one():
     folder()
     save("d/ignored.png", np.full((64, 64), 255, np.uint8))
     save("d/white.png", town(0, 64)[1][..., 0])
-    assert found("d", num_classes=4, ignore_index=255) == [
+    assert found(rl.audit("d", num_classes=4, ignore_index=255)) == [
         ("d/white.png", "warning", "unlike"),
         ("d/ignored.png", "warning", "all_ignored"),
     ]
@@ -174,54 +180,60 @@ def test_an_image_of_another_dtype():
     for case, dtype in enumerate(["int32", "float32", "int32"]):
         save(f"i/{case}.nii", np.stack([scene(0)] * 5).astype(dtype))
         save(f"d/{case}.nii", np.stack([scene(0)] * 5))
-    assert found("d", num_classes=4, images="i") == [("i/1.nii", "warning", "dtype_varies")]
+    assert found(rl.audit("d", num_classes=4, images="i")) == [("i/1.nii", "warning", "dtype_varies")]
 
 
-def test_mixed_editions_are_named_and_the_pasted_fix_works(capsys):
+def test_mixed_editions_are_named_and_the_pasted_fix_works():
     write_brats_folder("d", 4, old=[1])
     save("d/e/e-seg.nii.gz", brain(0)[1] % 3)
     report = rl.audit("d", "brats2023")
     stray, mixed = report.findings
-    assert (stray.file, stray.kind, report.files_checked, report.files_left_out) == (
-        "d/BraTS20_001/BraTS20_001_seg.nii.gz",
-        "edition",
-        5,
-        8,
-    )
-    assert "3 files fit brats2023" in mixed.message and "1 fit both, and we cannot tell" in mixed.message
-    assert found("d", pattern="*seg*") == [("d", "warning", "mixed_editions")]
+    assert (stray.file, stray.kind) == ("d/BraTS20_001/BraTS20_001_seg.nii.gz", "edition")
+    assert (report.files_checked, report.files_left_out) == (5, 8)
+    assert "3 files fit brats2023" in mixed.message
+    assert "1 fit both, and we cannot tell" in mixed.message
+    assert found(rl.audit("d", pattern="*seg*")) == [("d", "warning", "mixed_editions")]
     assert main(shlex.split(stray.fix)[1:]) == main(["check", "d_fixed", "--convention", "brats2023"]) == 0
     save("d/e/e-seg.nii.gz", np.arange(8, dtype=np.uint8).reshape(2, 2, 2) % 5)
     assert not any(finding.fix for finding in rl.audit("d", "brats2023").findings)  # it may all be BraTS 2024
 
 
-def test_faults_that_only_the_dataset_shows():
+def test_a_class_that_no_file_has_is_a_warning():
     folder(lambda seed: scene(seed, 3))
-    assert found("d", num_classes=4) == [("d", "warning", "absent_class")]
+    assert found(rl.audit("d", num_classes=4)) == [("d", "warning", "absent_class")]
+
+
+def test_a_foreground_that_is_all_ignored_is_an_error():
     folder(lambda seed: scene(seed, 2) * 255)
-    assert found("d", num_classes=2, ignore_index=255) == [("d", "error", "one_class")]
-    assert found("d", "binary255") == []
+    assert found(rl.audit("d", num_classes=2, ignore_index=255)) == [("d", "error", "one_class")]
+    assert found(rl.audit("d", "binary255")) == []
+
+
+def test_a_binary_mask_may_have_neither_two_foregrounds_nor_white_first():
+    folder(lambda seed: scene(seed, 2) * 255)
     save("d/1.png", np.uint8([[0, 1, 255]]))
     save("d/2.png", scene(0, 2), palette=[255, 255, 255, 0, 0, 0])
-    assert found("d", "binary255")[:2] == [("d/2.png", "error", "palette"), ("d/1.png", "error", "two_foregrounds")]
+    assert found(rl.audit("d", "binary255"))[:2] == [
+        ("d/2.png", "error", "palette"),
+        ("d/1.png", "error", "two_foregrounds"),
+    ]
 
 
 def test_a_palette_unlike_the_rest():
     folder(palette=list(range(12)))
     save("d/0.png", scene(0), palette=list(range(12))[::-1])
-    assert found("d", num_classes=4) == [("d/0.png", "warning", "unlike")]
+    assert found(rl.audit("d", num_classes=4)) == [("d/0.png", "warning", "unlike")]
 
 
 def test_interpolation_is_judged_against_the_folder():
     def coarse(seed):
-        return np.digitize(smooth_noise(np.random.default_rng(seed), (64, 64), 5 + seed / 4), [-0.8, 0, 0.8]).astype(
-            np.uint8
-        )
+        noise = smooth_noise(np.random.default_rng(seed), (64, 64), 5 + seed / 4)
+        return np.digitize(noise, [-0.8, 0, 0.8]).astype(np.uint8)
 
     folder(coarse)
-    assert found("d", num_classes=4) == []
+    assert found(rl.audit("d", num_classes=4)) == []
     folder(lambda seed: cv2.resize(scene(seed) * 3, (90, 90)))
-    assert [kind for *_, kind in found("d", num_classes=10)] == ["interpolation"] * 5
+    assert [kind for *_, kind in found(rl.audit("d", num_classes=10))] == ["interpolation"] * 5
 
 
 def test_segment_numbers_and_layers():
@@ -231,17 +243,23 @@ def test_segment_numbers_and_layers():
             np.full((4, 4, 4), value, np.uint8),
             {"Segment0_LabelValue": str(value), "Segment0_Name": "cyst"},
         )
-    assert ("./c.seg.nrrd", "error", "segment_names") in found(".")
+    assert ("./c.seg.nrrd", "error", "segment_names") in found(rl.audit("."))
     nrrd.write("d.seg.nrrd", np.ones((2, 4, 4, 4), np.uint8), {"kinds": ["list", "domain", "domain", "domain"]})
-    assert ("./d.seg.nrrd", "error", "layers") in found(".")
+    assert ("./d.seg.nrrd", "error", "layers") in found(rl.audit("."))
 
 
 def test_without_a_convention_it_describes_what_is_there():
     save("d/a.nii", np.int16([0, 205, 420, 850] * 2).reshape(2, 2, 2))
     report = rl.audit("d")
-    assert report.fits == ["mmwhs"] and "Values: 0, 205, 420, 850." in str(report)
+    assert report.fits == ["mmwhs"]
+    assert "Values: 0, 205, 420, 850." in str(report)
+
+
+def test_many_distinct_values_are_counted_and_are_no_fault():
     save("e/ids.npy", np.arange(10**5, dtype=np.uint32).reshape(100, -1))
-    assert "100,000 distinct values" in str(report := rl.audit("e")) and not report.findings
+    report = rl.audit("e")
+    assert "100,000 distinct values" in str(report)
+    assert not report.findings
 
 
 @pytest.mark.parametrize(
@@ -269,8 +287,9 @@ def test_images_unpaired_resized_rotated_and_grey():
     save("d/1.png", scene(1)[:32])
     save("i/1.jpg", town(1, 64)[0][:, :32])
     save("i/2.jpg", town(2, 64)[0][..., 0])
-    (exif := Image.Exif())[274] = 6
-    save("i/3.jpg", town(3, 64)[0], exif=exif)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # a quarter turn
+    Image.fromarray(town(3, 64)[0]).save("i/3.jpg", exif=exif)
     report = rl.audit("d", num_classes=4, images="i")
     assert [(f.file, f.kind) for f in report.findings] == [
         ("i/2.jpg", "channels_vary"),
@@ -282,25 +301,29 @@ def test_images_unpaired_resized_rotated_and_grey():
     assert "transposed" in str(report)
 
 
-@pytest.mark.parametrize(
-    ("change", "word"),
-    [
-        ((0, 1, 2e-8), None),
-        ((0, 3, 1e-4), None),
-        ((0, 0, 0.5), "spacing"),
-        ((0, 0, -4), "orientation"),
-        ((2, 3, 5), "origin"),
-    ],
-)
-def test_grids(change, word):
+def findings_off_the_grid(entry, change):
+    """Check a label, in two formats, whose affine differs from its image's in one entry."""
     scans, label = brain(0, (20, 24, 28))
-    save("i/a_0000.nii.gz", np.stack(list(scans.values()), -1), affine := np.diag([2.0, 1, 3, 1]))
-    affine[change[:2]] += change[2]
+    affine = np.diag([2.0, 1, 3, 1])
+    save("i/a_0000.nii.gz", np.stack(list(scans.values()), -1), affine)
+    affine[entry] += change
     save("d/a.nii.gz", label, affine)
     sitk.WriteImage(sitk.ReadImage("d/a.nii.gz"), "d/a.mha")
-    findings = rl.audit("d", images="i").findings
-    assert [f.file for f in findings if f"its {word}" in f.message] == ["d/a.mha", "d/a.nii.gz"] * bool(word)
-    assert len(findings) == 2 * bool(word)
+    return rl.audit("d", images="i").findings
+
+
+@pytest.mark.parametrize(("entry", "change"), [((0, 1), 2e-8), ((0, 3), 1e-4)])
+def test_grids_may_differ_by_rounding(entry, change):
+    assert findings_off_the_grid(entry, change) == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "change", "word"), [((0, 0), 0.5, "spacing"), ((0, 0), -4, "orientation"), ((2, 3), 5, "origin")]
+)
+def test_what_differs_between_two_grids_is_named(entry, change, word):
+    findings = findings_off_the_grid(entry, change)
+    assert [finding.file for finding in findings] == ["d/a.mha", "d/a.nii.gz"]
+    assert all(f"its {word}" in finding.message for finding in findings)
 
 
 def test_the_command_its_reports_and_markup_in_names(capsys):
@@ -312,13 +335,17 @@ def test_the_command_its_reports_and_markup_in_names(capsys):
     command = ["check", "d", "--convention", "classes.csv", "--html", "r.html", "--json"]
     assert main([*command, "a.json", "--workers", "1"]) == main([*command, "b.json", "--workers", "2"]) == 1
     out = capsys.readouterr().out
-    assert len(out.splitlines()) <= 2 * 24 and "\x1b" not in out and "[bold]<img src=x onerror=1>\\x1b[2J000" in out
-    with open("a.json") as first, open("b.json") as second, open("r.html") as page:
-        report, html = json.load(first), page.read()
-        assert report == json.load(second)
+    assert len(out.splitlines()) <= 2 * 24
+    assert "\x1b" not in out
+    assert "[bold]<img src=x onerror=1>\\x1b[2J000" in out
+    report = json.loads(Path("a.json").read_text())
+    html = Path("r.html").read_text()
+    assert report == json.loads(Path("b.json").read_text())
     assert (report["format"], report["files_checked"], len(report["findings"])) == (1, 1000, 1000)
     assert report["findings"][0].keys() >= {"file", "severity", "kind", "message"}
-    assert "<img src=x" not in html and "&lt;img src=x" in html and html.count('src="data:image/png') == 8
+    assert "<img src=x" not in html
+    assert "&lt;img src=x" in html
+    assert html.count('src="data:image/png') == 8
 
 
 @pytest.mark.parametrize(
@@ -340,6 +367,25 @@ def test_wrong_use_exits_2(words, capsys):
     assert capsys.readouterr().err.startswith("remaplabels:")
 
 
+def test_the_version_is_printed(capsys):
+    with pytest.raises(SystemExit) as stopped:
+        main(["--version"])
+    assert stopped.value.code == 0
+    assert capsys.readouterr().out == f"remaplabels {rl.__version__}\n"
+
+
+@pytest.mark.parametrize("command", ["", "check", "convert", "list", "show", "demo"])
+def test_the_help_of_each_argument_is_written_as_a_sentence(command, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")  # so that no sentence is wrapped
+    with pytest.raises(SystemExit):
+        main([*command.split(), "--help"])
+    # An argument's help starts in a column of its own, on its line or on the next.
+    helps = re.findall(r"(?m)^ {2,4}\S.*? {2,}(\S.*)$|^ {10,}(\S.*)$", capsys.readouterr().out.partition("\n\n")[2])
+    assert helps
+    for beside, below in helps:
+        assert re.fullmatch(r"[A-Z].*\.", beside or below)
+
+
 def fragile(number):
     if number in (3, 70):
         os._exit(1)
@@ -349,7 +395,11 @@ def fragile(number):
 def test_a_file_that_kills_its_worker_ends_nothing():
     with pool.Pool(2) as processes:
         results = processes.run("", fragile, range(80), lambda item, why: why)
-    assert [n for n, result in enumerate(results) if result != n] == [3, 70] and "died" in results[3]
+    assert [n for n, result in enumerate(results) if result != n] == [3, 70]
+    assert "died" in results[3]
+
+
+def test_the_pool_runs_on_the_users_executor():
     with ThreadPoolExecutor(2) as threads:
         assert pool.Pool(None, threads).run("", abs, [-1, -2], None) == [1, 2]
 
@@ -365,27 +415,31 @@ def test_the_pool_works_in_a_daemon_and_leaves_the_users_executor_alone():
         assert daemons.apply(checked_with_two_workers)
     own = loky.get_reusable_executor(1)
     worker = own.submit(os.getpid).result()
-    assert checked_with_two_workers() and own.submit(os.getpid).result() == worker
+    assert checked_with_two_workers()
+    assert own.submit(os.getpid).result() == worker
     own.shutdown()
 
 
 def test_real_folders_come_out_clean(real):
-    for name, convention in {
+    conventions = {
         "brats2024-posttreatment": "brats2024",
         "pascal-voc": "voc",
         "drive": "drive",
         "cityscapes": "cityscapes",
-    }.items():
-        assert found(real / name, convention) == []
-    assert found(real / "upenn-gbm", "brats2021", images=real / "upenn-gbm") == []
+    }
+    for name, convention in conventions.items():
+        assert found(rl.audit(real / name, convention)) == []
+    assert found(rl.audit(real / "upenn-gbm", "brats2021", images=real / "upenn-gbm")) == []
     for name in "dsb2018-nuclei", "freesurfer-ids-synthseg", "brats2012-mha", "pyradiomics-nrrd", "kaggle-tgs-salt":
-        assert found(real / name) == []
+        assert found(rl.audit(real / name)) == []
 
 
 def test_the_demo(capsys):
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
-    assert "label 4 is outside 0..3" in out and "2 errors" in out and out.endswith("No problems found.\n")
+    assert "label 4 is outside 0..3" in out
+    assert "2 errors" in out
+    assert out.endswith("No problems found.\n")
 
 
 def test_a_rounded_id_does_not_pass_because_an_integer_file_held_the_same_number(tmp_path):

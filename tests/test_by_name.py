@@ -46,7 +46,9 @@ def made(path):
 
 
 def nifti(path, array, affine=AFFINE, names=None):
-    image = nibabel.Nifti1Image(array.view(np.uint8) if array.dtype == bool else array, affine)
+    if array.dtype == bool:
+        array = array.view(np.uint8)
+    image = nibabel.Nifti1Image(array, affine)
     if names:
         rows = "".join(f'<Label Key="{value}"><![CDATA[{name}]]></Label>' for value, name in names.items())
         image.header.extensions.append(nibabel.nifti1.Nifti1Extension(0, f"<LabelTable>{rows}</LabelTable>".encode()))
@@ -72,8 +74,8 @@ def slicer(path, array, segments):
     return path
 
 
-def geotiff(path, array, band="", **profile):
-    profile = {"crs": "EPSG:32616", "transform": TRANSFORM, "dtype": "uint8"} | profile
+def geotiff(path, array, band="", nodata=None):
+    profile = {"crs": "EPSG:32616", "transform": TRANSFORM, "dtype": "uint8", "nodata": nodata}
     with rasterio.open(made(path), "w", "GTiff", *array.shape[::-1], 1, **profile) as file:
         file.write(array.astype(np.uint8), 1)
     if band:
@@ -100,8 +102,8 @@ def chest_case(folder="s01/segmentations"):
     return [nifti(f"{folder}/{name}.nii.gz", value == VOLUME) for value, name in ((1, "Right-Lung"), (2, "left_lung"))]
 
 
-def by_name(path, convention=CHEST, **options):
-    return np.asarray(rl.read_labels(path, by_name=convention, **options))
+def by_name(path, convention=CHEST, overlap="error"):
+    return np.asarray(rl.read_labels(path, by_name=convention, overlap=overlap))
 
 
 def files_under(folder):
@@ -129,7 +131,8 @@ NAMED_FILES = {
 
 @pytest.mark.parametrize("make", NAMED_FILES.values(), ids=NAMED_FILES)
 def test_names_outrank_numbers(make):
-    file = rl.read_labels(path := make())
+    path = make()
+    file = rl.read_labels(path)
     assert file.names.items() >= SWAPPED.items()
     found = [(one.named.value, one.declared, one.belongs_at) for one in compare_names(file.named_values, CHEST)]
     assert found == [(1, "right lung", 2), (2, "left lung", 1)]
@@ -145,12 +148,21 @@ def test_names_outrank_numbers(make):
 
 
 @pytest.mark.parametrize(
+    ("value", "name"),
+    [
+        *[(1, name) for name in ("Right-Lung", "Segment_1", "Segment_2_1", "Label 3", "1", "7", "")],
+        (0, "_background_"),
+        (0, "Unclassified"),
+        (1, "right lung + upper lobe"),
+    ],
+)
+def test_names_that_contradict_nothing(value, name):
+    assert list(compare_names([NamedValue(value, name)], CHEST)) == []
+
+
+@pytest.mark.parametrize(
     ("value", "name", "verdict"),
     [
-        *[(1, name, None) for name in ("Right-Lung", "Segment_1", "Segment_2_1", "Label 3", "1", "7", "")],
-        (0, "_background_", None),
-        (0, "Unclassified", None),
-        (1, "right lung + upper lobe", None),
         (9, "heart", "MOVED"),
         (1, "background", "MOVED"),
         (3, "liver", "DIFFERENT"),
@@ -161,7 +173,7 @@ def test_names_outrank_numbers(make):
 )
 def test_what_counts_as_a_contradiction(value, name, verdict):
     found = compare_names([NamedValue(value, name)], CHEST)
-    assert [one.verdict.name for one in found] == ([verdict] if verdict else [])
+    assert [one.verdict.name for one in found] == [verdict]
 
 
 def test_a_default_name_counts_where_the_table_has_it():
@@ -170,7 +182,8 @@ def test_a_default_name_counts_where_the_table_has_it():
 
 
 def test_names_are_compared_with_colours_through_the_palette():
-    image = Image.open(path := labelme("a_json", PICTURE % 3, ["pond", "shed"]))
+    path = labelme("a_json", PICTURE % 3, ["pond", "shed"])
+    image = Image.open(path)
     image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
     image.save(path)
     file = rl.read_labels(path)
@@ -191,13 +204,15 @@ def test_segments_on_every_layer():
     layers = np.stack([VOLUME == 1, VOLUME == 2])
     for segments in [(0, 1, "heart"), (1, 1, "left lung")], [(None, None, "heart"), (None, None, "left lung")]:
         file = rl.read_labels(slicer("a.seg.nrrd", layers, segments))
-        assert file.named_values == [(1, "heart", 0), (1, "left lung", 1)] and file.names == {1: "heart + left lung"}
+        assert file.named_values == [(1, "heart", 0), (1, "left lung", 1)]
+        assert file.names == {1: "heart + left lung"}
         np.testing.assert_array_equal(by_name("a.seg.nrrd"), np.array([0, 3, 2, 0])[VOLUME])
 
 
 def test_labelmes_names_belong_to_its_mask_and_follow_a_remap():
     path = labelme("a_json", PICTURE, ["pond", "shed", "hedge row"])
-    assert not rl.read_labels("a_json/img.png").names and list(neighbours_of(files_under("."))) == [path]
+    assert not rl.read_labels("a_json/img.png").names
+    assert list(neighbours_of(files_under("."))) == [path]
     np.testing.assert_array_equal(by_name("a_json", YARD), np.array([0, 2, 1, 3])[PICTURE])
     rl.write_labels(made("out/label.png"), rl.RemapLabels({1: 5, 3: 2})(PICTURE), like=path)
     lines = ["_background_", "label_1", "shed + hedge row", "label_3", "label_4", "pond"]
@@ -206,6 +221,8 @@ def test_labelmes_names_belong_to_its_mask_and_follow_a_remap():
         rl.write_labels(path, rl.read_labels(path, by_name=YARD))
     assert not Path("a_json/label_names.txt").exists()
 
+
+def test_labelmes_names_for_a_whole_folder_must_start_with_its_background():
     Path(made("all/label_names.txt")).write_text("_background_\npond\n")
     assert rl.read_labels(png("all/1.png", PICTURE)).names[1] == "pond"
     Path("all/label_names.txt").write_text("pond\nshed\n")
@@ -239,7 +256,8 @@ def test_real_slicer_files(real):
     for name in "Segmentation", "SegmentationOverlapping":
         path = real / "slicer-seg-nrrd" / f"{name}.seg.nrrd"
         data, header = nrrd.read(str(path))
-        layers, masks = data.reshape(-1, *data.shape[-3:]), {}
+        layers = data.reshape(-1, *data.shape[-3:])
+        masks = {}
         for prefix in [key.removesuffix("Name") for key in header if key.endswith("_Name")]:
             masks[header[f"{prefix}Name"]] = layers[int(header[f"{prefix}Layer"])] == int(header[f"{prefix}LabelValue"])
         names = sorted(masks)
@@ -248,7 +266,8 @@ def test_real_slicer_files(real):
         for value, name in enumerate(names, 1):
             expected[masks[name]] = value
         rl.write_labels("out.nii.gz", rl.read_labels(path, by_name=table, overlap="last"))
-        written, original = sitk.ReadImage("out.nii.gz"), sitk.ReadImage(path)
+        written = sitk.ReadImage("out.nii.gz")
+        original = sitk.ReadImage(path)
         np.testing.assert_array_equal(sitk.GetArrayFromImage(written).T, expected)
         np.testing.assert_allclose(
             written.GetOrigin() + written.GetSpacing(), original.GetOrigin() + original.GetSpacing()
@@ -285,15 +304,29 @@ def test_a_totalsegmentator_case():
 @pytest.mark.parametrize("name", ["out.nii.gz", "out.seg.nrrd", "out.mha"])
 @pytest.mark.parametrize("source", ["pieces", "segments"])
 def test_a_merged_label_is_written_on_its_grid_and_without_the_old_names(name, source):
-    path = chest_case()[0] if source == "pieces" else NAMED_FILES["Slicer"]()
-    file = rl.read_labels("s01" if source == "pieces" else path, by_name=CHEST)
+    if source == "pieces":
+        path = chest_case()[0]
+        file = rl.read_labels("s01", by_name=CHEST)
+    else:
+        path = NAMED_FILES["Slicer"]()
+        file = rl.read_labels(path, by_name=CHEST)
     rl.write_labels(name, file)
     output = Output(
-        file.shape, file.dtype, file.pieces(), file.memory_order, False, (0, 3), True, file, True, {1: 1, 2: 2}
+        file.shape,
+        file.dtype,
+        file.pieces(),
+        file.memory_order,
+        channels=False,
+        span=(0, 3),
+        x_first=True,
+        like=file,
+        is_remap=True,
+        moves={1: 1, 2: 2},
     )
     assert write_file(Path("job", name), output, in_a_job=True).dropped == {}
     for written in name, f"job/{name}":
-        image, original = sitk.ReadImage(written), sitk.ReadImage(path)
+        image = sitk.ReadImage(written)
+        original = sitk.ReadImage(path)
         np.testing.assert_array_equal(sitk.GetArrayFromImage(image).T, file)
         for part in "GetOrigin", "GetSpacing", "GetDirection":
             np.testing.assert_allclose(getattr(image, part)(), getattr(original, part)(), atol=1e-6)
@@ -307,7 +340,8 @@ def test_monai_checks_names_and_loads_by_them(make):
         LoadLabeld("label", CHEST.to_train())(sample)
     loaded = LoadLabeld("label", CHEST.to_train(), by_name=CHEST)(sample)["label"]
     stored = LoadLabeld("label", rl.RemapLabels({1: 2, 2: 1}))(sample)["label"]
-    assert loaded.shape[0] == 1 and loaded.squeeze().tolist() == stored.squeeze().tolist()
+    assert loaded.shape[0] == 1
+    assert loaded.squeeze().tolist() == stored.squeeze().tolist()
     np.testing.assert_allclose(loaded.affine, stored.affine)
 
 
@@ -339,7 +373,8 @@ def test_a_label_studio_export():
     for legend in None, YARD:
         cases, others, _ = group_into_cases([*first, second], legend)
         assert [case.path for case in cases] == ["export/task-1-annotation-11", "export/task-2-annotation-12"]
-        assert [file.name for file in cases[0].files] == ["Hedge-Row", "shed", "shed"] and not others
+        assert [file.name for file in cases[0].files] == ["Hedge-Row", "shed", "shed"]
+        assert not others
     assert [merge(case, YARD).absent for case in cases] == [["pond"], ["shed", "hedge row"]]
 
 
@@ -350,15 +385,21 @@ def test_a_hyphen_in_label_studios_names():
         by_name([brush(2, "old-shed", PICTURE == 1), brush(2, "pond", PICTURE == 2)], YARD)
 
 
-@pytest.mark.parametrize(("classes", "suffix"), [(3, ".nii"), (12, ".npy"), (12, ".nii")])
-def test_overlaps_against_a_naive_count(classes, suffix):
+def read_nifti(path):
+    return nibabel.load(path).dataobj
+
+
+@pytest.mark.parametrize(
+    ("classes", "suffix", "save", "load"),
+    [(3, ".nii", nifti, read_nifti), (12, ".npy", np.save, np.load), (12, ".nii", nifti, read_nifti)],
+)
+def test_overlaps_against_a_naive_count(classes, suffix, save, load):
     """Twelve classes overlap in more ways than a byte can number."""
     rng = np.random.default_rng(classes)
     masks = rng.random((classes, 9, 10, 11)) < 0.4
     names = [f"{letter} part" for letter in "kbxdafgzhijc"[:classes]]
     table = from_names(["background", *names])
     for name, mask in zip(names, masks, strict=True):
-        save = nifti if suffix == ".nii" else np.save
         save(made(f"case/{name}{suffix}"), mask)
     merged = merge(one_case("case", table), table)
     pairs = itertools.combinations(range(classes), 2)
@@ -384,7 +425,7 @@ def test_overlaps_against_a_naive_count(classes, suffix):
     channels = np.stack([~masks.any(axis=0), *masks], axis=-1)
     np.testing.assert_array_equal(by_name("case", table, overlap="channels"), channels)
     rl.write_labels(f"out{suffix}", merged.label("channels"))
-    np.testing.assert_array_equal(nibabel.load("out.nii").dataobj if suffix == ".nii" else np.load("out.npy"), channels)
+    np.testing.assert_array_equal(load(f"out{suffix}"), channels)
 
 
 def test_pixels_that_no_class_claims():
@@ -473,7 +514,8 @@ def test_memory_stays_near_the_output():
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert label[0, 0, ::20].tolist() == [1, 1, 2, 2, 3, 3, 3, 0, 0, 0] and peak < 2 * label.nbytes + 20e6
+    assert label[0, 0, ::20].tolist() == [1, 1, 2, 2, 3, 3, 3, 0, 0, 0]
+    assert peak < 2 * label.nbytes + 20e6
 
 
 def test_which_folders_are_cases():
@@ -488,9 +530,12 @@ def test_which_folders_are_cases():
         ]
         assert others == ["data/s01/ct.nii.gz", "data/s02/ct.nii.gz"]
 
-    def cases_among(*paths, mask=PICTURE == 1, legend=None, **options):
-        return len(group_into_cases([png(path, mask) for path in paths], legend, **options).cases)
 
+def cases_among(*paths, mask=PICTURE == 1, legend=None, confirm=True):
+    return len(group_into_cases([png(path, mask) for path in paths], legend, confirm=confirm).cases)
+
+
+def test_a_case_needs_binary_masks_that_are_named_like_classes():
     assert cases_among("a/gnome.png", "a/gazebo.png", "b/gnome.png", "b/gazebo.png") == 2
     assert cases_among("a/shed.png", "a/image.png", legend=YARD) == 1
     assert cases_among("a/gnome.png", "a/gazebo.png") == 0
@@ -499,6 +544,10 @@ def test_which_folders_are_cases():
     assert cases_among("a/shed.png", "a/pond.png", mask=PICTURE, legend=YARD) == 0
     teeth = from_names(["background", "11", "12"])
     assert [cases_among("a/11.png", "a/12.png", legend=teeth, confirm=asks) for asks in (True, False)] == [0, 1]
+
+
+def test_a_labelme_folder_is_one_label_and_no_case():
     labelme("one_json", PICTURE, ["shed"])
     cases, others, skipped = group_into_cases(files_under("one_json"))
-    assert (cases, others, len(skipped)) == ([], ["one_json/label.png"], 2) and open_labels(others[0]).names
+    assert (cases, others, len(skipped)) == ([], ["one_json/label.png"], 2)
+    assert open_labels(others[0]).names

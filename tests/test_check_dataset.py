@@ -23,8 +23,8 @@ def with_images(labels):
     return [(np.zeros((3, *label.shape[-2:]), "float32"), label) for label in labels]
 
 
-def kinds(*arguments, **options):
-    return [(finding.kind, finding.severity) for finding in rl.check_dataset(*arguments, **options).findings]
+def kinds(report):
+    return [(finding.kind, finding.severity) for finding in report.findings]
 
 
 def pairs(count=6):
@@ -39,7 +39,8 @@ def test_one_bad_mask_in_a_validation_set():
         for _, labels in DataLoader(data, batch_size=4):
             F.cross_entropy(torch.zeros(4, 2, 8, 8), labels)
     report = rl.check_dataset(data, num_classes=2, workers=2)
-    assert not report.ok and "sample 37, label [1]: label 21 is outside 0..1 (1 pixel, first at (2, 3))" in str(report)
+    assert not report.ok
+    assert "sample 37, label [1]: label 21 is outside 0..1 (1 pixel, first at (2, 3))" in str(report)
     assert "label 21" in report._repr_html_()
 
 
@@ -50,19 +51,25 @@ def test_mixed_dtypes_in_a_batch(field):
     with pytest.raises((RuntimeError, TypeError), match="can't be cast to the desired output type Int"):
         next(iter(DataLoader(data, batch_size=2, num_workers=1)))
     (finding,) = rl.check_dataset(data, num_classes=2).findings
-    assert finding.file == f"sample 1, {field}" and "it is float32, and int32 in 5 others" in finding.message
+    assert finding.file == f"sample 1, {field}"
+    assert "it is float32, and int32 in 5 others" in finding.message
     assert ("casting the label will not help" in finding.message) == (field == "image")
 
 
-def test_labels_are_found_by_name_position_or_key():
-    image = torch.rand(3, 8, 8)
-    for sample, options in (
-        (lambda y: (image, y, "a.png"), {}),
-        (lambda y: {"pixel_values": image, "labels": y, "mask_weight": 0.5}, {}),
-        (lambda y: {"a": image, "b": y}, {"keys": "b"}),
-    ):
-        (finding,) = rl.check_dataset([sample(y) for y in (0, 1, 7)], num_classes=2, **options).findings
-        assert finding.file.startswith("sample 2") and finding.detail == "label 7 is outside 0..1"
+@pytest.mark.parametrize(
+    ("sample", "keys"),
+    [
+        (lambda image, label: (image, label, "a.png"), None),
+        (lambda image, label: {"pixel_values": image, "labels": label, "mask_weight": 0.5}, None),
+        (lambda image, label: {"a": image, "b": label}, "b"),
+    ],
+    ids=["position", "name", "key"],
+)
+def test_labels_are_found_by_name_position_or_key(sample, keys):
+    samples = [sample(torch.rand(3, 8, 8), label) for label in (0, 1, 7)]
+    (finding,) = rl.check_dataset(samples, num_classes=2, keys=keys).findings
+    assert finding.file.startswith("sample 2")
+    assert finding.detail == "label 7 is outside 0..1"
 
 
 def test_channels_that_vary_or_should_not_be_there():
@@ -85,7 +92,8 @@ def test_a_monai_dataset_of_crops_names_the_file(tmp_path):
     for check in [], [AssertLabelRanged("label", 4)]:
         report = rl.check_dataset(Dataset(files, mt.Compose(steps + check)), convention="brats2023")
         assert {f.file.partition(",")[0] for f in report.findings if f.severity == "error"} == {"sample 1"}
-        assert files[1]["label"] in str(report) and "label 4 is outside" in str(report)
+        assert files[1]["label"] in str(report)
+        assert "label 4 is outside" in str(report)
 
 
 @pytest.mark.parametrize("value", [0, 2, 255])
@@ -101,11 +109,13 @@ def test_labels_that_all_hold_one_value(value):
 )
 @pytest.mark.parametrize("classes", [2, 3, 4, 9])
 def test_one_hot_targets(classes, options):
-    one_hot, image = rl.OneHotLabels(classes, **options), np.zeros((3, 16, 8 * classes), "float32")
+    one_hot = rl.OneHotLabels(classes, **options)
+    image = np.zeros((3, 16, 8 * classes), "float32")
     report = rl.check_dataset([(image, one_hot(bands(*range(classes))))] * 9, classes)
-    assert report.findings == [] and list(report.classes.values()) == [9 * 128] * classes
+    assert report.findings == []
+    assert list(report.classes.values()) == [9 * 128] * classes
     without_last = [(image, one_hot(bands(*range(classes - 1), 0)))] * 9
-    assert kinds(without_last, classes) == [("empty_channel", "error")]
+    assert kinds(rl.check_dataset(without_last, classes)) == [("empty_channel", "error")]
 
 
 def test_a_thin_binary_volume_is_no_one_hot_target():
@@ -117,17 +127,19 @@ def test_region_targets():
     label = brain(0, (24, 24, 24))[1]
     right = rl.get_convention("brats2023").to_regions()(label)
     wrong = mt.ConvertToMultiChannelBasedOnBratsClasses()(label)
-    assert kinds([{"label": right}] * 5, convention="brats2023") == []
+    assert kinds(rl.check_dataset([{"label": right}] * 5, convention="brats2023")) == []
     (finding,) = rl.check_dataset([{"label": wrong}] * 5, convention="brats2023").findings
-    assert finding.severity == "error" and finding.detail == "channel ET is empty in all 5 targets"
+    assert finding.severity == "error"
+    assert finding.detail == "channel ET is empty in all 5 targets"
 
 
 def test_a_label_of_another_size_than_its_image():
-    image, label = np.zeros((3, 16, 24), "float32"), bands(0, 1, 2)
+    image = np.zeros((3, 16, 24), "float32")
+    label = bands(0, 1, 2)
     assert "transposed" in str(rl.check_dataset([(image, label.T)], 3))
-    assert kinds([(image, label[::2, ::2])], 3) == [("geometry", "error")]
-    assert kinds([{"image": image, "label": [label, label[::2, ::2]], "affine": np.eye(4)}], 3) == []
-    assert kinds([(np.moveaxis(image, 0, -1), label[None])], 3) == []
+    assert kinds(rl.check_dataset([(image, label[::2, ::2])], 3)) == [("geometry", "error")]
+    assert kinds(rl.check_dataset([{"image": image, "label": [label, label[::2, ::2]], "affine": np.eye(4)}], 3)) == []
+    assert kinds(rl.check_dataset([(np.moveaxis(image, 0, -1), label[None])], 3)) == []
 
 
 @pytest.mark.parametrize("to_plain_tensors", [False, True])
@@ -143,7 +155,7 @@ def test_images_and_labels_that_were_listed_in_other_orders(tmp_path, to_plain_t
         ]
         return Subset(Dataset(files, steps), [3, 2, 1, 0])
 
-    assert kinds(dataset([0, 1, 2, 3]), 2) == []
+    assert kinds(rl.check_dataset(dataset([0, 1, 2, 3]), 2)) == []
     report = rl.check_dataset(dataset([0, 2, 1, 3]), 2)
     assert [(f.file.partition(",")[0], f.kind) for f in report.findings] == [
         ("sample 1", "unpaired"),
@@ -159,12 +171,12 @@ def test_a_stale_cache(tmp_path, changed):
         steps = [mt.LoadImaged("label"), *more, mt.RandFlipd("label", 0.5)]
         return PersistentDataset([{"label": str(tmp_path / "seg.npy")}], steps, tmp_path / "cache")
 
-    assert kinds(dataset(), 4) == kinds(dataset(), 4) == []
+    assert kinds(rl.check_dataset(dataset(), 4)) == kinds(rl.check_dataset(dataset(), 4)) == []
     if changed == "file":
         np.save(tmp_path / "seg.npy", np.stack([bands(0, 2, 1, 3)] * 8))
-        assert kinds(dataset(), 4) == [("stale_cache", "error")]
+        assert kinds(rl.check_dataset(dataset(), 4)) == [("stale_cache", "error")]
     else:
-        assert kinds(dataset(RemapLabelsd("label", {1: 2, 2: 1})), 4) == [("stale_cache", "error")]
+        assert kinds(rl.check_dataset(dataset(RemapLabelsd("label", {1: 2, 2: 1})), 4)) == [("stale_cache", "error")]
 
 
 def test_a_label_that_was_not_reoriented_with_its_image(tmp_path):
@@ -174,7 +186,7 @@ def test_a_label_that_was_not_reoriented_with_its_image(tmp_path):
         nibabel.save(nibabel.Nifti1Image(volume, np.eye(4)), path)
     for keys, expected in (["image", "label"], []), (["image"], [("geometry", "error")]):
         steps = [mt.LoadImaged(list(files), ensure_channel_first=True), mt.Orientationd(keys, "LPS", labels=None)]
-        assert kinds(Dataset([files], steps), 4) == expected
+        assert kinds(rl.check_dataset(Dataset([files], steps), 4)) == expected
 
 
 @pytest.mark.parametrize(
@@ -188,7 +200,10 @@ def test_a_label_that_was_not_reoriented_with_its_image(tmp_path):
     ids=["a class beside the mask", "change detection", "video", "detection"],
 )
 def test_clean_samples_of_other_shapes(sample):
-    assert kinds([sample(n, np.zeros((3, 16, 24), "float32"), bands(0, 1, 2)) for n in range(6)], 3) == []
+    assert (
+        kinds(rl.check_dataset([sample(n, np.zeros((3, 16, 24), "float32"), bands(0, 1, 2)) for n in range(6)], 3))
+        == []
+    )
 
 
 def shift_in_a_batch(batch):
@@ -198,24 +213,31 @@ def shift_in_a_batch(batch):
 
 def test_a_data_loader_and_its_own_collation():
     assert rl.check_dataset(DataLoader(pairs(7), batch_size=4, drop_last=True, shuffle=True), 2).files_checked == 7
-    assert kinds(DataLoader(pairs(), batch_size=4), 2) == []
-    assert set(kinds(DataLoader(pairs(), batch_size=4, collate_fn=shift_in_a_batch), 2)) == {("starts_at_one", "error")}
+    assert kinds(rl.check_dataset(DataLoader(pairs(), batch_size=4), 2)) == []
+    assert set(kinds(rl.check_dataset(DataLoader(pairs(), batch_size=4, collate_fn=shift_in_a_batch), 2))) == {
+        ("starts_at_one", "error")
+    }
 
 
 def test_a_shift_that_was_applied_twice():
     to_train = rl.get_convention("ade20k").to_train()
     once = [to_train(bands(*np.random.default_rng(seed).permutation(151)[:40])) for seed in range(60)]
     twice = [np.where((label == 0) | (label == 255), 255, label - 1) for label in once]
-    assert kinds([{"labels": label} for label in once], convention="ade20k") == []
-    assert kinds([{"labels": label} for label in twice], convention="ade20k") == [("applied_twice", "error")]
+    assert kinds(rl.check_dataset([{"labels": label} for label in once], convention="ade20k")) == []
+    assert kinds(rl.check_dataset([{"labels": label} for label in twice], convention="ade20k")) == [
+        ("applied_twice", "error")
+    ]
 
 
 def test_a_class_that_is_absent_is_not_blamed_on_a_second_remap():
     report = rl.check_dataset(with_images([bands(0, 1, 3)] * 6), 4)
-    assert [f.kind for f in report.findings] == ["absent_class"] and "twice" not in str(report)
+    assert [f.kind for f in report.findings] == ["absent_class"]
+    assert "twice" not in str(report)
 
 
 def test_a_dtype_that_cannot_hold_the_classes():
     labels = [bands(*range(first, first + 8), dtype="int64") for first in range(0, 400, 8)]
-    assert kinds(with_images(labels), 400) == []
-    assert kinds(with_images([label.astype("uint8") for label in labels]), 400) == [("narrow_dtype", "error")]
+    assert kinds(rl.check_dataset(with_images(labels), 400)) == []
+    assert kinds(rl.check_dataset(with_images([label.astype("uint8") for label in labels]), 400)) == [
+        ("narrow_dtype", "error")
+    ]

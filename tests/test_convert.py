@@ -1,3 +1,5 @@
+"""Converting label files, with ``convert`` and with the command of that name."""
+
 import json
 import os
 import signal
@@ -47,10 +49,12 @@ def test_the_scans_of_a_brats_folder_are_refused_and_no_source_changes(capsys):
     before = tree("src")
     assert convert("src dst --map 4:3") == 1
     assert "an image or scan among the labels (4)" in capsys.readouterr().out
-    assert sorted(tree("dst")) == sorted(name for name in before if "seg" in name) and tree("src") == before
+    assert sorted(tree("dst")) == sorted(name for name in before if "seg" in name)
+    assert tree("src") == before
     np.testing.assert_array_equal(read("dst/BraTS20_001/BraTS20_001_seg.nii.gz"), brain(1)[1])
     report = rl.convert("src", "strict", from_="brats2021", to="msd_task01_brain")
-    assert [(f.kind, "GLI" in f.file) for f in report.findings] == [("edition", True)] and len(tree("strict")) == 1
+    assert [(f.kind, "GLI" in f.file) for f in report.findings] == [("edition", True)]
+    assert len(tree("strict")) == 1
 
 
 @pytest.mark.parametrize("extension", [".nii.gz", ".nii", ".mgz", ".nrrd", ".mha", ".npy", ".tif"])
@@ -61,14 +65,18 @@ def test_each_format_keeps_its_geometry_and_a_rerun_trusts_only_its_own_output(e
         rl.write_labels(source, LABEL.T)
     else:
         rl.write_labels(source, LABEL, like="like.nii")
-    label = LABEL.T if extension in (".tif", ".npy", ".mha") else LABEL
-    assert convert("src dst --map 4:3 --dry-run") == 0 and not os.path.exists("dst")
+    label = LABEL
+    if extension in (".tif", ".npy", ".mha"):  # These are read with their axes reversed.
+        label = LABEL.T
+    assert convert("src dst --map 4:3 --dry-run") == 0
+    assert not os.path.exists("dst")
     assert convert("src dst --map 4:3") == 0
     np.testing.assert_array_equal(rl.read_labels(f"dst/a{extension}").affine, rl.read_labels(source).affine)
     assert "1 were there already" in str(rl.convert("src", "dst", from_="brats2021", to="train"))
     assert convert("src dst --map 4:9") == 1
     np.testing.assert_array_equal(read(f"dst/a{extension}"), np.minimum(label, 3))
-    assert convert("src dst --map 4:300 --overwrite") == 0 and read(f"dst/a{extension}").max() == 300
+    assert convert("src dst --map 4:300 --overwrite") == 0
+    assert read(f"dst/a{extension}").max() == 300
 
 
 @pytest.mark.parametrize("dst", ["src", "src/out", ".", "link", "inner"])
@@ -78,13 +86,15 @@ def test_a_destination_that_overlaps_the_source_exits_2(dst):
     os.mkdir("inner")
     os.symlink("../src/sub", "inner/sub")
     before = tree("src")
-    assert convert(f"src {dst} --map 4:3 --overwrite") == 2 and tree("src") == before
+    assert convert(f"src {dst} --map 4:3 --overwrite") == 2
+    assert tree("src") == before
 
 
 def test_a_source_that_is_a_link_into_the_destination_exits_2():
     rl.write_labels("dst/a.npy", LABEL)
     os.symlink("../dst/a.npy", "src/a.npy")
-    assert convert("src dst --map 4:3 --overwrite") == 2 and read("src/a.npy").max() == 4
+    assert convert("src dst --map 4:3 --overwrite") == 2
+    assert read("src/a.npy").max() == 4
 
 
 def test_jpeg_becomes_png_and_two_sources_cannot_share_it():
@@ -102,20 +112,25 @@ def test_jpeg_becomes_png_and_two_sources_cannot_share_it():
     np.testing.assert_array_equal(read("dst/a.png"), mask[..., 0] // 255)
 
 
-def test_colours_missing_classes_and_a_mask_that_comes_out_empty():
+def test_indices_become_colours_and_ids_and_a_stray_colour_goes_to_the_nearest():
     rl.write_labels("src/a.png", np.uint8([[0, 13, 255]] * 2))
     assert convert("src color --from cityscapes_trainids --to cityscapes_color") == 0
     assert convert("color ids --from cityscapes_color --to cityscapes") == 0
     assert read("ids/a.png")[0].tolist() == [7, 26, 0]
-    assert convert("src back --from train --to cityscapes") == 0 and tree("back") == tree("ids")
+    assert convert("src back --from train --to cityscapes") == 0
+    assert tree("back") == tree("ids")
     rl.write_labels("color/a.png", read("color/a.png") + np.uint8(1))
     assert convert("color near --from cityscapes_color --to train") == 1
     assert convert("color near --from cityscapes_color --to train --unmapped nearest") == 0
     assert read("near/a.png")[0].tolist() == [0, 13, 255]
+
+
+def test_a_class_that_the_target_lacks_is_refused_and_an_emptied_mask_is_reported():
     rl.write_labels("b.nii", LABEL // 4 * 4)
     assert convert("b.nii b/out.nii --from brats2024 --to brats2023") == 1
     report = rl.convert("b.nii", "b/out.nii", from_="brats2024", to="brats2023", missing="background")
-    assert [f.kind for f in report.findings] == ["emptied"] and not read("b/out.nii").any()
+    assert [f.kind for f in report.findings] == ["emptied"]
+    assert not read("b/out.nii").any()
 
 
 def bands(*values, dtype="uint8"):
@@ -126,16 +141,19 @@ def test_a_mapping_that_would_join_two_classes_writes_nothing():
     rl.write_labels("src/a.png", bands(0, 2, 4))
     rl.write_labels("src/b.png", bands(0, 3, 4))
     report = rl.convert("src", "dst", mapping={4: 3})
-    assert [(f.file, f.kind) for f in report.findings] == [("src/b.png", "joined")] and not os.path.exists("dst")
+    assert [(f.file, f.kind) for f in report.findings] == [("src/b.png", "joined")]
+    assert not os.path.exists("dst")
     assert convert("src dst --map 4:3,3:3") == convert("src swapped --map 4:3,3:4") == 0
-    assert read("dst/b.png")[0, ::8].tolist() == [0, 3, 3] and read("swapped/b.png")[0, ::8].tolist() == [0, 4, 3]
+    assert read("dst/b.png")[0, ::8].tolist() == [0, 3, 3]
+    assert read("swapped/b.png")[0, ::8].tolist() == [0, 4, 3]
 
 
 def test_missing_takes_a_default_and_its_advice_is_spelt_for_the_command(capsys):
     rl.write_labels("src/a.npy", bands(0, 1, 2))
     assert convert("src dst --from lits --to btcv") == 1
     out = capsys.readouterr().out
-    assert "--missing background:ignore" in out and "missing=" not in out
+    assert "--missing background:ignore" in out
+    assert "missing=" not in out
     assert convert("src dst --from lits --to btcv --missing liver:spleen,ignore") == 0
     assert read("dst/a.npy")[0, ::8].tolist() == [255, 1, 6]
 
@@ -144,7 +162,8 @@ def test_a_class_order_is_followed_or_refused():
     rl.write_labels("src/a.npy", bands(0, 1, 2, 4))
     assert convert("src dst --from brats2021 --to brats2023:nnunet") == 0
     assert convert("src same --from brats2021:nnunet --to train") == 0
-    assert read("dst/a.npy")[0, ::8].tolist() == [0, 2, 1, 3] and tree("dst") == tree("same")
+    assert read("dst/a.npy")[0, ::8].tolist() == [0, 2, 1, 3]
+    assert tree("dst") == tree("same")
     assert convert("dst back --from brats2023:nnunet --to brats2021") == 2
 
 
@@ -164,8 +183,12 @@ COLORS = np.uint8([label.color for label in rl.get_convention("cityscapes_color"
     ],
 )
 def test_what_check_calls_an_error_is_not_written(name, label, words, kind):
-    np.save("src/a.npy", label) if name.endswith("npy") else Image.fromarray(label).save(f"src/{name}")
-    assert convert(f"src dst {words} --json report.json") == 1 and not os.path.exists("dst")
+    if name.endswith(".npy"):
+        np.save(f"src/{name}", label)
+    else:
+        Image.fromarray(label).save(f"src/{name}")
+    assert convert(f"src dst {words} --json report.json") == 1
+    assert not os.path.exists("dst")
     assert [finding["kind"] for finding in json.loads(Path("report.json").read_text())["findings"]] == [kind]
 
 
@@ -185,7 +208,10 @@ def test_what_check_calls_an_error_is_not_written(name, label, words, kind):
     ],
 )
 def test_the_options_that_mend_a_fault(label, words, expected):
-    tifffile.imwrite("src/a.tif", label, photometric="rgb" if label.ndim == 3 else "minisblack")
+    photometric = "minisblack"
+    if label.ndim == 3:
+        photometric = "rgb"
+    tifffile.imwrite("src/a.tif", label, photometric=photometric)
     assert convert(f"src dst {words}") == 0
     assert tifffile.imread("dst/a.tif")[0, ::8].tolist() == expected
 
@@ -195,20 +221,22 @@ def test_links_make_a_whole_dataset_that_can_be_moved_and_never_replace_a_file()
     Path("src/dataset.json").write_text("{}")
     os.symlink("BraTS20_001", "src/latest")
     before = tree("src")
-    assert convert("src dst --map 4:3 --link --dry-run") == 0 and not os.path.exists("dst")
+    assert convert("src dst --map 4:3 --link --dry-run") == 0
+    assert not os.path.exists("dst")
     assert convert("src dst --map 4:3 --link") == convert("src dst --map 4:3 --link") == 0
     os.mkdir("moved")
     for name in "src", "dst":
         os.rename(name, f"moved/{name}")
     after = tree("moved/dst")
-    assert after.keys() == before.keys() and [name for name in after if after[name] != before[name]] == [
-        name for name in after if "seg" in name
-    ]
+    assert after.keys() == before.keys()
+    changed = [name for name in after if after[name] != before[name]]
+    assert changed == [name for name in after if "seg" in name]
     assert read("moved/dst/latest/BraTS20_001_seg.nii.gz").max() == 3
     os.unlink("moved/dst/dataset.json")
     Path("moved/dst/dataset.json").write_text("mine")
     assert convert("moved/src moved/dst --map 4:3 --link --overwrite") == 1
-    assert Path("moved/dst/dataset.json").read_text() == "mine" and tree("moved/src") == before
+    assert Path("moved/dst/dataset.json").read_text() == "mine"
+    assert tree("moved/src") == before
 
 
 def test_a_large_geotiff_streams_with_exact_positions(monkeypatch):
@@ -227,11 +255,14 @@ def test_a_large_geotiff_streams_with_exact_positions(monkeypatch):
     assert convert("src dst --map 7:1,9:255") == 0
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert "(2 pixels, first at (13001, 14000))" in str(report) and peak < 100e6
+    assert "(2 pixels, first at (13001, 14000))" in str(report)
+    assert peak < 100e6
     with rasterio.open("dst/map.tif") as out, tifffile.TiffFile("dst/map.tif") as raw:
         assert (out.crs, out.transform, out.nodata) == (profile["crs"], profile["transform"], 255)
         assert out.read(window=((13001, 13002), (14000, 14003))).tolist() == [[[1, 1, 255]]]
-        assert raw.is_bigtiff and raw.pages[0].is_tiled and raw.pages[0].compression != 1
+        assert raw.is_bigtiff
+        assert raw.pages[0].is_tiled
+        assert raw.pages[0].compression != 1
 
 
 def test_a_large_nifti_streams_with_exact_positions():
@@ -243,14 +274,16 @@ def test_a_large_nifti_streams_with_exact_positions():
     assert convert("src dst --map 4:3") == 0
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert "(2 voxels, first at (400, 7, 290))" in str(report) and peak < label.nbytes / 2
+    assert "(2 voxels, first at (400, 7, 290))" in str(report)
+    assert peak < label.nbytes / 2
     np.testing.assert_array_equal(nibabel.load("dst/a.nii.gz").dataobj, np.minimum(label, 3))
 
 
 def test_a_world_file_goes_with_its_mask():
     rl.write_labels("src/a.png", LABEL[..., 0])
     Path("src/a.pgw").write_text("1 0 0 -1 5 7")
-    assert convert("src dst --map 4:3") == 0 and Path("dst/a.pgw").read_text() == "1 0 0 -1 5 7"
+    assert convert("src dst --map 4:3") == 0
+    assert Path("dst/a.pgw").read_text() == "1 0 0 -1 5 7"
 
 
 def many_volumes(count):
@@ -277,9 +310,15 @@ def test_a_killed_run_leaves_no_partial_file_and_a_rerun_finishes(workers):
     process.wait()
     time.sleep(0.5)
     written = list(Path("dst").glob("*.nii.gz"))
-    assert 3 <= len(written) < 150 and all(np.array_equal(read(path), expected) for path in written)
+    assert 3 <= len(written) < 150
+    assert all(np.array_equal(read(path), expected) for path in written)
     assert convert("src dst --map 4:3") == 0
     assert sorted(os.listdir("dst")) == sorted(os.listdir("src"))
+
+
+def kill_midway(process_id):
+    wait_for_outputs(10)
+    os.kill(process_id, signal.SIGKILL)
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(capsys):
@@ -289,13 +328,15 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_result(capsys):
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         victim = next(iter(client.run(os.getpid).values()))
-        killer = threading.Thread(target=lambda: (wait_for_outputs(10), os.kill(victim, signal.SIGKILL)))
+        killer = threading.Thread(target=kill_midway, args=[victim])
         killer.start()
         assert convert(f"src dst --from brats2021 --to train --scheduler {cluster.scheduler_address}") == 1
         killer.join()
         client.wait_for_workers(2)
         assert victim not in client.run(os.getpid).values()
-        assert rl.audit("src", "brats2021", executor=client).findings == local.findings != []
+        assert rl.audit("src", "brats2021", executor=client).findings == local.findings
+    assert local.findings
     assert "1 error" in capsys.readouterr().out
     assert sorted(os.listdir("dst")) == sorted(set(os.listdir("src")) - {"bad.nii.gz"})
-    assert len(set(tree("dst").values())) == 1 and np.array_equal(read("dst/077.nii.gz"), expected)
+    assert len(set(tree("dst").values())) == 1
+    assert np.array_equal(read("dst/077.nii.gz"), expected)

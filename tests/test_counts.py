@@ -33,15 +33,23 @@ def save(labels):
 
 
 def naive_weights(labels, method):
-    pixels = np.array([sum((label == c).sum() for label in labels) for c in range(CLASSES)])
+    pixels = np.bincount(np.concatenate([label[label != 255] for label in labels]), minlength=CLASSES)
     occurring = np.flatnonzero(pixels)
-    weights, share = np.zeros(CLASSES), pixels[occurring] / pixels.sum()
+    shares = pixels[occurring] / pixels.sum()
+    weights = np.zeros(CLASSES)
     if method == "median_frequency":
-        f = np.array([pixels[c] / sum((x != 255).sum() for x in labels if (x == c).any()) for c in occurring])
-        weights[occurring] = np.median(f) / f
+        frequencies = np.array([pixels[index] / pixels_of_holders(labels, index) for index in occurring])
+        weights[occurring] = np.median(frequencies) / frequencies
+    elif method == "enet":
+        weights[occurring] = 1 / np.log(1.02 + shares)
     else:
-        weights[occurring] = 1 / np.log(1.02 + share) if method == "enet" else 1 / (CLASSES * share)
+        weights[occurring] = 1 / (CLASSES * shares)
     return weights
+
+
+def pixels_of_holders(labels, index):
+    """The pixels that are not ignored, in the labels that hold a class."""
+    return sum((label != 255).sum() for label in labels if (label == index).any())
 
 
 @pytest.mark.parametrize("route", ["files", "indices", "one-hot"])
@@ -52,7 +60,9 @@ def test_counts_and_weights(seed, route):
     if route == "files":
         report = rl.audit("d", num_classes=CLASSES, ignore_index=255)
     else:
-        encode = rl.OneHotLabels(CLASSES, ignore_index=255) if route == "one-hot" else np.asarray
+        encode = np.asarray
+        if route == "one-hot":
+            encode = rl.OneHotLabels(CLASSES, ignore_index=255)
         report = rl.check_dataset([{"label": encode(label)} for label in labels], CLASSES, ignore_index=255)
     names = list(report.counts)
 

@@ -13,7 +13,9 @@ from PIL import Image
 import remaplabels as rl
 
 REAL = os.environ.get("REMAPLABELS_REAL_DATA")
-LAYOUTS = json.loads((Path(REAL).parent / "layouts.json").read_text()) if REAL else []
+LAYOUTS = []
+if REAL:
+    LAYOUTS = json.loads((Path(REAL).parent / "layouts.json").read_text())
 UNREAD = (".dcm", ".label", ".bin")
 VOLUMES = (".nii", ".nii.gz", ".mha")
 
@@ -41,11 +43,15 @@ def label_of(convention):
     if convention.stored == "rgb":
         return bands([label.color for label in convention.labels], "uint8")
     values = [label.value for label in convention.labels if label.value >= 0]
-    return bands(values, "uint8" if max(values) < 256 else "uint16")
+    if max(values) < 256:
+        return bands(values, "uint8")
+    return bands(values, "uint16")
 
 
 def image_of(name):
-    shape = (24, 960) if name.endswith(VOLUMES) else (24, 960, 3)
+    shape = (24, 960, 3)
+    if name.endswith(VOLUMES):
+        shape = (24, 960)
     return np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
 
 
@@ -58,7 +64,9 @@ def sibling_of(holds, name, convention):
         return bands([7, 26000, 26001], "uint16")
     if holds == "bit":
         return bands([0, 255], "uint8")
-    return label_of(convention) if holds == "duplicate" else image_of(name)
+    if holds == "duplicate":
+        return label_of(convention)
+    return image_of(name)
 
 
 def build(layout, root):
@@ -70,7 +78,17 @@ def build(layout, root):
             save(root / name.replace("#", case), image_of(name))
         for name, holds in layout["siblings"].items():
             sibling = sibling_of(holds, name, convention)
-            save(root / name.replace("#", case), sibling[:, ::-1].copy() if "aorta" in name else sibling)
+            if "aorta" in name:  # It is mirrored, so as not to overlap the other class.
+                sibling = sibling[:, ::-1].copy()
+            save(root / name.replace("#", case), sibling)
+
+
+def title_of(layout):
+    return f"{layout['convention']}, {layout['variant']}"
+
+
+def has_labels_and_readable_images(layout):
+    return layout["label"] and layout["images"] and not layout["images"][0].endswith(UNREAD)
 
 
 def top_folder(names):
@@ -78,15 +96,14 @@ def top_folder(names):
     return os.path.commonpath([os.path.dirname(name.partition("#")[0]) for name in names])
 
 
-@pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: f"{layout['convention']}, {layout['variant']}")
+@pytest.mark.parametrize("layout", LAYOUTS, ids=title_of)
 def test_a_published_tree(layout, tmp_path):
     build(layout, tmp_path)
     files = sum(len(names) for _, _, names in os.walk(tmp_path))
     duplicates = list(layout["siblings"].values()).count("duplicate")
     labels = (len(layout["label"]) + duplicates) * len(layout["cases"])
-    unread = [
-        extension for extension in UNREAD if any(n.endswith(extension) for n in layout["label"] + layout["images"])
-    ]
+    names = layout["label"] + layout["images"]
+    unread = [extension for extension in UNREAD if any(name.endswith(extension) for name in names)]
 
     ways = [(tmp_path, None)]
     if layout["images"]:
@@ -97,21 +114,20 @@ def test_a_published_tree(layout, tmp_path):
     for root, images in ways:
         report = rl.audit(root, layout["convention"], images=images, workers=1)
         if any(name.endswith(UNREAD) for name in layout["label"]) or (unread and images):
-            assert {finding.kind for finding in report.findings} == {"unreadable"} and unread[0] in str(report)
+            assert {finding.kind for finding in report.findings} == {"unreadable"}
+            assert unread[0] in str(report)
             continue
         if layout["label"]:
-            assert report.findings == [] and report.files_checked == labels, (root, images)
+            assert report.findings == [], (root, images)
+            assert report.files_checked == labels, (root, images)
         else:  # it has a file for each class, and is told how to merge them
-            assert report.ok and {finding.kind for finding in report.findings} == {"class_files"}
+            assert report.ok
+            assert {finding.kind for finding in report.findings} == {"class_files"}
         if root == tmp_path:
             assert report.files_checked + report.files_left_out == files
 
 
-@pytest.mark.parametrize(
-    "layout",
-    [layout for layout in LAYOUTS if layout["label"] and layout["images"] and not layout["images"][0].endswith(UNREAD)],
-    ids=lambda layout: f"{layout['convention']}, {layout['variant']}",
-)
+@pytest.mark.parametrize("layout", list(filter(has_labels_and_readable_images, LAYOUTS)), ids=title_of)
 def test_a_missing_image_or_label_is_found_in_a_published_tree(layout, tmp_path):
     build(layout, tmp_path)
     no_image, no_label = layout["cases"][1:]

@@ -15,26 +15,50 @@ pytestmark = pytest.mark.filterwarnings("ignore:these datasets cannot tell apart
 
 
 def code(label):
-    return label.color[0] | label.color[1] << 8 | label.color[2] << 16 if label.value is None else label.value
+    """The stored value, or else the colour as one number."""
+    if label.value is not None:
+        return label.value
+    red, green, blue = label.color
+    return red | green << 8 | blue << 16
+
+
+def stored_pixel(label, convention):
+    if convention.stored == "rgb":
+        return label.color
+    return label.value
 
 
 @functools.cache
-def outcomes(source, target, **options):
+def outcomes(source, target, missing=None):
     """For each label, the stored label that it becomes or the reason why it is refused."""
-    chain = source.to(target, channel_axis=-1 if source.stored == "rgb" else None, **options)
+    channel_axis = None
+    if source.stored == "rgb":
+        channel_axis = -1
+    chain = source.to(target, channel_axis=channel_axis, missing=missing)
     reasons = next((step.reasons for step in chain.steps if hasattr(step, "reasons")), {})
     results = {label: reasons[code(label)] for label in source.labels if code(label) in reasons}
     accepted = [label for label in source.labels if label not in results]
-    if accepted:
-        by_color = {label.color: label for label in target.labels}
-        written = chain(np.array([x.color if source.stored == "rgb" else x.value for x in accepted])).tolist()
-        for label, value in zip(accepted, written, strict=True):
-            results[label] = by_color[tuple(value)] if target.stored == "rgb" else target.by_value.get(value, value)
+    if not accepted:
+        return results
+    by_color = {label.color: label for label in target.labels}
+    written = chain(np.array([stored_pixel(label, source) for label in accepted])).tolist()
+    for label, value in zip(accepted, written, strict=True):
+        if target.stored == "rgb":
+            results[label] = by_color[tuple(value)]
+        else:
+            results[label] = target.by_value.get(value, value)
     return results
 
 
+def meaning_of_each_label(reading):
+    by_label = {}
+    for entry in reading.entries:
+        by_label |= dict.fromkeys(entry.labels, entry)
+    return by_label
+
+
 READINGS = {convention.name: read_together(convention)[0] for convention in CONVENTIONS}
-MEANINGS = {name: {x: entry for entry in reading.entries for x in entry.labels} for name, reading in READINGS.items()}
+MEANINGS = {name: meaning_of_each_label(reading) for name, reading in READINGS.items()}
 
 
 def meanings(convention):
@@ -43,8 +67,20 @@ def meanings(convention):
 
 def class_of(convention, kept):
     """The name of the class in ``kept`` of each label of ``convention``, or None."""
-    indices = {code(label): label.train_id for label in kept.labels}
-    return {x: None if indices[code(x)] is None else kept.class_names[indices[code(x)]] for x in convention.labels}
+    names = {}
+    for label in kept.labels:
+        names[code(label)] = None
+        if label.train_id is not None:
+            names[code(label)] = kept.class_names[label.train_id]
+    return {label: names[code(label)] for label in convention.labels}
+
+
+def class_of_each_atom(convention, class_of_label):
+    by_atom = {}
+    for label, name in class_of_label.items():
+        if name:
+            by_atom |= dict.fromkeys(meanings(convention)[label].own, name)
+    return by_atom
 
 
 def is_class(outcome):
@@ -58,13 +94,15 @@ def test_keeping_what_is_shared_gives_both_the_same_classes(first):
         common = first.shared_with(second)
         if not common:
             continue
-        ours, theirs = first.keep(common), second.keep(common)
+        ours = first.keep(common)
+        theirs = second.keep(common)
         assert ours.class_names == theirs.class_names == tuple(common), second
-        our_class, their_class = class_of(first, ours), class_of(second, theirs)
+        our_class = class_of(first, ours)
+        their_class = class_of(second, theirs)
         for label, outcome in outcomes(first, second).items():  # keep agrees with to
             if is_class(outcome) and our_class[label] and their_class[outcome]:
                 assert our_class[label] == their_class[outcome], (second, label)
-        theirs_by_atom = {atom: name for x, name in their_class.items() if name for atom in meanings(second)[x].own}
+        theirs_by_atom = class_of_each_atom(second, their_class)
         for label, name in our_class.items():  # and no thing is one class on this side and another on that
             assert name is None or {theirs_by_atom.get(atom, name) for atom in own[label]} <= {name}, (second, label)
 
@@ -89,7 +127,8 @@ def test_to_never_invents_a_class_nor_advises_erasing_one(source):
         for label, outcome in plain.items():
             meaning = meanings(source)[label]
             if label.train_id is None:
-                assert not is_class(outcome) and not is_class(by_default[label]), (target, label)
+                assert not is_class(outcome), (target, label)
+                assert not is_class(by_default[label]), (target, label)
             elif is_class(outcome) and meaning.role is Role.THING:
                 assert meaning.own & meanings(target)[outcome].own, (target, label)
             elif isinstance(outcome, str) and meaning.own & labelled:
@@ -102,7 +141,8 @@ def test_to_never_invents_a_class_nor_advises_erasing_one(source):
 
 
 def test_an_ignore_value_that_is_a_class_is_refused():
-    source, refused = rl.Convention("mine", [rl.Label("a thing of mine", 1, 0)]), []
+    source = rl.Convention("mine", [rl.Label("a thing of mine", 1, 0)])
+    refused = []
     for target in CONVENTIONS:
         try:
             (outcome,) = outcomes(source, target, missing="ignore").values()
@@ -124,7 +164,8 @@ def test_the_finest_space_of_a_pair_loses_no_class(first):
         assert len(set(space.class_names)) == space.num_classes
         sets = space.sets
         np.testing.assert_array_equal(sets[: space.num_classes], np.eye(space.num_classes, dtype=bool))
-        assert sets[space.unknown_id].all() and (sets[space.num_classes :].sum(1) > 1).all()
+        assert sets[space.unknown_id].all()
+        assert (sets[space.num_classes :].sum(1) > 1).all()
         assert len({row.tobytes() for row in sets}) == len(sets)
         reached = np.zeros(space.num_classes, bool)
         for dataset in space._tables.datasets.values():
