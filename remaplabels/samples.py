@@ -43,7 +43,12 @@ def check_choices(transform: object, by: Hashable | None) -> None:
 
 
 def chosen(choices: Mapping[Hashable, Choice], sample: Fields, by: Hashable) -> Choice:
-    """The one of ``choices`` that the sample's field ``by`` names. There is no default, as it would be a guess."""
+    """The one of ``choices`` that the sample's field ``by`` names."""
+    return choices[chosen_name(choices, sample, by)]
+
+
+def chosen_name(choices: Collection[Hashable], sample: Fields, by: Hashable) -> Hashable:
+    """The sample's field ``by``, which must be one of ``choices``. There is no default, as it would be a guess."""
     known = listed([repr(name) for name in choices], MOST_NAMES_SHOWN)
     if by not in sample:
         raise ConventionError(f"this sample has no field {by!r} to pick its chain by. Give it one of {known}.")
@@ -56,7 +61,7 @@ def chosen(choices: Mapping[Hashable, Choice], sample: Fields, by: Hashable) -> 
         value = value[0]
     if not isinstance(value, Hashable) or value not in choices:
         raise ConventionError(f"this sample's {by!r} is {value!r}, and there are chains only for {known}.")
-    return choices[value]
+    return value
 
 
 def is_mask(value: object) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,8 +15,8 @@ from monai.data import MetaTensor
 from monai.transforms import EnsureChannelFirst
 from monai.utils import ImageMetaKey, MetaKeys
 
-from remaplabels import containers
-from remaplabels.conventions.convention import Table, as_convention
+from remaplabels import containers, samples
+from remaplabels.conventions.convention import Convention, Table, as_convention
 from remaplabels.dtypes import INT64, Array, DType
 from remaplabels.engine.blocks import Piece
 from remaplabels.engine.passes import Fused
@@ -30,8 +30,8 @@ from remaplabels.formats.views import View
 from remaplabels.monai.dictionary import LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
-from remaplabels.samples import Fields
-from remaplabels.text import printable
+from remaplabels.samples import MOST_NAMES_SHOWN, Fields
+from remaplabels.text import listed, printable
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.files import check_names, reads_colors, run_around_no_data
 from remaplabels.transforms.keyed import Chains
@@ -54,6 +54,19 @@ class LoadLabeld(LabelTransformd):
     >>> load({"label": "case_1.npy"})["label"].tolist()
     [[[0, 1], [2, 3]]]
 
+    One loader can serve several datasets, of which some have a folder with a file for each class:
+
+    >>> import os
+    >>> os.mkdir("s0001")
+    >>> np.save("s0001/liver.npy", np.array([[0, 1]], np.uint8))
+    >>> np.save("label0001.npy", np.array([[0, 6]], np.uint8))
+    >>> chains = {"totalseg": rl.RemapLabels({5: 1}), "btcv": rl.RemapLabels({6: 1})}  # each one's liver
+    >>> load = LoadLabeld("label", chains, by="dataset", by_name={"totalseg": "totalsegmentator_v2"})
+    >>> load({"dataset": "totalseg", "label": "s0001"})["label"].tolist()
+    [[[0, 1]]]
+    >>> load({"dataset": "btcv", "label": "label0001.npy"})["label"].tolist()
+    [[[0, 1]]]
+
     Args:
         keys: The keys whose values are paths. A list of paths is stacked as channels.
         transform: A transform, a chain or a list of steps, which is given the label with its channels first. Where it
@@ -63,12 +76,15 @@ class LoadLabeld(LabelTransformd):
         key: The array to read from ``.npz`` and HDF5 files, as in ``read_labels``.
         by: The field of each sample whose value picks its chain from the dict, such as ``"dataset"``.
         by_name: A convention whose classes are found by name, as in ``read_labels``. A key's value is then a file
-            that names its values, or a folder or list with a file for each class.
-        overlap: With ``by_name``, who gets a pixel that several classes claim, as in ``read_labels``.
+            that names its values, or a folder or list with a file for each class. With ``by``, it may be a dict with
+            the convention for some keys of ``transform``, and the other datasets are then read as plain files.
+        overlap: With ``by_name``, who gets a pixel that several classes claim, as in ``read_labels``. A list must
+            name classes that each convention in ``by_name`` has.
 
     Raises:
-        TypeError: If only one of ``by`` and a dict of chains is given.
-        ValueError: If ``overlap`` is none of its choices, or is given without ``by_name``.
+        TypeError: If only one of ``by`` and a dict of chains is given, or ``by_name`` is a dict without them.
+        ValueError: If ``by_name`` has a key that the chains lack, or ``overlap`` is none of its choices or is given
+            without ``by_name``.
     """
 
     def __init__(
@@ -79,21 +95,29 @@ class LoadLabeld(LabelTransformd):
         *,
         key: str | None = None,
         by: Hashable | None = None,
-        by_name: Table | None = None,
+        by_name: Table | Mapping[Any, Table] | None = None,
         overlap: Literal["error", "first", "last", "channels"] | Sequence[str] = "error",
     ) -> None:
-        self.array_key = key
-        self.by_name = None
-        if by_name is not None:
-            self.by_name = as_convention(by_name)
-        self.overlap = overlap
-        if self.by_name is not None:
-            winners(overlap, self.by_name)  # a mistake in it should not wait for a worker
-        elif overlap != "error":
-            raise ValueError("overlap= is for classes that are found by name: pass by_name= too")
         if transform is None:
             transform = []
         super().__init__(keys, transform, allow_missing_keys, by=by)
+        self.array_key = key
+        self.overlap = overlap
+
+        self.by_name: Convention | dict[Hashable, Convention] | None = None
+        conventions = []
+        if isinstance(by_name, Mapping):
+            _check_datasets(by_name, self.transform)
+            self.by_name = {dataset: as_convention(table) for dataset, table in by_name.items()}
+            conventions = list(self.by_name.values())
+        elif by_name is not None:
+            self.by_name = as_convention(by_name)
+            conventions = [self.by_name]
+
+        if not conventions and overlap != "error":
+            raise ValueError("overlap= is for classes that are found by name: pass by_name= too")
+        for convention in conventions:
+            winners(overlap, convention)  # a mistake in it should not wait for a worker
 
     def __call__(self, data: Fields) -> dict[Hashable, Any]:
         """Load the labels of one sample.
@@ -112,17 +136,17 @@ class LoadLabeld(LabelTransformd):
         """
         sample = dict(data)
         for key in self.key_iterator(sample):
-            sample[key] = self._load(_paths(key, sample[key]), self.chain_for(sample))
+            sample[key] = self._load(_paths(key, sample[key]), sample)
         return sample
 
-    def _load(self, paths: list[str], chain: Compose) -> torch.Tensor:
+    def _load(self, paths: list[str], sample: Fields) -> torch.Tensor:
         """The chain's first transforms run as the pixels are read, and its other stages on the tensor."""
         fused = None
-        stages = chain.stages
+        stages = self.chain_for(sample).stages
         if stages and isinstance(stages[0], Fused):
             fused = stages[0]
             stages = stages[1:]
-        first, *others = (_ChannelFirstFile(file, fused) for file in self._files(paths))
+        first, *others = (_ChannelFirstFile(file, fused) for file in self._files(paths, sample))
         if others:
             array = _stacked(first, others)
             result = _with_dtype(fused, array.shape, first.path).run(array, "first", first.path)
@@ -131,17 +155,38 @@ class LoadLabeld(LabelTransformd):
         label = containers.rewrap_tensor(result, like=first.without_pixels())
         return run_stages(stages, label, "first", first.path)
 
-    def _files(self, paths: list[str]) -> list[LabelFile]:
-        if self.by_name is not None:
-            given: str | list[str] = paths
-            if len(paths) == 1:
-                given = paths[0]  # which may be a folder
-            return [read_labels(given, key=self.array_key, by_name=self.by_name, overlap=self.overlap)]
-        files = []
-        for path in paths:
-            with naming_the_file(path):
-                files.append(open_labels(path, self.array_key))
-        return files
+    def _files(self, paths: list[str], sample: Fields) -> list[LabelFile]:
+        """The one label that the paths make by name, or else the file at each."""
+        convention = self._convention_for(sample)
+        if convention is None:
+            return [self._plain_file(path, sample) for path in paths]
+        given: str | list[str] = paths
+        if len(paths) == 1:
+            given = paths[0]  # which may be a folder
+        return [read_labels(given, key=self.array_key, by_name=convention, overlap=self.overlap)]
+
+    def _convention_for(self, sample: Fields) -> Convention | None:
+        """The convention by whose names this sample is read, if there is one."""
+        if isinstance(self.by_name, dict):
+            return self.by_name.get(self._dataset_of(sample))
+        return self.by_name
+
+    def _dataset_of(self, sample: Fields) -> Hashable:
+        """The key of this sample's chain, where there is a dict of them."""
+        assert isinstance(self.transform, dict)
+        return samples.chosen_name(self.transform, sample, self.by)
+
+    def _plain_file(self, path: str, sample: Fields) -> LabelFile:
+        with naming_the_file(path):
+            try:
+                return open_labels(path, self.array_key)
+            except LabelFileError:
+                if not os.path.isdir(path):  # asked only now, to spare each good file a look at the disk
+                    raise
+            advice = "pass by_name="
+            if self.by is not None:
+                advice += f"{{{self._dataset_of(sample)!r}: convention}}"
+            raise LabelFileError(f"it is a folder. If it has a file for each class, {advice}")
 
 
 class _ChannelFirstFile:
@@ -215,6 +260,16 @@ class _ChannelFirstFile:
         if self._axes is None:
             return new_axis, *(for_each_axis[axis] for axis in self.presentation.axes)
         return tuple(for_each_axis[axis] for axis in self._axes)
+
+
+def _check_datasets(by_name: Mapping[Hashable, Table], chains: Compose | dict[Hashable, Compose]) -> None:
+    """Raise for a dataset that has no chain, since a misspelt one would be read as plain files."""
+    if not isinstance(chains, dict):
+        raise TypeError('a dict for by_name= needs a dict of chains and by=, as in by="dataset"')
+    for dataset in by_name:
+        if dataset not in chains:
+            known = listed([repr(name) for name in chains], MOST_NAMES_SHOWN)
+            raise ValueError(f"by_name= has the key {dataset!r}, and there are chains only for {known}")
 
 
 def _paths(key: Hashable, given: object) -> list[str]:
