@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 from albumentations import DualTransform
 
+from remaplabels import private_api
 from remaplabels.containers import AnyLabel
 from remaplabels.transforms import serial
 from remaplabels.transforms.compose import as_chain
@@ -102,7 +103,7 @@ class MaskOnly(DualTransform):
 
         :meta private:
         """
-        method_for = self._key2func
+        method_for = private_api.method_for_each_key(self)
         for key, value in data.items():
             if key in method_for and value is not None:
                 data[key] = method_for[key](value)

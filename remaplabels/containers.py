@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from remaplabels import private_api
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelShapeError
 
@@ -56,7 +57,7 @@ def is_picture(value: object) -> bool:
 
 def is_compiling() -> bool:
     """Whether ``torch.compile`` is tracing this call."""
-    return "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+    return private_api.is_dynamo_loaded() and sys.modules["torch"].compiler.is_dynamo_compiling()
 
 
 def is_lone_label(value: object) -> bool:
@@ -97,7 +98,7 @@ def in_color(indices: Array, palette: Array) -> Array:
 def unwrap_tensor(label: torch.Tensor) -> Array | torch.Tensor:
     """The pixels of a tensor: a NumPy array if they are on the CPU, and otherwise a plain tensor."""
     torch = sys.modules["torch"]
-    with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
+    with private_api.without_subclass_hooks():
         if label.requires_grad:
             label = label.detach()
         if label.dtype == torch.bfloat16:
@@ -154,7 +155,7 @@ def rewrap_tensor(result: Array | torch.Tensor, like: AnyLabel) -> AnyLabel:
     if is_meta_tensor(like):
         wrapped = tensor.as_subclass(type(like))
         wrapped.copy_meta_from(like)
-        with torch._C.DisableTorchFunctionSubclass():
+        with private_api.without_subclass_hooks():
             lost_axis = tensor.ndim < like.ndim
             gained_first_axis = tensor.shape[1:] == like.shape
         if lost_axis and CHANNEL_DIM_KEY in wrapped.meta:

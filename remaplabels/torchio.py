@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 import torchio
 
-from remaplabels import containers, samples
+from remaplabels import containers, private_api, samples
 from remaplabels.containers import AnyLabel
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelShapeError
@@ -23,7 +23,6 @@ __all__ = ["LabelMapTransform"]
 Data = TypeVar("Data")
 
 SPATIAL_AXES = 3  # of every TorchIO image, after its channels
-LONE_IMAGE = "default_image_name"  # its key in the subject that TorchIO makes of it
 
 
 class LabelMapTransform(torchio.Transform):
@@ -118,15 +117,15 @@ class LabelMapTransform(torchio.Transform):
         :meta private:
         """
         images = subject.get_images_dict(intensity_only=False)
-        if list(images) == [LONE_IMAGE]:
-            keys = [LONE_IMAGE]
+        if list(images) == [private_api.TORCHIO_LONE_IMAGE]:
+            keys = [private_api.TORCHIO_LONE_IMAGE]
         else:
             keys = self._chosen(images, _label_maps(images))
         for key in keys:
             image = images[key]
             if not isinstance(image, torchio.LabelMap):
                 which = repr(key)
-                if key == LONE_IMAGE:
+                if key == private_api.TORCHIO_LONE_IMAGE:
                     which = "this image"
                 raise TypeError(f"{which} is not marked as a label: load it as a torchio.LabelMap")
             name = None
@@ -169,7 +168,8 @@ class LabelMapTransform(torchio.Transform):
 
     def _on_label(self, label: AnyLabel, name: str | None) -> AnyLabel:
         if isinstance(label, torchio.Image):
-            return super().__call__(torchio.Subject({LONE_IMAGE: label}))[LONE_IMAGE]
+            key = private_api.TORCHIO_LONE_IMAGE
+            return super().__call__(torchio.Subject({key: label}))[key]
         if isinstance(label, sitk.Image):
             return self._on_simpleitk(label, name)
         if isinstance(label, nibabel.Nifti1Pair):

@@ -1,6 +1,7 @@
 """The conventions that ship, and the chains that follow from them."""
 
 import json
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -352,3 +353,12 @@ def test_the_tables_agree_with_their_source_material(real):
         rows = [(x["name"], x["value"], x["train_id"], x["color"] and tuple(x["color"])) for x in facts["labels"]]
         assert [(x.name.lower(), x.value, x.train_id, x.color) for x in ours.labels][: len(rows)] == rows
         assert {name: list(values) for name, values in ours.regions.items()} == facts["regions"]
+
+
+def test_a_convention_pickles_the_same_before_and_after_use():
+    convention = rl.Convention.from_names(["background", "liver", "spleen"])
+    before = pickle.dumps(convention)
+    convention.keep("liver")
+    convention.to_train()([0, 1])
+    assert pickle.dumps(convention) == before
+    assert pickle.loads(before) == convention

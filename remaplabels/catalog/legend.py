@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 from remaplabels.caching import cached_property
@@ -157,6 +157,10 @@ class Legend:
             problem = find_problem(self)
             if problem is not None:
                 raise ConventionError(f"convention {self.name!r}: {problem}")
+
+    def __getstate__(self) -> dict[str, object]:
+        """Only the fields, so that a pickle, and MONAI's cache key with it, does not depend on what has been cached."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}: {self.num_classes} classes>"

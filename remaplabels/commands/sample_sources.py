@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from remaplabels import containers, samples
+from remaplabels import containers, private_api, samples
 from remaplabels.dtypes import Array
 
 Collate = Callable[[list[Any]], object]
@@ -72,18 +72,15 @@ def affine_of(value: Any) -> Array | None:
 
 
 def stale_fields(origin: Origin) -> set[samples.Path]:
-    """The fields in which what a ``PersistentDataset`` has stored is not what its files and transforms give now.
-
-    MONAI has no public way to ask, so this calls the two methods that its own subclasses override.
-    """
+    """The fields in which what a ``PersistentDataset`` has stored is not what its files and transforms give now."""
     dataset = origin.dataset
     if not containers.is_a(dataset, "monai.data", "PersistentDataset") or dataset.cache_dir is None:
         return set()
     item = dataset.data[origin.position]
-    fresh = dataset._pre_transform(copy.deepcopy(item))
-    stale = _differing_fields(dataset._cachecheck(item), fresh)
+    fresh = private_api.uncached_sample(dataset, copy.deepcopy(item))
+    stale = _differing_fields(private_api.cached_sample(dataset, item), fresh)
     if stale:  # A step that draws random numbers differs even from itself, and is not stale.
-        fresh_again = dataset._pre_transform(copy.deepcopy(item))
+        fresh_again = private_api.uncached_sample(dataset, copy.deepcopy(item))
         stale -= _differing_fields(fresh_again, fresh)
     return stale
 

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import torch
 
+from remaplabels import private_api
 from remaplabels.conventions.logits import NOT_FINITE, require_class_axis
 from remaplabels.dtypes import Array
 from remaplabels.errors import LabelDtypeError, LabelError, LabelRangeError, LabelShapeError
@@ -125,7 +126,7 @@ def _plain(tensor: torch.Tensor) -> torch.Tensor:
         return tensor
     if not isinstance(tensor, torch.Tensor):
         raise LabelDtypeError(f"targets are made from tensors, not {type(tensor).__name__}: use torch.as_tensor")
-    with torch._C.DisableTorchFunctionSubclass():
+    with private_api.without_subclass_hooks():
         return tensor.detach().as_subclass(torch.Tensor)
 
 

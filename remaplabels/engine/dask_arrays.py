@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from remaplabels import private_api
 from remaplabels.dtypes import Array, DType
 from remaplabels.engine.axes import Channels, Shape
 from remaplabels.engine.masked import fill_after, run_masked_pass
@@ -52,7 +53,7 @@ def _empty_output(this_pass: Pass, array: dask.array.Array) -> Array:
     """An array without pixels, from which Dask learns what type of array the output's chunks will be."""
     plan = this_pass.plan
     empty = np.empty((0,) * len(plan.axes), plan.dtype)
-    empty_input = array._meta
+    empty_input = private_api.empty_chunk(array)
     if isinstance(empty_input, np.ma.MaskedArray):
         return np.ma.MaskedArray(empty, fill_value=fill_after(empty_input.fill_value.item(), this_pass.parts))
     return empty

@@ -113,10 +113,11 @@ def _lowest_digit_of_ids(rgb: Array, num_classes: int) -> Literal["red", "blue"]
     if num_classes <= ID_BASE:
         return None
     place_values = ID_BASE ** np.arange(3)
-    for lowest, digits in ("red", rgb), ("blue", rgb[:, ::-1]):
-        ids = digits.astype(np.int64) @ place_values
-        if ids.max() < num_classes:
-            return lowest
+    digits = rgb.astype(np.int64)
+    if (digits @ place_values).max() < num_classes:
+        return "red"
+    if (digits[:, ::-1] @ place_values).max() < num_classes:
+        return "blue"
     return None
 
 

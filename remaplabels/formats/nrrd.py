@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import nrrd
 import numpy as np
 
+from remaplabels import private_api
 from remaplabels.dtypes import UINT8, Array
 from remaplabels.engine.blocks import Piece
 from remaplabels.errors import LabelFileError
@@ -118,7 +119,7 @@ def _pixels(fields: Fields, path: str, sizes: tuple[int, ...], *, start: int, ha
     encoding = fields["encoding"].lower()
     if encoding not in COMPRESSIONS and encoding not in TEXT_ENCODINGS:
         raise LabelFileError(f"its encoding, {encoding!r}, is not read: save it as raw or gzip")
-    dtype = nrrd.reader._determine_datatype(fields)
+    dtype = private_api.nrrd_dtype(fields)
     with open(path, "rb") as file:
         file.seek(start)
         lines_to_skip = max(0, _field(fields, "line skip", default=0))

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import torch
 
+from remaplabels import private_api
 from remaplabels.errors import LabelError
 from remaplabels.loss_guard import tensors, wording
 
@@ -59,7 +60,7 @@ class ErrorIfLearnt:
         return losses
 
     def _check_gradient(self, gradient: torch.Tensor | None) -> None:
-        with tensors.unobserved():
+        with private_api.unobserved():
             values = tensors.values_of(gradient)
             if values is None or values.shape != self.bad_pixels.shape:
                 return

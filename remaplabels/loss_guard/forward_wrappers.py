@@ -15,7 +15,8 @@ from collections.abc import Callable
 
 import torch
 
-from remaplabels.loss_guard import loss_modules, tensors
+from remaplabels import private_api
+from remaplabels.loss_guard import loss_modules
 from remaplabels.loss_guard.loss_call import LossCall
 
 Forward = Callable[..., torch.Tensor]
@@ -102,7 +103,7 @@ def _with_check(loss_class: type, forward: Forward) -> Forward:
             return forward(loss, *args, **kwargs)
 
         fault = None
-        with tensors.unobserved():
+        with private_api.unobserved():
             expected = loss_modules.expected_by(call)
             if expected is not None:
                 fault = expected.check(call.target)

@@ -8,7 +8,8 @@ from types import TracebackType
 import torch
 from torch.overrides import TorchFunctionMode
 
-from remaplabels.loss_guard import forward_wrappers, tensors
+from remaplabels import private_api
+from remaplabels.loss_guard import forward_wrappers
 from remaplabels.loss_guard.torch_functions import CHECKS
 
 
@@ -76,7 +77,7 @@ class guard(TorchFunctionMode):  # It is in lower case, like torch.no_grad, beca
         check = CHECKS.get(func)
         if check is None or not forward_wrappers.checks_are_due():
             return func(*args, **kwargs)
-        with tensors.unobserved():
+        with private_api.unobserved():
             fault = check(func.__name__, *args, **kwargs)
         if fault is None:
             return func(*args, **kwargs)

@@ -1,13 +1,12 @@
-"""Reading a tensor's values without disturbing the program. All of the guard's uses of torch's private API are here."""
+"""Reading a tensor's values without disturbing the program."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
-from torch._C import _functorch
+
+from remaplabels import private_api
 
 # aminmax takes these integer dtypes as they are. Others, such as uint16, are cast to int64 first.
 _REDUCIBLE_INTEGERS = torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64
@@ -30,13 +29,6 @@ class Extent(NamedTuple):
         return low <= self.minimum and self.maximum <= high
 
 
-@contextmanager
-def unobserved() -> Iterator[None]:
-    """Hide our own operations from modes, tensor subclasses and ``torch.func``."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableFuncTorch():
-        yield
-
-
 def values_of(tensor: object) -> torch.Tensor | None:
     """The plain tensor behind one that ``torch.func`` may have wrapped, with any axes of ``vmap`` first.
 
@@ -44,12 +36,9 @@ def values_of(tensor: object) -> torch.Tensor | None:
     """
     if not isinstance(tensor, torch.Tensor):
         return None
-    if _functorch.is_gradtrackingtensor(tensor):
-        return values_of(_functorch.get_unwrapped(tensor))
-    if _functorch.is_batchedtensor(tensor):
-        return _values_under_vmap(tensor)
-    if _functorch.is_functorch_wrapped_tensor(tensor):
-        return None
+    wrapper = private_api.func_wrapper_of(tensor)
+    if wrapper is not None:
+        return _values_inside(wrapper)
     if type(tensor).__name__ == "FakeTensor" or tensor.is_meta:  # These have a shape, but no values.
         return None
     if tensor.is_nested or tensor.layout != torch.strided:
@@ -61,19 +50,19 @@ def values_of(tensor: object) -> torch.Tensor | None:
     return tensor.detach()
 
 
-def _values_under_vmap(tensor: torch.Tensor) -> torch.Tensor | None:
-    inner = _functorch.get_unwrapped(tensor)
-    values = values_of(inner)
-    if values is None:
+def _values_inside(wrapper: private_api.FuncWrapper) -> torch.Tensor | None:
+    if wrapper.purpose == "other":
         return None
-    outer_axes = values.ndim - inner.ndim  # those of any vmap around this one, which are in front already
-    mapped_axis = outer_axes + _functorch.maybe_get_bdim(tensor)
-    return values.movedim(mapped_axis, outer_axes)
+    values = values_of(wrapper.inner)
+    if values is None or wrapper.mapped_axis is None:
+        return values
+    outer_axes = values.ndim - wrapper.inner.ndim  # those of any vmap around this one, which are in front already
+    return values.movedim(outer_axes + wrapper.mapped_axis, outer_axes)
 
 
 def before_flattening(tensor: torch.Tensor) -> torch.Tensor:
     """The batch that a flat tensor is a view of, so that a message can name the sample. Else the tensor itself."""
-    base = tensor._base
+    base = private_api.viewed_tensor(tensor)
     if tensor.ndim != 1 or base is None:
         return tensor
     if not base.is_contiguous() or not tensor.is_contiguous():

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from remaplabels import containers
+from remaplabels import containers, private_api
 from remaplabels.dtypes import Array, DType, is_whole
 from remaplabels.engine import masked
 from remaplabels.engine.axes import RGB, Channels
@@ -61,7 +61,7 @@ def _run_around(marker: float, fused: Fused, pixels: Pixels, channels: Channels,
     """Mask the pixels that hold ``marker``, run the steps, and fill those pixels in again."""
     if not _is_lazy(pixels):
         return masked.run_masked(fused, _masked_at(pixels, marker), channels, name).filled()
-    hidden = pixels.map_blocks(_masked_at, marker, meta=_masked_at(pixels._meta, marker))
+    hidden = pixels.map_blocks(_masked_at, marker, meta=_masked_at(private_api.empty_chunk(pixels), marker))
     result = run_lazily(fused, hidden, channels, name)
     return result.map_blocks(np.ma.filled, meta=np.empty((0,) * result.ndim, result.dtype))
 

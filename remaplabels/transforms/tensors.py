@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from remaplabels import containers
+from remaplabels import containers, private_api
 from remaplabels.dtypes import BFLOAT16_LIMIT, FLOAT32
 from remaplabels.engine.axes import Channels
 from remaplabels.engine.passes import Fused
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def run_on_tensor(fused: Fused, tensor: torch.Tensor, channels: Channels, name: str | None) -> torch.Tensor:
     torch = sys.modules["torch"]
     pixels = containers.unwrap_tensor(tensor)
-    with torch._C.DisableTorchFunctionSubclass():  # MetaTensor's hooks cost more than a small lookup
+    with private_api.without_subclass_hooks():
         if tensor.dtype == torch.bfloat16:
             _refuse_rounded(fused, torch.as_tensor(pixels), channels, name)
     if type(pixels) is np.ndarray:
