@@ -18,13 +18,3 @@ def _isolate_examples(request):
         monkeypatch = request.getfixturevalue("monkeypatch")
         monkeypatch.chdir(request.getfixturevalue("tmp_path"))
         monkeypatch.setattr("remaplabels.catalog.registry._registered", {})
-
-
-@pytest.fixture
-def samples(tmp_path, monkeypatch):
-    """Work in a folder that holds the manual's samples, and forget the conventions that get registered."""
-    from remaplabels.cli.samples import write_samples  # which loads NumPy, so not before OMP_NUM_THREADS is set
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("remaplabels.catalog.registry._registered", {})
-    write_samples()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pytest
 import torch
 
+from remaplabels.cli.samples import write_samples
 from remaplabels.engine.cpu import compiler
 from remaplabels.engine.cpu.kernel.jit import Jit
 from remaplabels.engine.cpu.kernel.machine import Machine
@@ -28,6 +29,14 @@ def real():
 def manifest(real):
     """The list of the real label files."""
     return json.loads((real / "manifest.json").read_text())
+
+
+@pytest.fixture
+def samples(tmp_path, monkeypatch):
+    """Work in a folder that holds the manual's samples, and forget the conventions that get registered."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("remaplabels.catalog.registry._registered", {})
+    write_samples()
 
 
 class Compiler(NamedTuple):
