@@ -94,6 +94,21 @@ def test_numpy_serves_where_no_kernel_can_be_built(breakage):
     assert process.stderr.count("cannot compile here") == 1
 
 
+def test_a_compiler_can_be_collected_as_part_of_a_cycle():
+    code = """
+        import gc
+        from remaplabels.engine.cpu.kernel.jit import Jit
+        for _ in range(30):
+            jit = Jit()
+            jit.itself = jit
+            del jit
+            gc.collect()
+        print("alive")
+    """
+    spoil_freed_memory = {"MALLOC_PERTURB_": "165"}
+    assert run_in_new_process(code, variables=spoil_freed_memory).stdout == "alive\n"
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_can_compile_if_it_was_forked_while_another_thread_compiled():
     """The first fork comes while the compiler is still being imported."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import itertools
+import weakref
 from collections.abc import Callable
 
 import llvmlite.binding as llvm
@@ -42,6 +43,8 @@ class Jit:
         target_machine = target.create_target_machine(machine.cpu, machine.features, OPTIMISATION_LEVEL, jit=True)
         empty_module = llvm.parse_assembly("", self._context)
         self._engine = llvm.create_mcjit_compiler(empty_module, target_machine)
+        finalizer = weakref.finalize(self, _close_in_order, self._engine, self._context)
+        finalizer.atexit = False  # a daemon thread may still be in a kernel
         self._check_that_code_runs()
 
     def compile(self, kind: KernelKind) -> Kernel:
@@ -68,3 +71,9 @@ class Jit:
         self._engine.add_module(module)
         self._engine.finalize_object()
         return SIGNATURE(self._engine.get_function_address(code.module.name))
+
+
+def _close_in_order(engine: llvm.ExecutionEngine, context: llvm.context.ContextRef) -> None:
+    """The garbage collector might close the context first, and closing the engine would then end the process."""
+    engine.close()
+    context.close()
