@@ -133,7 +133,7 @@ def root_causes(findings: Iterable[Finding]) -> dict[str, Finding]:
     chosen: dict[str, Finding] = {}
     for finding in findings:
         earlier = chosen.setdefault(finding.file, finding)
-        gives_way = not earlier.is_error or earlier.remedy == WRITE_AGAIN
-        if finding.is_error and gives_way:
+        is_more_specific = earlier.remedy == WRITE_AGAIN and finding.remedy is not None
+        if finding.is_error and (is_more_specific or not earlier.is_error):
             chosen[finding.file] = finding
     return chosen
