@@ -14,7 +14,7 @@ from remaplabels.synthetic import write_brats_folder
 
 RunCommand = Callable[[Sequence[str]], int]
 
-FIX = "convert brats brats_fixed --map 4:3 --pattern '*seg*' --link"
+FIX = "convert brats brats_fixed --map 4:3 --pattern '*[-_]seg*' --link"
 OLD_CASE = "brats/BraTS20_002/BraTS20_002_seg.nii.gz"
 
 
