@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,15 +26,10 @@ class NoDataRule(NamedTuple):
     binary: bool = False
 
 
-@dataclass(frozen=True)
 class _EveryLabel:
     """Contains every whole number and every colour, but not NaN."""
 
-    but: int | None = None  # a value that is left out, as is the grey that has it in each channel
-
     def __contains__(self, pixel: object) -> bool:
-        if pixel in (self.but, (self.but, self.but, self.but)):
-            return False
         return isinstance(pixel, int | tuple)
 
 
@@ -60,9 +55,18 @@ def rule_for_indices(num_classes: int, ignore: int | None) -> NoDataRule:
     return NoDataRule(declared=_Indices(num_classes, ignore), stand_in=0, result=ignore)
 
 
-def rule_for_mapping(ignore: int | None) -> NoDataRule:
-    """The rule for a plain mapping: a file's no-data value is mapped like any other, unless it is the ignore value."""
-    return NoDataRule(declared=_EveryLabel(but=ignore), stand_in=0, result=ignore)
+def rule_for_mapping(mapping: Mapping[int, int], num_classes: int | None, ignore: int | None) -> NoDataRule:
+    """The rule for a plain mapping. Without an ignore value, a file's no-data value is mapped like any other.
+
+    With one, it keeps its meaning only if it is the background, a class or a value that the mapping names.
+    """
+    if ignore is None:
+        return WITHOUT_CLASSES
+    declared = {0, *mapping.values()}
+    declared.update(old for old, new in mapping.items() if new != ignore)
+    if num_classes is not None:
+        declared.update(range(num_classes))
+    return NoDataRule(declared - {ignore}, stand_in=0, result=ignore)
 
 
 def rule_for_threshold(ignore: int | None) -> NoDataRule:

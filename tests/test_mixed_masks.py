@@ -20,6 +20,7 @@ MASK = true_masks(np.random.default_rng(0), 2).masks["case_0"].astype(np.uint8)
 EDGE = np.zeros(MASK.shape, bool)
 EDGE[:, -2:] = True
 MASK_WITH_EDGE = np.where(EDGE, 255, MASK).astype(np.uint8)
+MASK_WITH_LOW_EDGE = np.where(EDGE, -9999, MASK.astype(np.int16))
 ONLY_EDGE = EDGE * np.uint8(255)
 ALL_EDGE = np.full_like(MASK, 255)
 
@@ -39,6 +40,10 @@ KINDS = {
     "noisy": (raster(through_jpeg(MASK * 255)), MASK),
     "edge": (raster(MASK_WITH_EDGE, nodata=255), MASK_WITH_EDGE),
     "empty_edge": (raster(ONLY_EDGE, nodata=255), ONLY_EDGE),
+    "untagged_edge": (raster(MASK_WITH_EDGE), MASK_WITH_EDGE),
+    "nan_edge": (raster(np.where(EDGE, np.nan, MASK).astype(np.float32)), MASK_WITH_EDGE),
+    "low_edge": (raster(MASK_WITH_LOW_EDGE, nodata=-9999), MASK_WITH_EDGE),
+    "untagged_low_edge": (raster(MASK_WITH_LOW_EDGE), MASK_WITH_EDGE),
     "outside": (raster(ALL_EDGE, nodata=255), ALL_EDGE),
 }
 # Each has the kinds of file in a folder, and the ignore value that the check is given.
@@ -49,7 +54,12 @@ MIXES = [
     (["white", "rgb", "edge"], 255),
     (["indices", "white", "empty_edge", "outside"], None),
     (["indices", "white", "empty_edge", "outside"], 255),
-    (list(KINDS), None),
+    (["indices", "nan_edge"], None),
+    (["indices", "nan_edge", "low_edge", "edge"], None),
+    (["white", "low_edge"], None),
+    (["white", "untagged_low_edge"], None),
+    (["indices", "white", "untagged_edge"], 255),
+    ([kind for kind in KINDS if kind != "untagged_edge"], None),
 ]
 
 
@@ -109,10 +119,51 @@ def test_ignoring_255_for_no_data_does_not_hide_white_foregrounds():
     ]
 
 
-def test_white_may_be_ignored_where_some_file_has_it_beside_class_1():
+def test_white_may_be_ignored_where_some_file_has_it_drawn_beside_class_1():
     write_folder(["indices", "white"])
-    raster(MASK_WITH_EDGE)(Path("d/untagged.tif"))
-    assert rl.audit("d", num_classes=2, ignore_index=255).ok
+    with_void = MASK.copy()
+    with_void[30:40, 30:40] = 255
+    raster(with_void)(Path("d/void.tif"))
+    assert rl.audit("d", num_classes=2, ignore_index=255).findings == []
+
+
+def test_one_white_mask_among_padded_ones_has_two_readings_and_no_command():
+    write_folder(["indices", "untagged_edge"])
+    raster(MASK * 255)(Path("d/white.tif"))
+
+    report = rl.audit("d", num_classes=2)
+    assert "two readings" in str(report)
+    assert "fix:" not in str(report)
+
+    report = rl.audit("d", num_classes=2, ignore_index=255)
+    assert [(finding.file, finding.severity) for finding in report.findings] == [("d/white.tif", "warning")]
+
+
+def test_no_command_makes_foreground_of_an_empty_tiles_padding():
+    write_folder(["indices", "white", "untagged_edge"])
+    raster(ONLY_EDGE)(Path("d/empty.tif"))
+    report = rl.audit("d", num_classes=2, ignore_index=255)
+    assert not report.ok
+    assert "fix:" not in str(report)
+
+
+def test_an_ignore_value_alone_converts_no_data():
+    write_folder(["low_edge"])
+    assert main(["convert", "d", "out", "--ignore-index", "255"]) == 0
+    np.testing.assert_array_equal(read("out/low_edge-0.tif"), MASK_WITH_EDGE)
+
+
+def test_a_no_data_value_that_the_map_names_goes_where_it_says():
+    write_folder(["low_edge"])
+    assert main(["convert", "d", "out", "--map", "-9999:0,0:0", "--ignore-index", "255"]) == 0
+    np.testing.assert_array_equal(read("out/low_edge-0.tif"), np.where(EDGE, 0, MASK))
+
+
+def test_a_background_that_is_tagged_is_not_ignored():
+    write_folder([])
+    raster(MASK * 255, nodata=0)(Path("d/a.tif"))
+    assert rl.convert("d", "out", mapping={255: 1}, ignore_index=255).ok
+    np.testing.assert_array_equal(read("out/a.tif"), MASK)
 
 
 def test_denoising_leaves_a_mask_of_classes_alone():

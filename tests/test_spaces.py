@@ -5,7 +5,9 @@ import json
 import pickle
 import re
 
+import monai.data
 import monai.transforms as mt
+import nibabel
 import numpy as np
 import pytest
 import torch
@@ -528,3 +530,50 @@ def test_real_amos_and_kits_labels_go_through_one_space_into_one_batch(real):
     assert logits.grad.isfinite().all()
     assert (ids == space.unknown_id).any()
     assert space.binary_targets(ids)[0][1].sum() > 0
+
+
+@pytest.fixture
+def reoriented(tmp_path):
+    """A LiTS label, the steps that load and mirror it, and the sample that they give with a perfect model's logits."""
+    stored = np.zeros((6, 5, 4), np.uint8)
+    stored[:2] = 1
+    stored[0, 0] = 2
+    path = tmp_path / "label.nii.gz"
+    nibabel.save(nibabel.Nifti1Image(stored, np.diag([-1.0, 1, 1, 1])), path)
+    prepare = mt.Compose([mt.LoadImaged("image", ensure_channel_first=True), mt.Orientationd("image", "RAS")])
+    sample = prepare({"image": path})
+    sample["logits"] = torch.cat([sample["image"] == index for index in range(3)]).float()
+    return path, prepare, sample
+
+
+def test_a_prediction_that_is_still_mirrored_is_not_written(reoriented, tmp_path):
+    path, _, sample = reoriented
+    prediction = rl.LabelSpace(["lits"]).predict("lits", sample["logits"][None])
+    with pytest.raises(rl.LabelFileError, match="Invertd"):
+        rl.write_labels(tmp_path / "out.nii.gz", prediction[0], like=path)
+
+
+def test_a_prediction_can_be_inverted(reoriented, tmp_path):
+    path, prepare, sample = reoriented
+    sample["prediction"] = rl.LabelSpace(["lits"]).predict("lits", sample["logits"][None])
+    restored = mt.Invertd("prediction", prepare, orig_keys="image")(sample)["prediction"]
+    rl.write_labels(tmp_path / "out.nii.gz", restored, like=path)
+    np.testing.assert_array_equal(nibabel.load(tmp_path / "out.nii.gz").dataobj, nibabel.load(path).dataobj)
+
+
+def test_each_prediction_of_a_batch_keeps_its_own_affine():
+    affines = [torch.diag(torch.tensor([size, 1.0, 1, 1])) for size in (2, 3)]
+    batch = monai.data.list_data_collate([monai.data.MetaTensor(torch.zeros(3, 4, 4, 4), each) for each in affines])
+    predictions = monai.data.decollate_batch(rl.LabelSpace(["lits"]).predict("lits", batch))
+    assert [prediction.affine[0, 0].item() for prediction in predictions] == [2, 3]
+
+
+def test_foreground_is_what_cannot_be_background():
+    space = rl.LabelSpace(["lits", "kits19", "chaos_mr"])
+    assert space.to_foreground()(space.encode("kits19")([0, 1, 2])).tolist() == [0, 1, 1]
+    assert space.to_foreground()([0, space.unknown_id]).tolist() == [0, 0]
+
+
+def test_a_space_with_no_background_has_no_foreground():
+    with pytest.raises(rl.ConventionError, match="no background"):
+        rl.LabelSpace(["cityscapes"]).to_foreground()

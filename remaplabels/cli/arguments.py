@@ -4,10 +4,25 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
+from collections.abc import Sequence
 
 import remaplabels
 
 OVERLAP_RULES = ("error", "first", "last", "channels")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """Parse these words, or else those of this process."""
+    if argv is None:
+        argv = sys.argv[1:]
+    words: list[str] = []
+    for word in argv:
+        if words[-1:] == ["--map"] and re.match(r"-\d", word):
+            words[-1] = f"--map={word}"  # or argparse would take -1:0 for an option
+        else:
+            words.append(word)
+    return make_parser().parse_args(words)
 
 
 def make_parser() -> argparse.ArgumentParser:

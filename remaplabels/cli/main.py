@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import remaplabels
-from remaplabels.cli.arguments import make_parser
+from remaplabels.cli.arguments import parse
 from remaplabels.text import install_hint, printable
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ SCHEDULER_TIMEOUT_SECONDS = 10
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status. By default the arguments are those of this process."""
-    arguments = make_parser().parse_args(argv)
+    arguments = parse(argv)
     if argv is None:  # The process is ours, and not that of a program that calls this function.
         gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if hasattr(sys.stdout, "reconfigure"):

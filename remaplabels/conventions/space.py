@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
+from remaplabels import containers
 from remaplabels.caching import cached_property
-from remaplabels.catalog.legend import Legend, default_ignore_for, lookup_key
+from remaplabels.catalog.legend import BACKGROUND, Legend, default_ignore_for, lookup_key
 from remaplabels.catalog.registry import lookup_keys
 from remaplabels.conventions import chains, space_display
 from remaplabels.conventions.chains import ReadingOptions
@@ -27,6 +28,7 @@ from remaplabels.engine.plan import TOLERANCE
 from remaplabels.errors import ConventionError, LabelDtypeError
 from remaplabels.text import listed, printable
 from remaplabels.transforms.compose import Compose
+from remaplabels.transforms.values import CastLabelDtype, RemapLabels
 
 if TYPE_CHECKING:
     import torch
@@ -342,8 +344,8 @@ class LabelSpace:
             missing: As in ``from_train``. A class that it sends to a label counts for that label alone.
 
         Returns:
-            Stored labels of shape (batch, ...), as an array, or as a plain tensor on the device of ``logits``. Their
-            dtype, and any axis of colours, are those of ``from_train``.
+            Stored labels of shape (batch, ...), as an array, or as a tensor on the device of ``logits``. A MetaTensor
+            gives one with the same affine. Their dtype, and any axis of colours, are those of ``from_train``.
 
         Raises:
             UnknownLabelError: If the most probable at some pixel is a class for which scores cannot choose a label, as
@@ -355,7 +357,35 @@ class LabelSpace:
         """
         way_back = WayBack(self._tables, self._name_of(dataset), missing)
         stored: Array | torch.Tensor = way_back.chain()(way_back.most_probable(logits))
+        if containers.is_meta_tensor(logits):  # Without its affine, a reoriented prediction could be written mirrored.
+            stored = containers.rewrap_tensor(stored, like=logits[:, 0])
         return stored
+
+    def to_foreground(self) -> Compose:
+        """Make the transform that marks the ids which are surely not background, for a crop that looks for organs.
+
+        A dataset's background is a set with an id above 0, so a step that takes all but 0 for foreground is misled.
+
+        >>> import remaplabels as rl
+        >>> space = rl.LabelSpace(["lits", "msd_task09_spleen"])
+        >>> ids = space.encode("lits")([0, 1, 2])
+        >>> ids.tolist()
+        [5, 1, 2]
+        >>> space.to_foreground()(ids).tolist()
+        [0, 1, 1]
+
+        Returns:
+            A transform from ids to uint8. It gives 0 for each id that may be background, as ``unknown_id`` may, and
+            raises ``UnknownLabelError`` on a value that is no id.
+
+        Raises:
+            ConventionError: If the space has no background.
+        """
+        if self.class_names[0] != BACKGROUND:
+            raise ConventionError("this space has no background, so every pixel is foreground")
+        may_be_background = self.sets[:, 0].tolist()
+        is_foreground = {number: int(not may_be) for number, may_be in enumerate(may_be_background)}
+        return Compose([RemapLabels(is_foreground, unmapped="error"), CastLabelDtype("uint8")])
 
     def soft_targets(self, ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
         """Make the target for a softmax loss: the softmax of the detached logits over each pixel's set.

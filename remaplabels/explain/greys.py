@@ -44,7 +44,7 @@ class Greys:
         evidence = self.evidence
         only_white = [label for label in evidence.labels if set(evidence.classes_in(label)) - {0} == {white}]
         beside_classes = evidence.files[white] - len(only_white)
-        if beside_classes >= len(only_white):
+        if beside_classes >= len(only_white) and not self._only_white_is_drawn(white, only_white):
             return None
 
         two_classes = evidence.num_classes == 2 and evidence.expects_indices
@@ -58,6 +58,12 @@ class Greys:
         if two_classes and not may_be_ignore and white in evidence.substantial:
             remedy = Remedy(moves={white: 1})
         return causes.BlackAndWhite(white, may_be_ignore, two_classes=two_classes or evidence.is_lone, remedy=remedy)
+
+    def _only_white_is_drawn(self, white: int, only_white: list[LabelValues]) -> bool:
+        """Whether white is padding wherever it lies beside a class, and is not in some mask that has no class."""
+        names = {label.name for label in only_white}
+        beside = [label for label in self.evidence.labels if white in label.values and label.name not in names]
+        return _all_padded(beside) and not _all_padded(only_white)
 
     def _has_foreground_index(self, values: Collection[int]) -> bool:
         return any(0 < value <= self._last_class for value in values)

@@ -145,11 +145,11 @@ IN_CHECK = Options(
     decode_colors="pass a table that has them as --convention",
     read_indices="export the masks again from the palette files, without making them grey",
     no_data="use convert --ignore-index 255",
-    by_name="use convert --from names, with the table of the classes",
+    by_name="use convert --from names with the table of the classes, or load them with by_name in Python",
     overlap="convert --overlap",
     channel="use convert --channel {}",
     rgb_ids="use convert --rgb-ids {}",
-    pick="--pattern picks the labels by name.",
+    pick="Give the labels' own folder, or pick them by name with --pattern.",
     otherwise="If it is a slip, correct the file or use convert --map. If it is a class, declare it.",
 )
 

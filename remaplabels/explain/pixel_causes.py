@@ -40,7 +40,7 @@ def of_fraction(census: Census, bad: Array) -> Cause:
     if not (sizes < INT64_LIMIT).all():  # NaN fails this comparison too
         return causes.NotFinite()
     if appearance.looks_like_scan(census):
-        return causes.Scan()
+        return causes.Scan(may_be_scores=True)
     if ((sizes > 0) & (sizes < SMALLEST_FRACTION)).any():
         return causes.Garbage()
 

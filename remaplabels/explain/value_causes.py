@@ -22,7 +22,7 @@ class Wrapping(NamedTuple):
     dtype: str
 
 
-USUAL_IGNORES = frozenset({255, 65535, -1, -100})
+USUAL_IGNORES = frozenset({255, 65535, -1, -100, -9999})
 WRAPPED = {
     156: Wrapping(-100, "uint8"),
     65436: Wrapping(-100, "uint16"),

@@ -30,22 +30,24 @@ class Pixels(NamedTuple):
 
 
 def is_padded(census: Census, pixels: Pixels) -> bool:
-    """Whether the lower of two values is one area with no dent, as a tile is after a pad, a rotation or a warp."""
+    """Whether all but the highest value is one area with no dent, as a tile is after a pad, a rotation or a warp."""
     if len(census.values) == 1:
         return True
     most_boundaries = 2 * max(pixels.space)  # each row enters and leaves such an area at most once
-    if census.boundaries > most_boundaries or math.prod(pixels.space) > MOST_TILE_PIXELS:
+    if len(census.values) == 2 and census.boundaries > most_boundaries:
+        return False
+    if math.prod(pixels.space) > MOST_TILE_PIXELS:
         return False
 
     label = pixels.whole()
     if label.ndim == 3:
         label = label[..., 0]
-    lower = census.values.flat[0]
+    highest = census.values[-1:].flat[0]  # in its first channel
     corners = label[0, 0], label[0, -1], label[-1, 0], label[-1, -1]
-    if max(corners) == lower:  # padding would reach a corner
+    if highest not in corners:  # padding would reach a corner
         return False
 
-    inside = label == lower
+    inside = label != highest
     columns_reached = inside.any(axis=0)[np.newaxis]
     rows_reached = inside.any(axis=1)[np.newaxis]
     return all(map(_has_one_run_a_row, (inside, inside.T, columns_reached, rows_reached)))

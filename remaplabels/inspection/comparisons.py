@@ -59,8 +59,11 @@ def of_black_and_white(records: Sequence[Record], expected: Expectation) -> Iter
     if not binary:
         return
     indexed = [record for record in records if _holds_indices(record)]
-    if not indexed or any(_holds_untagged_white(record) for record in indexed):
+    with_white = [record for record in indexed if _holds_untagged_white(record)]
+    if not indexed or not all(record.padded for record in with_white):
         return
+    if with_white:  # Padding is usual here, so only a white that is drawn stands out.
+        binary = [record for record in binary if not record.padded]
 
     detail = "it holds only 0 and 255, among masks of indices"
     drawn = {record.name for record in binary if not record.padded}
@@ -68,8 +71,8 @@ def of_black_and_white(records: Sequence[Record], expected: Expectation) -> Iter
     for record in binary:
         if is_foreground and record.name in drawn:
             advice = (
-                "No file has 255 beside class 1, unless as its no-data, so white is the foreground of these masks.\n"
-                "It must become 1, or it is ignored and they teach only background."
+                "No file has 255 beside class 1 except as no-data or padding, so white is the foreground here.\n"
+                "It is now ignored, and must become 1."
             )
             yield Finding(record.name, ERROR, "binary255", detail, advice, remedy=causes.Remedy(moves={WHITE: 1}))
         else:

@@ -13,6 +13,7 @@ from remaplabels.catalog.name_comparison import NameFinder
 from remaplabels.conventions import Convention, as_convention
 from remaplabels.explain.options import IN_CHECK, Options
 from remaplabels.inspection.lookup import Lookup
+from remaplabels.inspection.record import Variant
 from remaplabels.no_data import WITHOUT_CLASSES, NoDataRule, Pixel, rule_for_indices
 from remaplabels.text import listed
 from remaplabels.transforms.arguments import classes_and_ignore, optional_whole
@@ -49,7 +50,7 @@ class Expectation:
     takes_equal_channels: bool = False  # whether a grey mask may be stored with the channels of a picture
     takes_any_value: bool = False  # whether ``lookup`` would let a scan pass, so that one must be looked for
     lenient: Lookup | None = None  # for the labels that ``lookup`` rejects, if the user asked to let them through
-    for_smeared: Expectation | None = None  # in place of this one, for a black and white mask with grey edges
+    variants: Mapping[Variant, Expectation] = field(default_factory=dict)  # in place of this one, for some labels
     mapping: Mapping[int, int] | None = None  # if ``lookup`` is a plain mapping of the stored values
     passed: dict[object, Pixel] = field(default_factory=dict, init=False)  # the results of the values seen so far
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from remaplabels.catalog.name_comparison import NameFinder, means_nothing
 from remaplabels.conventions import as_convention
-from remaplabels.explain.causes import Remedy
+from remaplabels.explain.causes import WRITE_AGAIN, Remedy
 from remaplabels.inspection.dataset_checks import Dataset
 from remaplabels.inspection.diagnosis import diagnose, errors_of_labels
 from remaplabels.inspection.expectation import Expectation, Terms, expect
@@ -21,6 +21,8 @@ from remaplabels.inspection.record import Record
 from remaplabels.inspection.remedies import merged, request_for, requests_to_try
 from remaplabels.inspection.replay import Labels, Outcome, as_stored, replay
 from remaplabels.inspection.request import NAMES, Request
+
+NO_DATA_BECOMES = 255  # unless the user has named an ignore value
 
 Remedies = Mapping[str, Remedy | None]  # for each file that has an error, or for the dataset; None if it has no remedy
 
@@ -46,36 +48,64 @@ def prove(dataset: Dataset, findings: Sequence[Finding], terms: Terms) -> Terms 
     if by_name:
         return _by_name(dataset, by_name, terms)
 
-    remedies = {finding.file: finding.remedy for finding in findings if finding.is_error}
-    remedy = merged([remedy for remedy in remedies.values() if remedy is not None])
-    if remedy is None:
-        return None
     dataset = replace(dataset, records=[with_empty_tally(record, dataset.expected) for record in dataset.records])
     if any(record.tally is None for record in dataset.labels):
         return None  # nothing can be replayed on that label
+    errors = [finding for finding in findings if finding.is_error]
     try:
-        if not remedy.keeps_the_labels:
-            return _conversion(dataset, remedies, remedy, terms)
-        if _is_conversion_beside_no_data(findings):
-            return _conversion_beside_no_data(dataset, remedies, remedy, terms)
-        return _other_terms(dataset, remedy, terms)
+        fix = _as_remedied(dataset, errors, terms)
+        if fix is None:
+            fix = _with_one_ignore_value(dataset, errors, terms)
     except ValueError:  # the remedy does not go with these terms
         return None
+    return fix
 
 
-def _is_conversion_beside_no_data(findings: Sequence[Finding]) -> bool:
-    """Whether some labels must be converted, and all that the others need is that their no-data be ignored."""
-    errors = [finding for finding in findings if finding.is_error]
-    to_convert = [finding for finding in errors if finding.remedy and not finding.remedy.keeps_the_labels]
-    other_terms = [finding for finding in errors if finding.remedy and finding.remedy.keeps_the_labels]
-    return bool(to_convert) and all(finding.kind == "no_data" for finding in other_terms)
+def _as_remedied(dataset: Dataset, errors: Sequence[Finding], terms: Terms) -> Terms | Conversion | None:
+    """The fix that the remedies of the errors ask for. There is none if some no-data has no remedy."""
+    remedies = {finding.file: finding.remedy for finding in errors}
+    remedy = merged([remedy for remedy in remedies.values() if remedy is not None])
+    if remedy is None:
+        return None
+    if remedy.keeps_the_labels:
+        if None in remedies.values():
+            return None  # That error has two readings, and other terms would hide it.
+        return _other_terms(dataset, remedy, terms)
+    if any(finding.kind == "no_data" for finding in errors):
+        return None
+    return _conversion(dataset, remedies, remedy, terms)
 
 
-def _conversion_beside_no_data(dataset: Dataset, remedies: Remedies, remedy: Remedy, terms: Terms) -> Conversion | None:
-    """The conversion after which the labels pass, once the value of their no-data is ignored."""
-    terms = terms._replace(ignore_index=remedy.ignore_index)
-    dataset = replace(dataset, expected=expect(terms.convention, terms.num_classes, terms.ignore_index))
-    return _conversion(dataset, remedies, replace(remedy, ignore_index=None), terms)
+def _with_one_ignore_value(dataset: Dataset, errors: Sequence[Finding], terms: Terms) -> Conversion | None:
+    """The conversion that writes all no-data as one ignore value, however it is marked, and mends the rest too."""
+    has_no_data = any(record.file and record.file.no_data for record in dataset.labels)
+    needs_converting = any(finding.remedy and not finding.remedy.keeps_the_labels for finding in errors)
+    needs_ignoring = any(finding.remedy and finding.remedy.ignore_index is not None for finding in errors)
+    if not (has_no_data or (needs_converting and needs_ignoring)):
+        return None
+
+    ignore = terms.ignore_index
+    if ignore is None:
+        ignore = NO_DATA_BECOMES
+    remedies = {finding.file: _remedy_with_ignore(finding, ignore) for finding in errors}
+    remedy = merged([remedy for remedy in remedies.values() if remedy is not None])
+    if remedy is None or remedy.keeps_the_labels:
+        return None
+    terms = terms._replace(ignore_index=ignore)
+    dataset = replace(dataset, expected=expect(terms.convention, terms.num_classes, ignore))
+    return _conversion(dataset, remedies, remedy, terms)
+
+
+def _remedy_with_ignore(finding: Finding, ignore: int) -> Remedy | None:
+    """The finding's remedy, in a conversion that is given this ignore value."""
+    if finding.kind == "no_data":
+        return WRITE_AGAIN
+    remedy = finding.remedy
+    if remedy is None or remedy.ignore_index is None:
+        return remedy
+    if remedy.ignore_index == ignore:
+        return WRITE_AGAIN
+    return Remedy(moves={remedy.ignore_index: ignore})
 
 
 def _by_name(dataset: Dataset, mended: set[str], terms: Terms) -> Conversion | None:
@@ -146,7 +176,8 @@ def _conversion(dataset: Dataset, remedies: Remedies, remedy: Remedy, terms: Ter
         dataset = replace(
             dataset, records=[without_tagged_pixels(record, dataset.expected) for record in dataset.records]
         )
-    if any(_joins(record, remedy.moves) for record in dataset.labels):
+    moves_of_classes = {old: new for old, new in remedy.moves.items() if old != terms.ignore_index}
+    if any(_joins(record, moves_of_classes) for record in dataset.labels):
         return None
     goal = _goal(dataset, remedies, terms)
     if not goal.mended:
@@ -181,8 +212,11 @@ def _goal(dataset: Dataset, remedies: Remedies, terms: Terms) -> _Goal:
     expected = dataset.expected
 
     @functools.cache
-    def recipe_of(remedy: Remedy) -> Recipe:
-        return recipe_for(request_for(remedy, expected, terms))
+    def recipe_of(remedy: Remedy, has_no_data: bool) -> Recipe:
+        request = request_for(remedy, expected, terms)
+        if has_no_data:
+            request = replace(request, ignore_index=terms.ignore_index)
+        return recipe_for(request)
 
     goal = _Goal(labels=[], mended=set())
     for record in dataset.labels:
@@ -196,10 +230,9 @@ def _goal(dataset: Dataset, remedies: Remedies, terms: Terms) -> _Goal:
 
         remedy = remedies[at_fault]
         labels = None
-        if remedy is not None and remedy.keeps_the_labels:
-            labels = _unchanged(record, expected)
-        elif remedy is not None:
-            labels = _mended_alone(record, recipe_of(remedy), expected)
+        if remedy is not None:
+            has_no_data = record.file is not None and record.file.no_data is not None
+            labels = _mended_alone(record, recipe_of(remedy, has_no_data), expected)
         goal.labels.append(labels)
         if labels is not None:
             goal.mended.add(at_fault)

@@ -13,6 +13,7 @@ from remaplabels.engine.census import Census, take_census
 from remaplabels.errors import LabelError, LabelShapeError
 from remaplabels.explain.editions import edition_named_by
 from remaplabels.explain.faults import spatial_dims
+from remaplabels.explain.levels import WHITE
 from remaplabels.formats.damage import DamagedFileError
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
 from remaplabels.formats.views import View
@@ -24,6 +25,7 @@ from remaplabels.inspection.record import Failure, FileFacts, Grid, Judgement, L
 
 FETCH_AGAIN = "Fetch or export it again."
 MOST_READ_WHOLE = 2**28  # a label of more pixels is not read whole to look for layers
+BINARY_WITH_WHITE = (0, 1, WHITE)
 
 
 def inspect_file(name: str, file: LabelFile, expected: Expectation, with_grid: bool = False) -> Record:
@@ -179,6 +181,8 @@ def _inspect(
         if axes == 2 and len(labels) <= 2:
             is_worth_a_look = pixels.in_memory or fault is not None or labels[-1] == expected.given_ignore
             padded = is_worth_a_look and is_padded(census, pixels)
+        elif axes == 2 and labels == BINARY_WITH_WHITE and expected.num_classes == 2:
+            padded = is_padded(census, pixels)
         may_be_layers = axes > 2 and labels == (0, 1) and traits.channels == 1
         if may_be_layers and math.prod(space) <= MOST_READ_WHOLE:
             layers = layers_of(census, pixels)

@@ -14,7 +14,7 @@ from remaplabels.explain import appearance, causes
 from remaplabels.explain.faults import MOST_VALUES, Fault
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.lookup import Lookup
-from remaplabels.inspection.record import Judgement, Record, Tally
+from remaplabels.inspection.record import Judgement, Record, Tally, Variant
 from remaplabels.no_data import Pixel
 
 SCAN = Judgement(scan=True)
@@ -37,8 +37,8 @@ def rejudged(record: Record, expected: Expectation) -> Record:
 
 def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int) -> Judgement:
     """What ``expected`` makes of a label with this census. ``tally`` is the same census, from ``tally_of``."""
-    if expected.for_smeared is not None and appearance.is_smeared_binary(census):
-        return judge(census, tally, expected.for_smeared, dims)._replace(denoised=True)
+    if "denoised" in expected.variants and appearance.is_smeared_binary(census):
+        return _by_variant("denoised", census, tally, expected, dims)
     if expected.takes_any_value and appearance.looks_like_scan(census):
         return SCAN
     has_channels = census.values.ndim == 2
@@ -58,7 +58,15 @@ def judge(census: Census, tally: Tally | None, expected: Expectation, dims: int)
         was_mapped = judgement.fault is None or judgement.fault.part > 0
         if was_mapped:
             judgement = judgement._replace(joined=_joined(census, expected.mapping, expected.lookup))
+    if judgement.joined is not None and "keeps_ignore" in expected.variants:
+        moved, _ = judgement.joined
+        if moved == expected.given_ignore:
+            return _by_variant("keeps_ignore", census, tally, expected, dims)
     return judgement
+
+
+def _by_variant(variant: Variant, census: Census, tally: Tally | None, expected: Expectation, dims: int) -> Judgement:
+    return judge(census, tally, expected.variants[variant], dims)._replace(variant=variant)
 
 
 def _from_earlier_labels(tally: Tally | None, expected: Expectation) -> Judgement | None:

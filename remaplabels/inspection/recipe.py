@@ -19,7 +19,7 @@ from remaplabels.explain.levels import MID_GREY, WHITE
 from remaplabels.explain.options import IN_CONVERT
 from remaplabels.inspection.expectation import Expectation, of_table, with_ignored_value
 from remaplabels.inspection.lookup import Lookup
-from remaplabels.inspection.record import Record
+from remaplabels.inspection.record import Record, Variant
 from remaplabels.inspection.request import NO_CHANGE, TRAIN, Request
 from remaplabels.no_data import Pixel, rule_for_indices, rule_for_mapping, rule_for_threshold
 from remaplabels.transforms.base import LabelTransform
@@ -49,10 +49,10 @@ class Recipe:
 
     def for_label(self, record: Record) -> Recipe:
         """The recipe that this label was judged by."""
-        if record.judgement.denoised:
-            assert self.expected.for_smeared is not None
-            return replace(self, expected=self.expected.for_smeared)
-        return self
+        variant = record.judgement.variant
+        if variant is None:
+            return self
+        return replace(self, expected=self.expected.variants[variant])
 
     @cached_property
     def no_data_pixel(self) -> Array | None:
@@ -110,7 +110,7 @@ def _by_mapping(request: Request) -> Recipe:
     if request.threshold is None:
         lookup = Lookup.of_one_channel(Compose(steps), _squeeze(request))
         mapping_of_stored_values = remap.mapping
-        no_data = rule_for_mapping(request.ignore_index)
+        no_data = rule_for_mapping(remap.mapping, request.num_classes, request.ignore_index)
     else:
         squeeze = _squeeze(request)
         binarize = BinarizeLabels(request.threshold, tolerance=_tolerance(request))
@@ -119,10 +119,6 @@ def _by_mapping(request: Request) -> Recipe:
         mapping_of_stored_values = None  # it maps only the 0 and 1 that the threshold leaves
         no_data = rule_for_threshold(request.ignore_index)
 
-    for_smeared = None
-    if request.denoise:
-        by_threshold = _by_mapping(_as_threshold(request, remap.mapping))
-        for_smeared = replace(by_threshold.expected, no_data=no_data)
     expected = Expectation(
         lookup,
         IN_CONVERT,
@@ -132,16 +128,26 @@ def _by_mapping(request: Request) -> Recipe:
         takes_lossy=request.threshold is not None,
         takes_equal_channels=True,
         takes_any_value=True,
-        for_smeared=for_smeared,
         mapping=mapping_of_stored_values,
     )
-    return Recipe(expected)
+    variants: dict[Variant, Expectation] = {}
+    for variant, its_request in _variants_of(request, mapping_of_stored_values).items():
+        variants[variant] = replace(_by_mapping(its_request).expected, no_data=no_data)
+    return Recipe(replace(expected, variants=variants))
 
 
-def _as_threshold(request: Request, mapping: Mapping[int, int]) -> Request:
-    """The request that gives dark pixels what ``mapping`` gives black, and light ones what it gives white."""
-    after_threshold = {0: mapping.get(0, 0), 1: mapping.get(WHITE, WHITE)}
-    return replace(request, denoise=False, threshold=MID_GREY, mapping=after_threshold)
+def _variants_of(request: Request, mapping: Mapping[int, int] | None) -> dict[Variant, Request]:
+    """The requests for the labels that this mapping of stored values treats apart from the rest."""
+    variants: dict[Variant, Request] = {}
+    if mapping is None:
+        return variants
+    if request.denoise:
+        dark_and_light = {0: mapping.get(0, 0), 1: mapping.get(WHITE, WHITE)}
+        variants["denoised"] = replace(request, denoise=False, threshold=MID_GREY, mapping=dark_and_light)
+    if request.ignore_index in mapping:
+        other_moves = {old: new for old, new in mapping.items() if old != request.ignore_index}
+        variants["keeps_ignore"] = replace(request, denoise=False, mapping=other_moves)
+    return variants
 
 
 def _from_indices(target: Convention, request: Request) -> Recipe:

@@ -20,6 +20,12 @@ if TYPE_CHECKING:
 Stored = Pixel | float | tuple[float, ...]  # a value or a colour as a file holds it, before it is rounded
 PaletteEntry = tuple[int, bytes]  # an index, and its red, green and blue
 
+# The kinds of label that a mapping treats apart from the rest.
+Variant = Literal[
+    "denoised",  # A black and white mask with grey edges is made pure first.
+    "keeps_ignore",  # The ignore value is not moved onto a value that the label holds too.
+]
+
 
 class Traits(NamedTuple):
     """What should be alike in every label of a dataset."""
@@ -88,7 +94,7 @@ class Judgement(NamedTuple):
     channels: Literal["equal", "missing"] | None = None  # where they are not as expected
     scan: bool = False  # whether it is an image, and no label
     smeared: bool = False  # whether it is black and white with grey edges; only asked where nothing is expected
-    denoised: bool = False  # whether it is such a mask, and the results are those of pure black and white
+    variant: Variant | None = None  # of the expectation, if this label was judged by one
     joined: tuple[int, int] | None = None  # a value, and one beside it that a mapping would join it to unasked
 
 

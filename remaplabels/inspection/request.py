@@ -57,7 +57,7 @@ class Request:
     def _check_the_ends(self) -> None:
         """It must have both ``from_`` and ``to``, or neither and something else to do."""
         if self.from_ is None and self.to is None:
-            if self.mapping is None and not self._mends_pixels:
+            if self.mapping is None and self.ignore_index is None and not self._mends_pixels:
                 raise ValueError(TABLES_OR_MAPPING)
             return
         if self.from_ is None or self.to is None or self.mapping is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import imagecodecs
@@ -61,7 +62,7 @@ def draw(subject: Subject, coloring: Coloring) -> Figure | None:
     if subject.image is not None:
         backdrop = _backdrop(subject.image, file, window.slices)
         if backdrop is not None:
-            caption += f", over {os.path.basename(subject.image)}"
+            caption += f", over {Path(*Path(subject.image).parts[-2:])}"  # The two often have one name.
 
     is_sought = np.zeros(plane.shape[:2], bool)
     if sought is not None:

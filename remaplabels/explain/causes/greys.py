@@ -13,11 +13,15 @@ from remaplabels.explain.options import Options
 class Scan(Cause):
     """An image was passed in place of its label."""
 
+    may_be_scores: bool = False  # whether it holds fractions, as logits do
     kind = "scan"
     forgivable = False
 
     def advice(self, options: Options) -> str:
-        return "This looks like an image or scan, not a label: check which file or key is passed."
+        advice = "This looks like an image or scan, not a label: check which file or key is passed."
+        if self.may_be_scores:
+            advice += " A model's scores need argmax."
+        return advice
 
 
 @dataclass(frozen=True, eq=False, repr=False)

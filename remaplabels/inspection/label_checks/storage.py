@@ -27,7 +27,7 @@ def lossy(label: Inspected) -> Finding | None:
     expected = label.expected
     if record.file is None or not record.file.lossy:
         return None
-    if expected.takes_lossy or record.judgement.denoised:
+    if expected.takes_lossy or record.judgement.variant == "denoised":
         return None
     detail = "it is stored as JPEG"
     if record.judgement.fault is not None:
