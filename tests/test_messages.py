@@ -230,3 +230,9 @@ def test_mixed_editions_may_be_one_edition_with_absent_classes(tmp_path):
         "with some classes absent from each file. "
         "The values fit either way, so check which edition you downloaded."
     ]
+
+
+def test_logits_in_place_of_a_prediction_are_told_to_take_argmax():
+    logits = np.random.default_rng(0).normal(size=(4, 32, 32))
+    with pytest.raises(rl.LabelFractionError, match="scores need argmax"):
+        rl.get_convention("brats2021").from_train()(logits)

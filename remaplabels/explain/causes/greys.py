@@ -10,6 +10,7 @@ from remaplabels.explain.levels import MID_GREY, WHITE
 from remaplabels.explain.options import Options
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Scan(Cause):
     """An image was passed in place of its label."""
 
