@@ -39,7 +39,7 @@ def start_up(command):
         "import numpy": lambda: run_python("-c", "import numpy"),
     }
     times = race(calls, patience=PATIENT)
-    return Comparison.against_fastest(times, work=f"remaplabels {command}", needed_speedup=START_UP_SPEEDUP)
+    return Comparison.against_fastest(times, work=f"`remaplabels {command}`", needed_speedup=START_UP_SPEEDUP)
 
 
 def constructing(name, mapping, label):

@@ -1,6 +1,9 @@
 """How Sphinx builds the manual. Its source is the whole repository, so that each link also works in the plain files."""
 
+import inspect
 import re
+
+from sphinx.util.inspect import stringify_signature
 
 import remaplabels
 
@@ -23,6 +26,8 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = f"{project} {release}"
 html_extra_path = ["index.html"]
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
 html_show_copyright = False
 html_copy_source = False
 
@@ -45,5 +50,18 @@ def add_sidebar(app, docname, source):
     source[0] += sidebar_section("API reference", [f"docs/api/{page}" for page in API_PAGES])
 
 
+def class_signature(app, kind, name, documented, options, signature, result):
+    """Show what help() shows. Sphinx takes MONAI's __new__ for the signature, and cannot parse a dataclass's."""
+    if kind != "class":
+        return None
+    parameters = []
+    for parameter in inspect.signature(documented).parameters.values():
+        if repr(parameter.default) == "<factory>":
+            parameter = parameter.replace(default=documented.__dataclass_fields__[parameter.name].default_factory())
+        parameters.append(parameter)
+    return stringify_signature(inspect.Signature(parameters), unqualified_typehints=True), None
+
+
 def setup(app):
+    app.connect("autodoc-process-signature", class_signature)
     app.connect("source-read", add_sidebar)

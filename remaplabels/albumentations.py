@@ -28,6 +28,7 @@ class MaskOnly(DualTransform):
     >>> import albumentations as A
     >>> import numpy as np
     >>> import remaplabels as rl
+    >>> from remaplabels.albumentations import MaskOnly
     >>> pipeline = A.Compose([MaskOnly(rl.RemapLabels({255: 1})), A.HorizontalFlip(p=1)])
     >>> mask = np.array([[0, 255]], np.uint8)
     >>> pipeline(image=np.zeros((1, 2, 3), np.uint8), mask=mask)["mask"].tolist()

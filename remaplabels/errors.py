@@ -4,7 +4,7 @@ from remaplabels.text import printable
 
 
 class LabelError(ValueError):
-    """The base of every error about label data. It derives from ``ValueError``.
+    """The base of every error about label data.
 
     Catch it to handle any bad label. Its message gives the value, how often and where it occurs, the step that
     rejected it, the likely cause and the fix. A mistake in an argument is a plain ``ValueError`` or ``TypeError``.
@@ -23,7 +23,7 @@ class LabelError(ValueError):
 
 
 class LabelRangeError(LabelError):
-    """Raised when a value is neither a class index nor the ignore value. It derives from ``LabelError``.
+    """Raised when a value is neither a class index nor the ignore value.
 
     ``AssertLabelRange`` raises it, as do the other steps that take class indices, and the guard of a loss.
 
@@ -32,14 +32,11 @@ class LabelRangeError(LabelError):
     Traceback (most recent call last):
     remaplabels.errors.LabelRangeError: label 7 is outside 0..1 (1 element, first at (2,))
     ...
-
-    Attributes:
-        args: A tuple of one string, the message, as in ``LabelError``.
     """
 
 
 class UnknownLabelError(LabelError):
-    """Raised when a value or colour is not in the mapping, palette or convention. It derives from ``LabelError``.
+    """Raised when a value or colour is not in the mapping, palette or convention.
 
     ``AssertNoNewLabels`` also raises it, when the step that it watches invents a value.
 
@@ -48,14 +45,11 @@ class UnknownLabelError(LabelError):
     Traceback (most recent call last):
     remaplabels.errors.UnknownLabelError: label 9 is not in the mapping (1 element, first at (2,))
     ...
-
-    Attributes:
-        args: A tuple of one string, the message, as in ``LabelError``.
     """
 
 
 class LabelFractionError(LabelError):
-    """Raised when a float is not a whole number, within the tolerance. It derives from ``LabelError``.
+    """Raised when a float is not a whole number, within the tolerance.
 
     The usual causes are interpolation, and a label that was scaled like an image. NaN and infinity raise it too.
 
@@ -64,14 +58,11 @@ class LabelFractionError(LabelError):
     Traceback (most recent call last):
     remaplabels.errors.LabelFractionError: value 0.5 is not a whole number (1 element, first at (1,))
     ...
-
-    Attributes:
-        args: A tuple of one string, the message, as in ``LabelError``.
     """
 
 
 class LabelDtypeError(LabelError):
-    """Raised when a value does not fit a dtype, or the dtype is wrong for its use. It derives from ``LabelError``.
+    """Raised when a value does not fit a dtype, or the dtype is wrong for its use.
 
     That includes an id so large that the float which holds it may have rounded it.
 
@@ -80,14 +71,11 @@ class LabelDtypeError(LabelError):
     Traceback (most recent call last):
     remaplabels.errors.LabelDtypeError: label -100 does not fit uint8, 0..255 (1 element, first at (1,))
     ...
-
-    Attributes:
-        args: A tuple of one string, the message, as in ``LabelError``.
     """
 
 
 class LabelShapeError(LabelError):
-    """Raised when the axes or channels are not those of a label, or are ambiguous. It derives from ``LabelError``.
+    """Raised when the axes or channels are not those of a label, or are ambiguous.
 
     Here a picture of one row has a red pixel, so its channels cannot be taken for one grey mask:
 
@@ -96,14 +84,11 @@ class LabelShapeError(LabelError):
     Traceback (most recent call last):
     remaplabels.errors.LabelShapeError: colour (9, 0, 0) has channels that differ (1 pixel, first at (0, 1))
     ...
-
-    Attributes:
-        args: A tuple of one string, the message, as in ``LabelError``.
     """
 
 
 class LabelFileError(LabelError):
-    """Raised when a file cannot be read or written as labels. It derives from ``LabelError``.
+    """Raised when a file cannot be read or written as labels.
 
     The file may be damaged, in a format that is not supported, or hold more than can be read as one label.
     ``audit`` and ``convert`` report such a file as a finding, and do not raise.
@@ -114,23 +99,17 @@ class LabelFileError(LabelError):
     >>> rl.read_labels("mask.png")
     Traceback (most recent call last):
     remaplabels.errors.LabelFileError: cannot read mask.png: ...
-
-    Attributes:
-        args: A tuple of one string, the message, as in ``LabelError``.
     """
 
 
 class ConventionError(LabelError):
-    """Raised when a convention's name is unknown or ambiguous, or its table is faulty. It derives from ``LabelError``.
+    """Raised when a convention's name is unknown or ambiguous, or its table is faulty.
 
     >>> import remaplabels as rl
     >>> rl.get_convention("brats")
     Traceback (most recent call last):
     remaplabels.errors.ConventionError: 'brats' has several editions, whose values differ in meaning. Name one:
     ...
-
-    Attributes:
-        args: A tuple of one string, the message, as in ``LabelError``.
     """
 
 

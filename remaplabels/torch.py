@@ -25,6 +25,7 @@ class LabelModule(torch.nn.Module):
 
     >>> import torch
     >>> import remaplabels as rl
+    >>> from remaplabels.torch import LabelModule
     >>> LabelModule(rl.OneHotLabels(5))(torch.zeros(3, 1, 8, 8)).shape
     torch.Size([3, 5, 8, 8])
 

@@ -34,6 +34,7 @@ class LabelMapTransform(torchio.Transform):
     >>> import torch
     >>> import torchio as tio
     >>> import remaplabels as rl
+    >>> from remaplabels.torchio import LabelMapTransform
     >>> values = torch.tensor([[[[0, 4]]]])
     >>> subject = tio.Subject(scan=tio.ScalarImage(tensor=values), seg=tio.LabelMap(tensor=values))
     >>> changed = LabelMapTransform(rl.RemapLabels({4: 3}))(subject)

@@ -36,6 +36,7 @@ class LabelTransformd(MapTransform):
 
     >>> import numpy as np
     >>> import remaplabels as rl
+    >>> from remaplabels.monai import LabelTransformd
     >>> step = LabelTransformd("label", [rl.RemapLabels({4: 3}), rl.AssertLabelRange(4)])
     >>> step({"label": np.array([[0, 4]])})["label"].tolist()
     [[0, 3]]
@@ -106,6 +107,7 @@ class RemapLabelsd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.RemapLabels`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import RemapLabelsd
     >>> step = RemapLabelsd("label", {4: 3})
     >>> step({"label": np.array([[0, 4]])})["label"].tolist()
     [[0, 3]]
@@ -143,6 +145,7 @@ class CastLabelDtyped(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.CastLabelDtype`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import CastLabelDtyped
     >>> step = CastLabelDtyped("label", "uint8")
     >>> step({"label": np.array([[0.0, 2.9999999]])})["label"]
     array([[0, 3]], dtype=uint8)
@@ -178,6 +181,7 @@ class AssertLabelRanged(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.AssertLabelRange`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import AssertLabelRanged
     >>> step = AssertLabelRanged("label", 4, ignore_index=255)
     >>> step({"label": np.array([[0, 3, 255]])})["label"].tolist()
     [[0, 3, 255]]
@@ -215,6 +219,7 @@ class BinarizeLabelsd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.BinarizeLabels`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import BinarizeLabelsd
     >>> step = BinarizeLabelsd("label", 128)
     >>> step({"label": np.array([[0, 7, 250]])})["label"].tolist()
     [[0, 0, 1]]
@@ -245,6 +250,7 @@ class SqueezeLabelChanneld(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.SqueezeLabelChannel`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import SqueezeLabelChanneld
     >>> step = SqueezeLabelChanneld("label")
     >>> step({"label": np.zeros((3, 8, 8), np.uint8)})["label"].shape
     (8, 8)
@@ -282,6 +288,7 @@ class AddLabelChanneld(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.AddLabelChannel`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import AddLabelChanneld
     >>> step = AddLabelChanneld("label")
     >>> step({"label": np.zeros((8, 8), np.uint8)})["label"].shape
     (1, 8, 8)
@@ -317,6 +324,7 @@ class SelectLabelChanneld(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.SelectLabelChannel`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import SelectLabelChanneld
     >>> step = SelectLabelChanneld("label", "red")
     >>> step({"label": np.array([[[0, 44]], [[0, 1]], [[0, 0]]], np.uint8)})["label"].tolist()
     [[[0, 44]]]
@@ -356,6 +364,7 @@ class RGBToIdsd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.RGBToIds`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import RGBToIdsd
     >>> step = RGBToIdsd("label", "red")
     >>> step({"label": np.array([[[0, 44]], [[0, 1]], [[0, 0]]], np.uint8)})["label"].tolist()
     [[[0, 300]]]
@@ -397,6 +406,7 @@ class RGBToClassIndexd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.RGBToClassIndex`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import RGBToClassIndexd
     >>> step = RGBToClassIndexd("label", [(0, 0, 0), (44, 1, 0)])
     >>> step({"label": np.array([[[0, 44]], [[0, 1]], [[0, 0]]], np.uint8)})["label"].tolist()
     [[[0, 1]]]
@@ -445,6 +455,7 @@ class ClassIndexToRGBd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.ClassIndexToRGB`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import ClassIndexToRGBd
     >>> step = ClassIndexToRGBd("label", [(0, 0, 0), (9, 8, 7)])
     >>> step({"label": np.array([[[0, 1]]])})["label"].tolist()
     [[[0, 9]], [[0, 8]], [[0, 7]]]
@@ -482,6 +493,7 @@ class OneHotLabelsd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.OneHotLabels`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import OneHotLabelsd
     >>> step = OneHotLabelsd("label", 2, ignore_index=255)
     >>> step({"label": np.array([[[0, 1, 255]]])})["label"].tolist()
     [[[1, 0, 0]], [[0, 1, 0]]]
@@ -535,6 +547,7 @@ class LabelsToRegionsd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.LabelsToRegions`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import LabelsToRegionsd
     >>> step = LabelsToRegionsd("label", {"whole": [1, 2], "core": [2]})
     >>> step({"label": np.array([[[0, 1, 2]]])})["label"].tolist()
     [[[0, 1, 1]], [[0, 0, 1]]]
@@ -588,6 +601,7 @@ class RegionsToLabelsd(LabelTransformd):
     This is the dictionary form of :class:`~remaplabels.RegionsToLabels`.
 
     >>> import numpy as np
+    >>> from remaplabels.monai import RegionsToLabelsd
     >>> step = RegionsToLabelsd("label", {"whole": [1, 2], "core": [2]})
     >>> step({"label": np.array([[[0, 1, 1]], [[0, 0, 1]]])})["label"].tolist()
     [[[0, 1, 2]]]
@@ -635,6 +649,7 @@ class AssertNoNewLabelsd(AssertNoNewLabels):
 
     >>> import torch
     >>> from monai.transforms import Resized
+    >>> from remaplabels.monai import AssertNoNewLabelsd
     >>> sample = {"label": torch.tensor([[[0, 2], [0, 2]]])}
     >>> AssertNoNewLabelsd("label", Resized("label", (2, 3), mode="nearest"))(sample)["label"].shape
     torch.Size([1, 2, 3])

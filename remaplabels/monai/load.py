@@ -49,6 +49,7 @@ class LoadLabeld(LabelTransformd):
 
     >>> import numpy as np
     >>> import remaplabels as rl
+    >>> from remaplabels.monai import LoadLabeld
     >>> np.save("case_1.npy", np.array([[0, 1], [2, 4]], np.uint8))
     >>> load = LoadLabeld("label", rl.get_convention("brats2021").to_train())
     >>> load({"label": "case_1.npy"})["label"].tolist()
