@@ -188,6 +188,15 @@ def test_classes_that_split_a_whole_between_them_share_that_whole():
     assert theirs.keep(shared).to_train()([0, 1, 2, 3]).tolist() == [0, 1, 1, 0]
 
 
+def test_buildings_split_by_damage_share_all_of_the_other_datasets_buildings():
+    theirs = table("theirs", "background", "house", "garage", "building", "road")
+
+    shared = get("xbd").shared_with(theirs)
+
+    assert shared == ["background", "building"]
+    assert theirs.keep(shared).to_train()([0, 1, 2, 3, 4]).tolist() == [0, 1, 1, 1, 0]
+
+
 def test_a_class_that_is_absent_does_not_spoil_what_is_shared():
     ours = rl.Convention("ours", table("ours", "background", "car", "truck").labels, absent=("rider",))
 
