@@ -372,3 +372,22 @@ def test_a_saved_space_whose_tables_do_not_fit_together_is_refused(organs, in_sp
 
     with pytest.raises(rl.ConventionError, match=words):
         rl.LabelSpace.from_file(path)
+
+
+def test_what_is_shared_takes_in_both_of_two_classes_that_mean_the_same():
+    park = rl.Convention.from_names(["background", "tree"], name="park")
+    estate = rl.Convention.from_names(["background", "forest", "tree"], name="estate")
+    shared = park.shared_with(estate)
+    assert estate.keep(shared).to_train()([0, 1, 2]).tolist() == [0, 1, 1]
+    assert park.keep(shared).to_train()([0, 1]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("name", ["healthy", "_background_", "Clear Label"])
+def test_a_pixel_in_no_region_gets_a_declared_value_whatever_that_is_named(name):
+    convention = rl.Convention("site", [rl.Label(name, 9, 0), rl.Label("cyst", 0, 1)], regions={"lesion": (0,)})
+    assert convention.from_regions()(convention.to_regions()([9, 0])).tolist() == [9, 0]
+
+
+def test_a_range_that_runs_backwards_is_refused():
+    with pytest.raises(rl.ConventionError, match="first value is above its last"):
+        rl.Convention("site", [rl.Label("organ", 0, 0, also=((9, 5),))])

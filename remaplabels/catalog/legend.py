@@ -423,6 +423,8 @@ def _problem_in_label(label: Label, legend: Legend) -> str | None:
         return "needs names of classes for means, part_of and may_hold"
     if color and not is_rgb(color):
         return f"has colour {color}, which is not three numbers in 0..255"
+    if any(low > high for low, high in label.also):
+        return "has a range in 'also' whose first value is above its last"
     lacks_value = label.value is None and legend.stored != "rgb"
     lacks_color = label.color is None and legend.has_colors
     if lacks_value or lacks_color:

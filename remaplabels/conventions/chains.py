@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from remaplabels.catalog.legend import BACKGROUND, BLACK, Label, Legend, default_ignore_for
-from remaplabels.catalog.name_comparison import declared_names
+from remaplabels.catalog.name_comparison import BACKGROUND_NAMES, declared_names, name_key
 from remaplabels.dtypes import smallest
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed, printable
@@ -201,6 +201,20 @@ def labels_for_classes(legend: Legend) -> dict[int, Label]:
             )
         written[index] = label
     return written
+
+
+def value_outside_regions(legend: Legend) -> int:
+    """The stored value of a pixel that is in no region: the background's, or else that of a label in none."""
+    in_regions: set[int] = set().union(*legend.regions.values())
+    backgrounds = [label for label in legend.labels if name_key(label.name) in BACKGROUND_NAMES]
+    candidates = [legend.named(BACKGROUND), *backgrounds]
+    for label in legend.by_value.get(0), legend.written_for(0):
+        if label is not None and label.value not in in_regions:
+            candidates.append(label)
+    for label in candidates:
+        if label is not None and label.value is not None:
+            return label.value
+    return 0
 
 
 def value_to_paint(legend: Legend, value: int) -> int:

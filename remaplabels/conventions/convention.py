@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from remaplabels.catalog import built_tables, exports
 from remaplabels.catalog.files import read_legend, resolve_legend
-from remaplabels.catalog.legend import BACKGROUND, Legend, as_names
+from remaplabels.catalog.legend import Legend, as_names
 from remaplabels.catalog.registry import find_legend
 from remaplabels.conventions import chains
 from remaplabels.conventions.chains import ReadingOptions
@@ -426,17 +426,14 @@ class Convention(Legend):
             ConventionError: If the convention has no regions.
             ValueError: If a region could paint several values, and ``values`` does not say which.
         """
-        background = self.named(BACKGROUND)
-        background_value = 0
-        if background is not None and background.value is not None:
-            background_value = background.value
         regions = {}
         for name, members in self._required_regions().items():
             regions[name] = [chains.value_to_paint(self, value) for value in members]
         painted = {name: chains.value_to_paint(self, value) for name, value in self.region_values.items()}
         if values:
             painted.update(values)
-        paint = RegionsToLabels(regions, values=painted, background=background_value, axis=axis, threshold=threshold)
+        background = chains.value_outside_regions(self)
+        paint = RegionsToLabels(regions, values=painted, background=background, axis=axis, threshold=threshold)
         return Compose([paint])
 
     def shared_with(self, other: Convention | str | os.PathLike[str]) -> list[str]:

@@ -120,11 +120,17 @@ class _KeepTrial:
 
 
 def _name_for(overlap: Overlap, trials: Sequence[_KeepTrial], vocabulary: Vocabulary) -> str:
+    def picks_all(name: str) -> bool:
+        return all(trial.picks(name, members) for trial, members in zip(trials, overlap.members, strict=True))
+
     for name in _candidate_names(overlap, vocabulary):
-        per_dataset = zip(trials, overlap.members, strict=True)
-        if name and all(trial.picks(name, members) for trial, members in per_dataset):
+        if name and picks_all(name):
             return name
-    return _sum_of_members(overlap, vocabulary)
+    sum_of_members = _sum_of_members(overlap, vocabulary)
+    if JOINT in sum_of_members or picks_all(sum_of_members):
+        return sum_of_members
+    # One dataset has two classes that mean the same, and either name would pick only its own.
+    return JOINT.join(dict.fromkeys(meaning.name for meaning in overlap.meanings))
 
 
 def _candidate_names(overlap: Overlap, vocabulary: Vocabulary) -> list[str]:
