@@ -458,3 +458,23 @@ def test_a_tiff_keeps_its_resolution_as_the_fractions_and_in_the_unit_that_it_ha
         tags = file.pages[0].tags
         assert (tags["XResolution"].value, tags["YResolution"].value) == ((1000, 3), (500, 7))
         assert tags["ResolutionUnit"].value == unit
+
+
+def test_the_third_axis_of_a_slice_in_space_is_its_normal():
+    nrrd.write("a.nrrd", PLANE, {"space": "RAS", "space directions": [[0, 2, 0], [0, 0, 3]], "space origin": [5, 6, 7]})
+
+    assert rl.read_labels("a.nrrd").affine[:3].tolist() == [[0, 0, 1, 5], [2, 0, 0, 6], [0, 3, 0, 7]]
+
+
+def test_a_series_in_a_space_with_time_is_placed_by_its_three_axes_of_space():
+    header = {"space": "RAST", "space directions": np.diag([2, 2, 2, 9]), "space origin": [5, 0, 0, 7]}
+    nrrd.write("a.nrrd", np.stack([VOLUME, VOLUME], axis=-1), header)
+
+    assert rl.read_labels("a.nrrd").affine.tolist() == grid(spacing=2, x=5)
+
+
+@pytest.mark.parametrize("text", [f"\ufeff{WORLD}", f"{WORLD.strip()}\x1a"], ids=["byte order mark", "end of DOS"])
+def test_a_world_file_from_windows_is_read(text):
+    Path("a.pgw").write_bytes(text.encode())
+
+    assert rl.read_labels(made("a.png", picture(PLANE))).affine[:2, 3].tolist() == [700000.25, 2999999.875]

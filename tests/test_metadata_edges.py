@@ -39,7 +39,7 @@ def in_a_folder(tmp_path, monkeypatch):
 
 
 def made(name, write):
-    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
     write(Path(name))
     return name
 
@@ -750,3 +750,139 @@ def test_a_prediction_for_an_imagej_series_has_frames_and_not_slices():
 
     with tifffile.TiffFile("new.tif") as file:
         assert file.series[0].axes == "TYX"
+
+
+def test_each_label_keeps_its_own_world_file_among_others_of_like_names():
+    made("src/1/bare.png", picture(PLANE))
+    for stem in "a.x", "a.y":
+        made(f"src/2/{stem}.png", picture(PLANE))
+        Path(f"src/2/{stem}.PgW").write_text(WORLD)
+
+    rl.convert("src", "new", mapping=SWAP, workers=1)
+
+    assert sorted(os.listdir("new/2")) == ["a.x.PgW", "a.x.png", "a.y.PgW", "a.y.png"]
+
+
+def test_a_mask_band_beside_a_picture_goes_with_a_remap_and_not_with_a_prediction():
+    made("a.png.msk", tiff(PLANE))
+    made("a.png", picture(PLANE))
+
+    remap("a.png", SWAP)
+    rl.write_labels("new/prediction.png", PREDICTION, like="a.png")
+
+    assert sorted(os.listdir("new")) == ["a.png", "a.png.msk", "prediction.png"]
+
+
+def test_a_prediction_takes_no_text_and_no_transparent_colour_from_a_png():
+    info = PngImagePlugin.PngInfo()
+    info.add_text("Author", "someone")
+    made("a.png", picture(np.dstack([PLANE] * 3), pnginfo=info, transparency=(1, 1, 1)))
+
+    rl.write_labels("new.png", np.dstack([PREDICTION] * 3), like="a.png")
+
+    assert Image.open("new.png").info == {}
+
+
+def test_an_international_text_that_names_the_old_values_is_dropped_and_named():
+    assert "its text 'Note'" in convert(png_with((b"iTXt", b"Note\0\0\0\0\0" + b"1=water")))
+
+
+def test_0_may_be_the_no_data_value_of_a_png():
+    remap(made("a.png", picture(PLANE, transparency=2)), {0: 2, 2: 0})
+
+    assert Image.open("new/a.png").info["transparency"] == 0
+
+
+def test_a_resolution_from_a_tiff_is_written_into_a_png():
+    convert(made("a.tif", tiff(PLANE, resolution=(254, 127), resolutionunit="inch")), to="a.png")
+
+    assert Image.open("new/a.png").info["dpi"] == (254, 127)
+
+
+def test_categories_are_dropped_when_the_colours_of_a_picture_are_remapped():
+    colors = np.dstack([PLANE] * 3)
+
+    with pytest.warns(UserWarning, match="without the names of its values"):
+        rl.write_labels("new/a.png", colors * 2, like=with_aux_xml(categories("land"), labels=colors))
+
+    assert os.listdir("new") == ["a.png"]
+
+
+def test_statistics_are_dropped_when_only_no_data_changes():
+    made("a.tif", raster(PLANE, nodata=2, then=lambda file: file.update_tags(1, STATISTICS_MAXIMUM="1")))
+
+    assert "its statistics" in convert("a.tif", NO_CHANGE, ignore_index=255)
+
+
+def test_a_palette_of_16_bits_follows_a_class_to_a_large_value():
+    colormap = np.zeros((3, 2**16), np.uint16)
+    colormap[:, :3] = np.transpose(COLORS) * 257
+
+    remap(made("a.tif", tiff(PLANE.astype(np.uint16), photometric="palette", colormap=colormap)), {2: 1000})
+
+    with rasterio.open("new/a.tif") as file:
+        assert file.colormap(1)[1000] == (0, 200, 0, 255)
+
+
+def test_a_palette_that_a_tiff_stores_in_8_bits_is_read_as_it_is():
+    colormap = np.zeros((3, 256), np.uint16)
+    colormap[:, 1] = 255, 128, 0
+
+    file = rl.read_labels(made("a.tif", tiff(PLANE, photometric="palette", colormap=colormap)))
+
+    assert file.palette[1].tolist() == [255, 128, 0]
+
+
+def kinds_of_bands(path):
+    with rasterio.open(path) as file:
+        return [kind.name for kind in file.colorinterp]
+
+
+@pytest.mark.parametrize(
+    ("name", "channels", "options", "kinds"),
+    [
+        ("a.png", 3, {}, ["red", "green", "blue"]),
+        ("a.png", 4, {}, ["red", "green", "blue", "alpha"]),
+        ("a.tif", 3, {"photometric": "rgb"}, ["red", "green", "blue"]),
+        ("a.tif", 4, {"photometric": "rgb", "extrasamples": [0]}, ["red", "green", "blue", "undefined"]),
+        ("a.tif", 3, {"photometric": "minisblack", "planarconfig": "contig"}, ["gray", "undefined", "undefined"]),
+    ],
+)
+def test_the_bands_of_a_tiff_are_colours_only_if_those_of_its_original_were(name, channels, options, kinds):
+    labels = np.dstack([PLANE] * channels)
+    if name == "a.png":
+        made(name, picture(labels))
+    else:
+        made(name, tiff(labels, **options))
+
+    rl.write_labels("new.tif", rl.read_labels(name))
+
+    assert kinds_of_bands("new.tif") == kinds
+
+
+def test_the_highest_value_in_a_tiffs_tags_is_dropped_by_a_remap_alone_and_its_colour_profile_by_neither():
+    made("a.tif", tiff(PLANE, extratags=[("MaxSampleValue", "H", 1, 2), ("InterColorProfile", 7, 7, b"profile")]))
+
+    assert "its MaxSampleValue tag" in convert("a.tif", {2: 9})
+    assert convert("a.tif", NO_CHANGE, to="same.tif") == ""
+
+    with tifffile.TiffFile("new/a.tif") as file:
+        assert "MaxSampleValue" not in file.pages[0].tags
+        assert file.pages[0].tags["InterColorProfile"].value == b"profile"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_kept"), [("Info", "drawn twice", True), ("LUTs", [np.zeros((3, 256), np.uint8)], False)]
+)
+def test_imagejs_binary_metadata_is_dropped_by_a_remap_if_it_has_a_colour_table(name, value, is_kept):
+    convert(made("a.tif", tiff(VOLUME, imagej=True, metadata={"axes": "ZYX", name: value})))
+
+    with tifffile.TiffFile("new/a.tif") as file:
+        assert (name in file.imagej_metadata) == is_kept
+
+
+def test_a_prediction_does_not_claim_the_software_of_its_image():
+    rl.write_labels("new.tif", PREDICTION, like=made("a.tif", tiff(PLANE, software="scanner")))
+
+    with tifffile.TiffFile("new.tif") as file:
+        assert file.pages[0].software != "scanner"

@@ -739,3 +739,103 @@ def test_a_tile_that_a_mask_band_leaves_out_is_no_data():
     filled = rl.read_labels(made("a.png", picture(np.ones((16, 32), np.uint8)))).filled(9)
 
     assert filled[0].tolist() == [1] * 16 + [9] * 16
+
+
+def test_a_large_plane_keeps_each_piece_in_its_place_as_a_picture(large):
+    plane = np.hstack(list(large))
+    made("a.nrrd", write_with_itk(plane))
+
+    assert np.array_equal(Image.open(converted("a.nrrd", "new/a.png")), np.uint8([0, 2, 1])[plane])
+
+
+def test_a_large_array_in_fortran_order_is_written_row_by_row_as_a_tiff(large):
+    np.save("a.npy", np.asfortranarray(large))
+
+    assert np.array_equal(tifffile.imread(converted("a.npy", "new/a.tif")), np.uint8([0, 2, 1])[large])
+
+
+def test_each_layer_of_a_large_segmentation_keeps_its_own_names(large):
+    volume = large.T
+    segmentation("a.seg.nrrd", [volume == 1, volume == 2], ("liver", 1, 0), ("spleen", 1, 1), encoding="raw", **LAYERED)
+
+    assert np.array_equal(rl.read_labels("a.seg.nrrd", by_name=ORGANS), volume)
+
+
+def test_an_overlap_is_settled_rightly_among_as_many_classes_as_a_byte_holds():
+    table = rl.Convention.from_names(["background", "liver", "spleen", *(f"organ {n}" for n in range(251))])
+    paths = [made("liver.png", picture(np.uint8([[0, 1, 1]]))), made("spleen.png", picture(np.uint8([[0, 0, 1]])))]
+
+    assert read(paths, by_name=table, overlap="last") == [[0, 1, 2]]
+
+
+def test_a_class_may_be_a_pair_of_files():
+    Path("case").mkdir()
+    nibabel.save(nibabel.Nifti1Pair(np.uint8([[[0, 1]]]), np.eye(4)), "case/spleen.hdr")
+
+    assert read("case", by_name=ORGANS) == [[[0, 2]]]
+
+
+def test_each_folder_is_a_case_whose_image_is_no_class():
+    for case, liver in ("a", [1, 0, 0]), ("b", [0, 1, 0]):
+        made(f"src/{case}/liver.png", picture(np.uint8([liver])))
+        made(f"src/{case}/spleen.png", picture(np.uint8([[0, 0, 1]])))
+        made(f"src/{case}/image.png", picture(np.uint8([[7, 8, 9]])))
+
+    rl.convert("src", "new", from_="names", to=ORGANS, workers=1)
+
+    assert [np.array(Image.open(f"new/{case}.png")).tolist() for case in "ab"] == [[[1, 0, 2]], [[0, 1, 2]]]
+
+
+def bmp(depth, greys, row, width, height=1):
+    """Write a BMP with a palette of these greys, and the padded bytes of its rows."""
+    palette = b"".join(bytes([grey, grey, grey, 0]) for grey in greys)
+    offset = 54 + len(palette)
+    header = struct.pack("<2sI4xI", b"BM", offset + len(row), offset)
+    header += struct.pack("<IiiHH16xI4x", 40, width, height, 1, depth, len(greys))
+    Path("a.bmp").write_bytes(header + palette + row)
+    return "a.bmp"
+
+
+@pytest.mark.parametrize(
+    ("depth", "greys", "row", "labels"),
+    [(4, range(16), b"\x01\x2f\0\0", [0, 1, 2, 15]), (8, [0, 255], b"\0\1\1\0", [0, 1, 1, 0])],
+    ids=["greys in 4 bits", "black and white in 8"],
+)
+def test_a_bmp_is_read_at_its_own_depth_whatever_its_palette_suggests(depth, greys, row, labels):
+    assert read(bmp(depth, greys, row, width=4)) == [labels]
+
+
+def test_a_bmp_with_one_row_more_than_it_declares_is_refused():
+    with pytest.raises(rl.LabelFileError, match="more than the pixels that its header declares"):
+        rl.read_labels(bmp(8, range(256), bytes([0, 1, 2, 1] * 3), width=4, height=2))
+
+
+def test_a_png_of_16_bits_stays_so_when_its_labels_would_fit_a_byte():
+    made("a.png", picture(PLANE.astype(np.uint16)))
+
+    assert np.array(Image.open(converted("a.png", "new/a.png"))).dtype == np.uint16
+
+
+def test_integers_of_32_bits_are_written_as_they_are():
+    rl.write_labels("a.npy", PLANE.astype(np.int32))
+
+    assert np.load("a.npy").dtype == np.int32
+
+
+def test_two_uncompressed_channels_that_lie_one_after_another_are_put_together():
+    assert read(made("a.tif", raster(COLORS[..., :2], interleave="band"))) == COLORS[..., :2].tolist()
+
+
+def test_a_tiff_in_ycbcr_without_jpeg_is_not_read_as_rgb():
+    tifffile.imwrite("a.tif", COLORS, photometric="ycbcr", subsampling=(1, 1))
+
+    with pytest.raises(rl.LabelFileError, match="in which no label is stored"):
+        rl.read_labels("a.tif")
+
+
+def test_a_tiff_that_does_not_say_which_value_is_white_is_read_as_stored():
+    tifffile.imwrite("a.tif", PLANE, byteorder="<")
+    photometric = struct.pack("<HHI", 262, 3, 1)  # the code, the type and the length of that tag
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes().replace(photometric, struct.pack("<HHI", 263, 3, 1)))
+
+    assert read("a.tif") == PLANE.tolist()
