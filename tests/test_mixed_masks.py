@@ -44,6 +44,8 @@ KINDS = {
     "nan_edge": (raster(np.where(EDGE, np.nan, MASK).astype(np.float32)), MASK_WITH_EDGE),
     "low_edge": (raster(MASK_WITH_LOW_EDGE, nodata=-9999), MASK_WITH_EDGE),
     "untagged_low_edge": (raster(MASK_WITH_LOW_EDGE), MASK_WITH_EDGE),
+    "masked_edge": (raster(MASK, then=lambda file: file.write_mask(~EDGE)), MASK_WITH_EDGE),
+    "rgb_indices": (raster(np.stack([MASK] * 3, axis=-1)), MASK),
     "outside": (raster(ALL_EDGE, nodata=255), ALL_EDGE),
 }
 # Each has the kinds of file in a folder, and the ignore value that the check is given.
@@ -57,6 +59,7 @@ MIXES = [
     (["indices", "nan_edge"], None),
     (["indices", "nan_edge", "low_edge", "edge"], None),
     (["white", "low_edge"], None),
+    (["indices", "masked_edge"], None),
     (["white", "untagged_low_edge"], None),
     (["indices", "white", "untagged_edge"], 255),
     ([kind for kind in KINDS if kind != "untagged_edge"], None),
@@ -210,3 +213,31 @@ def test_255_is_the_foreground_in_a_black_and_white_mask_that_tags_it():
 def test_noise_is_no_sign_of_a_dataset_with_many_classes():
     write_folder(["white", "noisy"])
     assert rl.audit("d").fits[0] == "binary255"
+
+
+@pytest.mark.parametrize("edge", ["untagged_edge", "untagged_low_edge"])
+def test_a_fix_names_the_ignore_value_that_its_results_need(edge):
+    write_folder(["rgb_indices", edge])
+    report = str(rl.audit("d", num_classes=2))
+    assert "--ignore-index 255" in report
+    assert "After the fix, ignored pixels are 255" in report
+
+
+def test_no_fix_leaves_a_white_foreground_ignored():
+    write_folder(["indices"])
+    KINDS["rgb"][0](Path("d/rgb.tif"))
+    assert "fix:" not in str(rl.audit("d", num_classes=2, ignore_index=255))
+
+
+def test_no_fix_joins_a_white_foreground_to_no_data():
+    write_folder(["indices"])
+    raster(np.where(EDGE, np.nan, MASK * 255).astype(np.float32))(Path("d/white.tif"))
+    assert "fix:" not in str(rl.audit("d", num_classes=2, ignore_index=255))
+
+
+def test_a_file_that_a_fix_leaves_out_is_not_written_though_it_has_no_data():
+    write_folder(["rgb_indices"])
+    raster(np.where(MASK_WITH_LOW_EDGE == 1, 7, MASK_WITH_LOW_EDGE), nodata=-9999)(Path("d/stray.tif"))
+    (fix,) = {finding.fix for finding in rl.audit("d", num_classes=2, ignore_index=-9999).findings} - {""}
+    assert main(shlex.split(fix)[1:]) == 1
+    assert not Path("d_fixed/stray.tif").exists()

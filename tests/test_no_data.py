@@ -250,3 +250,11 @@ def test_a_stray_value_beside_no_data_is_still_an_error(tmp_path):
     with pytest.raises(rl.UnknownLabelError, match=r"label 7 .*\(1 pixel, first at \(60, 5\)\)"):
         WITH_VOID.to_train()(rl.read_labels(path))
     assert not rl.audit(path, WITH_VOID).ok
+
+
+def test_no_data_that_was_converted_to_the_ignore_value_passes_the_next_check(path, tmp_path):
+    assert rl.convert(path.parent, tmp_path / "out", mapping={4: 3}, ignore_index=255).ok
+    assert rl.audit(tmp_path / "out", num_classes=4, ignore_index=255).findings == []
+    with rasterio.open(tmp_path / "out" / path.name) as file:
+        np.testing.assert_array_equal(file.read(1), np.where(MISSING, 255, CLASSES))
+        np.testing.assert_array_equal(file.read_masks(1) == 0, MISSING)

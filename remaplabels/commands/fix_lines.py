@@ -144,6 +144,9 @@ def _add_conversions(findings: Sequence[Finding], fix: Conversion, dataset: str,
             finding.fix = lines[finding.file]
         elif is_scan_left_out:
             finding.fix = lines[dataset]
+        ignore = fix.request.ignore_index
+        if finding.fix and ignore != check.terms.ignore_index and ignore is not None:
+            finding.advice += f"\nAfter the fix, ignored pixels are {ignore}: tell the next check, and the loss."
         if finding.fix and fix.refused:
             refused = counted(fix.refused, "file")
             finding.advice += f"\nThe fix leaves out {refused} that it cannot mend, and names them."

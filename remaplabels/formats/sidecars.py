@@ -182,7 +182,8 @@ def _copy_sidecars(path: Path, output: Output, like: LabelFile, neighbours: Mapp
             continue
         if suffix == old_extension + MASK:
             holds_its_own_mask = extension in (".tif", ".tiff")
-            is_wanted = both_are_pictures and output.is_remap and not holds_its_own_mask
+            is_marked_otherwise = holds_its_own_mask or output.no_data_became is not None
+            is_wanted = both_are_pictures and output.is_remap and not is_marked_otherwise
         elif suffix.lower() in place_suffixes or suffix in like.sidecars:
             is_wanted = both_are_pictures or extension == old_extension.lower()
             if not is_wanted:

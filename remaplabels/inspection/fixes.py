@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from remaplabels.catalog.name_comparison import NameFinder, means_nothing
 from remaplabels.conventions import as_convention
 from remaplabels.explain.causes import WRITE_AGAIN, Remedy
+from remaplabels.explain.levels import WHITE
 from remaplabels.inspection.dataset_checks import Dataset
 from remaplabels.inspection.diagnosis import diagnose, errors_of_labels
 from remaplabels.inspection.expectation import Expectation, Terms, expect
@@ -19,7 +20,7 @@ from remaplabels.inspection.no_data_tallies import with_declared_no_data, with_e
 from remaplabels.inspection.recipe import Recipe, has_class_order, recipe_for
 from remaplabels.inspection.record import Record
 from remaplabels.inspection.remedies import merged, request_for, requests_to_try
-from remaplabels.inspection.replay import Labels, Outcome, as_stored, replay
+from remaplabels.inspection.replay import Labels, Outcome, as_stored, can_replay, replay
 from remaplabels.inspection.request import NAMES, Request
 
 NO_DATA_BECOMES = 255  # unless the user has named an ignore value
@@ -73,7 +74,7 @@ def _as_remedied(dataset: Dataset, errors: Sequence[Finding], terms: Terms) -> T
         return _other_terms(dataset, remedy, terms)
     if any(finding.kind == "no_data" for finding in errors):
         return None
-    return _conversion(dataset, remedies, remedy, terms)
+    return _conversion(dataset, remedies, remedy, terms, requests_to_try(remedy, dataset, terms))
 
 
 def _with_one_ignore_value(dataset: Dataset, errors: Sequence[Finding], terms: Terms) -> Conversion | None:
@@ -93,7 +94,8 @@ def _with_one_ignore_value(dataset: Dataset, errors: Sequence[Finding], terms: T
         return None
     terms = terms._replace(ignore_index=ignore)
     dataset = replace(dataset, expected=expect(terms.convention, terms.num_classes, ignore))
-    return _conversion(dataset, remedies, remedy, terms)
+    requests = [request for request in requests_to_try(remedy, dataset, terms) if request.ignore_index == ignore]
+    return _conversion(dataset, remedies, remedy, terms, requests)
 
 
 def _remedy_with_ignore(finding: Finding, ignore: int) -> Remedy | None:
@@ -170,26 +172,40 @@ def _passes(records: Sequence[Record], expected: Expectation) -> bool:
     return not any(finding.is_error for finding in findings)
 
 
-def _conversion(dataset: Dataset, remedies: Remedies, remedy: Remedy, terms: Terms) -> Conversion | None:
-    """The plainest request for ``remedy``, which merges ``remedies``, that gives each label what it must become."""
-    if terms.ignore_index in remedy.moves:
-        dataset = replace(
-            dataset, records=[without_tagged_pixels(record, dataset.expected) for record in dataset.records]
-        )
+def _conversion(
+    dataset: Dataset, remedies: Remedies, remedy: Remedy, terms: Terms, requests: Iterable[Request]
+) -> Conversion | None:
+    """The first of the requests for ``remedy``, which merges ``remedies``, that gives each label what it must be."""
+    dataset = replace(dataset, records=[without_tagged_pixels(record, dataset.expected) for record in dataset.records])
     moves_of_classes = {old: new for old, new in remedy.moves.items() if old != terms.ignore_index}
     if any(_joins(record, moves_of_classes) for record in dataset.labels):
         return None
     goal = _goal(dataset, remedies, terms)
     if not goal.mended:
         return None
+    for record, labels in zip(dataset.labels, goal.labels, strict=True):
+        if _ignores_drawn_white(record, labels, dataset.expected):
+            return None
 
-    for request in requests_to_try(remedy, dataset, terms):
-        outcomes = replay(dataset.labels, recipe_for(request), dataset.expected)
+    for request in requests:
+        recipe = recipe_for(request)
+        if not all(can_replay(record, recipe) for record in dataset.labels):
+            continue
+        outcomes = replay(dataset.labels, recipe, dataset.expected)
         written = [outcome.record for outcome in outcomes if outcome is not None]
         reaches_goal = list(map(_labels_of, outcomes)) == goal.labels
         if reaches_goal and _passes(written, dataset.expected):
             return Conversion(request, goal.mended, refused=len(dataset.records) - len(written))
     return None
+
+
+def _ignores_drawn_white(record: Record, becomes: Labels | None, expected: Expectation) -> bool:
+    """Whether a black and white mask would keep its white where that is ignored, though it may be the foreground."""
+    if expected.num_classes != 2 or expected.given_ignore != WHITE:
+        return False
+    is_tagged = record.file is not None and record.file.nodata == WHITE
+    is_drawn = record.labels == (0, WHITE) and not record.padded and not is_tagged
+    return is_drawn and becomes == record.labels
 
 
 def _labels_of(outcome: Outcome | None) -> Labels | None:
@@ -247,6 +263,8 @@ def _unchanged(record: Record, expected: Expectation) -> Labels:
 
 def _mended_alone(record: Record, recipe: Recipe, expected: Expectation) -> Labels | None:
     """What the recipe makes of one label's values, or None if the label is refused or is still wrong afterwards."""
+    if not can_replay(record, recipe):
+        return None
     (outcome,) = replay([record], recipe, expected)
     if outcome is None or errors_of_labels([outcome.record], expected):
         return None

@@ -11,7 +11,7 @@ from remaplabels.inspection.diagnosis import errors_of_labels
 from remaplabels.inspection.expectation import Expectation
 from remaplabels.inspection.judge import as_tuple, judge, rejudged, tally_of
 from remaplabels.inspection.recipe import Recipe
-from remaplabels.inspection.record import FileFacts, Record, Tally
+from remaplabels.inspection.record import Record
 from remaplabels.no_data import Pixel
 
 Labels = tuple[Pixel, ...]
@@ -28,7 +28,10 @@ class Outcome(NamedTuple):
 
 
 def replay(records: Sequence[Record], recipe: Recipe, checked_by: Expectation) -> list[Outcome | None]:
-    """The outcome for each file that ``convert`` would write, and None for each that it would refuse."""
+    """The outcome for each file that ``convert`` would write, and None for each that it would refuse.
+
+    It is true only of records that pass ``can_replay``.
+    """
     judged = [rejudged(record, recipe.expected) for record in records]
     if any(record.judgement.joined for record in judged):
         return [None] * len(records)  # convert then writes no file at all
@@ -59,8 +62,13 @@ def as_stored(labels: Labels, expected: Expectation) -> Labels:
     return tuple(value_of.get(label, label) for label in labels)
 
 
-def _agrees_on_no_data(file: FileFacts, tally: Tally, expected: Expectation) -> bool:
+def can_replay(record: Record, recipe: Recipe) -> bool:
     """Whether the conversion would remap just the pixels that the tally counts, and ignore the others."""
+    file = record.file
+    tally = record.tally
+    assert file is not None
+    assert tally is not None
+    expected = recipe.expected
     is_counted = file.nodata in tally.stored
     is_remapped = file.nodata is not None and is_whole(file.nodata) and int(file.nodata) in expected.no_data.declared
     if is_counted:
@@ -69,11 +77,9 @@ def _agrees_on_no_data(file: FileFacts, tally: Tally, expected: Expectation) -> 
 
 
 def _outcome(record: Record, recipe: Recipe, checked_by: Expectation) -> Outcome | None:
-    """None if the file's format cannot hold the results, or if its tally does not tell what they would be."""
+    """None if the file's format cannot hold the results."""
     assert record.tally is not None
     assert record.file is not None
-    if not _agrees_on_no_data(record.file, record.tally, recipe.expected):
-        return None
     before = record.tally.census()
     chain = recipe.lookup.chain(channels=before.values.ndim == 2)
     results = chain(before.values)

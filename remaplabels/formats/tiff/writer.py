@@ -58,7 +58,7 @@ def write(path: Path, output: Output) -> None:
 
     if output.original is None:
         return
-    if output.original.validity is not None:
+    if output.original.validity is not None and output.no_data_became is None:  # Otherwise the tag marks them.
         gdal.add_mask(path, output.original.validity())
     is_map_with_overviews = header.overview_factors and header.geo_tags
     if planes == 1 and (header.cog_tile or is_map_with_overviews):
