@@ -25,6 +25,7 @@ from remaplabels.formats.contents import Contents, Weight
 from remaplabels.formats.damage import MAX_HEADER, damaged
 from remaplabels.formats.file_types import split_name
 from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import Output
 
 PAIR = (".hdr", ".img")
@@ -250,6 +251,8 @@ def _header_for(output: Output, is_pair: bool) -> Nifti1Header:
     if output.remapped or was_scaled:  # The range to display and the name of a colour table are false now.
         header["cal_min"] = header["cal_max"] = 0
         header["aux_file"] = b""
+    if output.remapped and may_describe_values("", header["descrip"].item().decode("latin-1")):
+        header["descrip"] = b""
     return header
 
 

@@ -204,6 +204,8 @@ def contents(file: LabelFile) -> Contents:
             found["its segments"] = Weight.OTHER
         elif name.replace(" ", "") not in STORAGE | GRID | PLACE:
             found[f"its field {name!r}"] = Weight.OTHER
+    if any(map(_is_comment_on_values, file.header.lines)):
+        found["its comment on its values"] = Weight.OTHER
     return found
 
 
@@ -243,10 +245,16 @@ def _is_true_note(line: str, output: Output) -> bool:
     name = _name_in(line)
     if name in STORAGE | GRID | PLACE or segments.FIELD.fullmatch(name):
         return False
-    if name.startswith("#") or not output.remapped:
+    if not output.remapped:
         return True
+    if name.startswith("#"):
+        return not _is_comment_on_values(line)
     text = line.partition(":")[2][1:]  # After the colon comes "=" or a space.
     return not may_describe_values(name, text)
+
+
+def _is_comment_on_values(line: str) -> bool:
+    return line.startswith("#") and may_describe_values("", line.removeprefix("#"))
 
 
 def _name_in(line: str) -> str:

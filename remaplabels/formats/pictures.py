@@ -21,6 +21,7 @@ from remaplabels.formats import exif
 from remaplabels.formats.contents import EXIF_DATA, TRANSPARENCY, Contents, Weight
 from remaplabels.formats.damage import damaged
 from remaplabels.formats.labelfile import LabelFile
+from remaplabels.formats.notes import may_describe_values
 from remaplabels.formats.output import PALETTE_SIZE, Output
 from remaplabels.formats.planes import picture_of
 
@@ -198,7 +199,9 @@ def write(path: Path, output: Output) -> None:
     if output.resolution is not None:
         options["dpi"] = tuple(number / INCHES_A_METRE for number in output.resolution)
     if "comment" in old_info:
-        options["comment"] = old_info["comment"]
+        is_false_now = output.remapped and may_describe_values("", old_info["comment"].decode("latin-1"))
+        if not is_false_now:
+            options["comment"] = old_info["comment"]
     if "transparency" in old_info:
         transparent = output.own_new_value(old_info["transparency"])
         if transparent is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import struct
+import zlib
 from pathlib import Path
 
 import imagecodecs
@@ -15,7 +16,7 @@ from remaplabels.formats import exif
 from remaplabels.formats.contents import EXIF_DATA, TRANSPARENCY, VALUE_SCALE, Contents, Weight
 from remaplabels.formats.damage import OtherFormatError, damaged
 from remaplabels.formats.labelfile import UPRIGHT, LabelFile
-from remaplabels.formats.notes import may_describe_values
+from remaplabels.formats.notes import LONGEST_SEARCH, may_describe_values
 from remaplabels.formats.output import PALETTE_SIZE, Output
 from remaplabels.formats.planes import picture_of
 from remaplabels.formats.png_chunks import (
@@ -127,8 +128,7 @@ def contents(file: LabelFile) -> Contents:
         elif kind == b"eXIf":
             found[EXIF_DATA] = Weight.OTHER
         elif kind in TEXT_CHUNKS:
-            name, _ = _name_and_text(data)
-            found[f"its text {name!r}"] = Weight.OTHER
+            found[f"its text {_name_of_text(data)!r}"] = Weight.OTHER
         else:
             found[f"its {kind.decode('latin-1')} chunk"] = Weight.OTHER
     return found
@@ -193,7 +193,7 @@ def _is_still_true(chunk: Chunk, output: Output, same_colors: bool) -> bool:
     if not output.is_remap:
         return False
     if chunk.kind in TEXT_CHUNKS:
-        return not output.remapped or not may_describe_values(*_name_and_text(chunk.data))
+        return not output.remapped or not may_describe_values(_name_of_text(chunk.data), _text_of(chunk))
     if chunk.is_safe_to_copy or chunk.kind == b"tIME":
         return True
     if chunk.kind in ABOUT_COLORS and chunk.kind != b"sBIT":  # That one says how many bits the values need.
@@ -201,9 +201,25 @@ def _is_still_true(chunk: Chunk, output: Output, same_colors: bool) -> bool:
     return same_colors and not output.remapped
 
 
-def _name_and_text(data: bytes) -> tuple[str, str]:
-    name, _, text = data.decode("latin-1").partition("\0")
-    return name, text.replace("\0", " ")
+def _name_of_text(data: bytes) -> str:
+    return data.partition(b"\0")[0].decode("latin-1")
+
+
+def _text_of(chunk: Chunk) -> str:
+    """As much of a text chunk's text as is ever searched. A text that cannot be inflated is taken as empty."""
+    text = chunk.data.partition(b"\0")[2]
+    is_deflated = chunk.kind == b"zTXt"
+    if chunk.kind == b"zTXt":
+        text = text[1:]  # The method of compression comes first.
+    elif chunk.kind == b"iTXt":
+        is_deflated = text[:1] == b"\1"
+        text = text[2:].split(b"\0", 2)[-1]  # After the method come the language and the name in that language.
+    if is_deflated:
+        try:
+            text = zlib.decompressobj().decompress(text, LONGEST_SEARCH)
+        except zlib.error:
+            return ""
+    return text.decode("latin-1")
 
 
 def _transparency(old: Png | None, layout: Layout, output: Output) -> list[Chunk]:

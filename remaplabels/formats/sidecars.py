@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import functools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -71,8 +71,8 @@ def with_sidecars(file: LabelFile) -> LabelFile:
 
     file = replace(file, sidecars=found)
     worlds = [suffix for suffix in found if suffix.lower() in world_suffixes(extension)]
-    if worlds and file.located is NOWHERE:
-        file.located = _place_in_world_file(found[worlds[0]], os.path.basename(stem) + worlds[0])
+    if worlds:
+        _apply_world_file(file, found[worlds[0]], os.path.basename(stem) + worlds[0])
     if spelt_extension + AUX_XML in found:
         _apply_aux_xml(file, found[spelt_extension + AUX_XML])
     if spelt_extension + MASK in found:
@@ -80,6 +80,21 @@ def with_sidecars(file: LabelFile) -> LabelFile:
 
         file.validity = mask_in(file.filename + MASK, file.space)
     return file
+
+
+def _apply_world_file(file: LabelFile, data: bytes, name: str) -> None:
+    """It places a file that does not place itself, as in GDAL. A GeoTIFF may hold a CRS and nothing more."""
+    if file.located is NOWHERE:
+        file.located = _place_in_world_file(data, name)
+    elif callable(file.located):
+        file.located = functools.partial(_own_place_or_world_file, file.located, data, name)
+
+
+def _own_place_or_world_file(find_own_place: Callable[[], Place], data: bytes, name: str) -> Place:
+    place = find_own_place()
+    if place.affine is not None or place.by_control_points:
+        return place
+    return place._replace(affine=_place_in_world_file(data, name).affine)
 
 
 def _apply_aux_xml(file: LabelFile, data: bytes) -> None:

@@ -33,6 +33,7 @@ ABOUT_COLORS = {318, 319, 34675}  # true while the channels stay
 # The types of a tag's data.
 ASCII = 2
 SHORT = 3
+FRACTION_FORMATS = {5: "I", 10: "i"}  # for each type of fraction, how struct spells its two numbers
 
 
 class Tag(NamedTuple):

@@ -76,7 +76,7 @@ def _options(header: Header, output: Output) -> Options:
         "shape": shape,
         "dtype": output.dtype,
         "software": software,
-        "extratags": _tags(header, output),
+        "extratags": [_for_tifffile(tag, header) for tag in _tags(header, output)],
         **_colors(header, output),
         **_description(header, output),
         **_resolution(header, output),
@@ -196,6 +196,14 @@ def _tags(header: Header, output: Output) -> list[Tag]:
         data = struct.pack(f"{header.byte_order}H", output.orientation)
         new.append(Tag(tags.ORIENTATION, datatype=tags.SHORT, length=1, data=data, first_page_only=False))
     return new
+
+
+def _for_tifffile(tag: Tag, header: Header) -> tuple[object, ...]:
+    """Fractions are given as numbers. In bytes, tifffile would count each of them twice."""
+    if tag.datatype not in tags.FRACTION_FORMATS:
+        return tag
+    numbers = struct.unpack(f"{header.byte_order}{2 * tag.length}{tags.FRACTION_FORMATS[tag.datatype]}", tag.data)
+    return tag.code, tag.datatype, tag.length, numbers, tag.first_page_only
 
 
 def _is_still_true(tag: Tag, header: Header, output: Output) -> bool:
