@@ -320,4 +320,4 @@ def test_the_page_draws_each_mask_over_its_image():
     assert np.abs(drawn.astype(int) - image)[label == 0].max() <= 1
     assert (drawn != image)[label == 1].any()
     assert (drawn[label == 9] == (255, 0, 0)).all()
-    assert "a.png, over a.png" in page
+    assert "a.png, over i/a.png" in page
