@@ -32,9 +32,14 @@ def manifest(real):
 
 
 @pytest.fixture
-def samples(tmp_path, monkeypatch):
-    """Work in a folder that holds the manual's samples, and forget the conventions that get registered."""
+def in_a_folder(tmp_path, monkeypatch):
+    """Work in an empty folder."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def samples(in_a_folder, monkeypatch):
+    """Work in a folder that holds the manual's samples, and forget the conventions that get registered."""
     monkeypatch.setattr("remaplabels.catalog.registry._registered", {})
     write_samples()
 

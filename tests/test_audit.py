@@ -22,10 +22,7 @@ from remaplabels.cli.main import main
 from remaplabels.commands import pairing, pool
 from remaplabels.synthetic import brain, smooth_noise, town, write_brats_folder
 
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_a_folder")
 
 
 def scene(seed, classes=4):

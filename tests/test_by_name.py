@@ -27,17 +27,14 @@ from remaplabels.formats.rewriting import write_file
 from remaplabels.formats.sidecars import neighbours_of
 from remaplabels.monai import LoadLabeld
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 AFFINE = np.array([[0, -2, 0, 10], [1.5, 0, 0, -20], [0, 0, 3, 5], [0, 0, 0, 1]])
 VOLUME = np.random.default_rng(0).integers(0, 4, (5, 6, 7), np.uint8)
 PICTURE = VOLUME[0]
 CHEST = as_convention(from_names(["background", "right lung", "left lung", "heart"], "chest"))
 YARD = as_convention(from_names(["background", "shed", "pond", "hedge row"], "yard"))
 TRANSFORM = rasterio.Affine(10, 0, 500, 0, -10, 900)
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def made(path):
@@ -362,13 +359,13 @@ def test_monai_loads_a_file_for_each_class():
 
 def test_a_label_studio_export():
     soft = np.where(PICTURE == 1, 200, np.where(PICTURE == 2, 60, 0))
-    first = [brush(1, "shed", soft), brush(1, "Hedge-Row", 255 * (PICTURE == 2))]
-    first += [brush(1, "shed", 255 * np.isin(PICTURE, [1, 3]), number=1)]
+    first = [brush(1, "shed", soft), brush(1, "Hedge-Row", np.where(PICTURE == 2, 255, 0))]
+    first += [brush(1, "shed", np.where(np.isin(PICTURE, [1, 3]), 255, 0), number=1)]
     np.testing.assert_array_equal(by_name("export", YARD), np.array([0, 1, 3, 1])[PICTURE])
-    second = brush(2, "pond", 255 * (PICTURE == 0))
+    second = brush(2, "pond", np.where(PICTURE == 0, 255, 0))
     with pytest.raises(rl.LabelFileError, match="export holds 2 cases, and not one: task-1-annotation-11, task-2"):
         by_name("export", YARD)
-    np.testing.assert_array_equal(by_name(second, YARD), 2 * (PICTURE == 0))
+    np.testing.assert_array_equal(by_name(second, YARD), np.where(PICTURE == 0, 2, 0))
 
     for legend in None, YARD:
         cases, others, _ = group_into_cases([*first, second], legend)
@@ -429,7 +426,9 @@ def test_overlaps_against_a_naive_count(classes, suffix, save, load):
 
 
 def test_pixels_that_no_class_claims():
-    pieces = [png(f"case/{name}.png", 255 * (value == PICTURE)) for value, name in [(1, "road"), (2, "car")]]
+    road = png("case/road.png", np.where(PICTURE == 1, 255, 0))
+    car = png("case/car.png", np.where(PICTURE == 2, 255, 0))
+    pieces = [road, car]
     street = rl.get_convention("cityscapes")
     np.testing.assert_array_equal(street.to_train()(by_name(pieces, street)), np.array([255, 0, 13, 255])[PICTURE])
     colors = {"car": (0, 0, 9), "background": (1, 1, 1), "road": (9, 0, 0)}

@@ -87,7 +87,10 @@ def test_a_monai_dataset_of_crops_names_the_file(tmp_path):
     label = brain(0, (16, 16, 16))[1]
     files = [{"label": str(tmp_path / f"{case}.nii")} for case in range(3)]
     for case, file in enumerate(files):
-        nibabel.save(nibabel.Nifti1Image(label + np.uint8(case == 1) * (label == 3), np.eye(4)), file["label"])
+        stored = label.copy()
+        if case == 1:
+            stored[label == 3] = 4
+        nibabel.save(nibabel.Nifti1Image(stored, np.eye(4)), file["label"])
     steps = [mt.LoadImaged("label", ensure_channel_first=True), mt.RandSpatialCropSamplesd("label", 15, 2)]
     for check in [], [AssertLabelRanged("label", 4)]:
         report = rl.check_dataset(Dataset(files, mt.Compose(steps + check)), convention="brats2023")

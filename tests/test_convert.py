@@ -27,8 +27,7 @@ LABEL = np.uint8([0, 1, 2, 4])[brain(0, (40, 30, 3))[1]]
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder_of_sources(in_a_folder):
     os.mkdir("src")
 
 

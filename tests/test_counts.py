@@ -9,12 +9,9 @@ from PIL import Image
 
 import remaplabels as rl
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 CLASSES = 5  # of which the last never occurs
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def masks(seed, count=6):

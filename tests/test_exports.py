@@ -23,8 +23,7 @@ AFFINE = np.diag([1.5, 1.5, 3, 1])
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder_of_sources(in_a_folder):
     Path("t.csv").write_text("id,name\n" + "".join(f"{value},{name}\n" for value, name in enumerate(NAMES)))
 
 

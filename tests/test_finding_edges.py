@@ -13,13 +13,10 @@ from test_check_dataset import bands
 
 import remaplabels as rl
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 VOLUME = np.stack([bands(0, 1, 2)] * 12)
 BINARY_VOLUME = np.stack([bands(0, 1)] * 12)
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def write_folder(labels, suffix=".png", folder="d"):

@@ -9,12 +9,9 @@ from PIL import Image
 import remaplabels as rl
 from remaplabels.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 SHED = 250, 50, 83
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture

@@ -21,8 +21,7 @@ LUNGS = np.stack([bands(0, 1, 2)] * 5)
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder_of_sources(in_a_folder):
     Path("d").mkdir()
 
 

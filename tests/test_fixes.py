@@ -15,15 +15,12 @@ import remaplabels as rl
 from remaplabels.cli.main import main
 from remaplabels.synthetic import write_brats_folder, write_town_folder
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 # The class count and the ignore value of each.
 KINDS_OF_TRUTH = [(2, None), (2, 255), (3, None), (4, None), (4, 255), (5, -100), (8, None), (21, 255), (21, None)]
 # The damage that a file can have on top of one that the whole dataset has.
 PILES_UP = "three channels", "nearly whole", "cut short", "resized"
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def fixes(report):

@@ -19,6 +19,7 @@ from PIL import Image
 import remaplabels as rl
 
 pytestmark = [
+    pytest.mark.usefixtures("in_a_folder"),
     pytest.mark.filterwarnings("error:.*written without"),
     pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning"),
 ]
@@ -34,11 +35,6 @@ TIE_POINT_TAG = 33922
 GEO_KEYS_TAG = 34735
 PIXEL_IS_AREA = 1
 PIXEL_IS_POINT = 2
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def made(name, write):

@@ -21,6 +21,7 @@ from PIL import Image, PngImagePlugin
 import remaplabels as rl
 
 pytestmark = [
+    pytest.mark.usefixtures("in_a_folder"),
     pytest.mark.filterwarnings("error:.*written without"),
     pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning"),
 ]
@@ -31,11 +32,6 @@ SWAP = {1: 2, 2: 1}
 NO_CHANGE = {9: 8}
 COLORS = [[9, 9, 9], [0, 0, 200], [0, 200, 0]]
 PALETTE = np.ravel(COLORS).tolist()
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def made(name, write):

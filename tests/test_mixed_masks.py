@@ -14,7 +14,10 @@ from PIL import Image
 import remaplabels as rl
 from remaplabels.cli.main import main
 
-pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+pytestmark = [
+    pytest.mark.usefixtures("in_a_folder"),
+    pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning"),
+]
 
 MASK = true_masks(np.random.default_rng(0), 2).masks["case_0"].astype(np.uint8)
 EDGE = np.zeros(MASK.shape, bool)
@@ -64,11 +67,6 @@ MIXES = [
     (["indices", "white", "untagged_edge"], 255),
     ([kind for kind in KINDS if kind != "untagged_edge"], None),
 ]
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def write_folder(kinds):

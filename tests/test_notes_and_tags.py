@@ -23,8 +23,7 @@ SIGNED_RATIONAL = 10
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder_of_sources(in_a_folder):
     Path("d").mkdir()
 
 

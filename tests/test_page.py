@@ -13,6 +13,8 @@ from PIL import Image
 import remaplabels as rl
 from remaplabels.cli.main import main
 
+pytestmark = pytest.mark.usefixtures("in_a_folder")
+
 BLACK = "000000"
 RED = "ff0000"
 YELLOW = "ffff00"
@@ -28,11 +30,6 @@ class Figure(NamedTuple):
 
     def color_at(self, row, column):
         return self.pixels[row, column].tobytes().hex()
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def bands(*values, dtype="uint8"):

@@ -15,17 +15,15 @@ from PIL import Image
 
 import remaplabels as rl
 
-pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+pytestmark = [
+    pytest.mark.usefixtures("in_a_folder"),
+    pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning"),
+]
 PLANE = np.uint8([[0, 1, 1, 2, 2], [0, 0, 1, 2, 0]])
 VOLUME = np.arange(30, dtype=np.uint8).reshape(2, 3, 5) % 3
 COLORS = np.stack([PLANE, PLANE + 10, PLANE + 20], axis=-1)
 SWAP = {1: 2, 2: 1}
 ORGANS = rl.Convention.from_names(["background", "liver", "spleen"])
-
-
-@pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def made(name, write):

@@ -45,8 +45,7 @@ NO_CHANGE = {9: 8}
 
 
 @pytest.fixture(autouse=True)
-def in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def folder_of_sources(in_a_folder):
     os.mkdir("src")
 
 
