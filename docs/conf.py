@@ -20,6 +20,7 @@ autodoc_member_order = "bysource"
 autodoc_preserve_defaults = True
 autodoc_inherit_docstrings = False
 napoleon_use_ivar = True
+strip_signature_backslash = True  # or the parameter from_ is shown as from
 python_maximum_signature_line_length = 100
 toc_object_entries_show_parents = "hide"
 

@@ -149,7 +149,7 @@ class LabelSpace:
 
     @property
     def ignore_index(self) -> int:
-        """What ``to_train`` gives a label that could be several classes: 255, or -100 where 255 is a class."""
+        """What ``to_train`` gives a label that could be several classes. It is 255, or -100 where 255 is a class."""
         return default_ignore_for(self.num_classes)
 
     @cached_property
