@@ -51,6 +51,11 @@ def is_label_file(value: object) -> bool:
     return is_a(value, "remaplabels.formats.labelfile", "LabelFile")
 
 
+def is_mask(value: object) -> bool:
+    """Whether torchvision marks it as a mask."""
+    return is_a(value, "torchvision.tv_tensors", "Mask")
+
+
 def is_picture(value: object) -> bool:
     return is_a(value, "PIL.Image", "Image")
 
@@ -163,7 +168,7 @@ def rewrap_tensor(result: Array | torch.Tensor, like: AnyLabel) -> AnyLabel:
         if gained_first_axis and _had_no_channels(wrapped.meta):
             wrapped.meta[CHANNEL_DIM_KEY] = 0  # or EnsureChannelFirst would add another axis
         return wrapped
-    if is_a(like, "torchvision.tv_tensors", "Mask"):
+    if is_mask(like):
         return tensor.as_subclass(type(like))
     return tensor
 

@@ -9,7 +9,7 @@ from collections import UserDict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, TypeVar
 
-from remaplabels.containers import AnyLabel, is_a, is_lone_label, is_plain_tensor
+from remaplabels.containers import AnyLabel, is_a, is_lone_label, is_mask, is_plain_tensor
 from remaplabels.errors import ConventionError
 from remaplabels.text import listed
 
@@ -49,8 +49,8 @@ def chosen(choices: Mapping[Hashable, Choice], sample: Fields, by: Hashable) -> 
 
 def chosen_name(choices: Collection[Hashable], sample: Fields, by: Hashable) -> Hashable:
     """The sample's field ``by``, which must be one of ``choices``. There is no default, as it would be a guess."""
-    known = listed([repr(name) for name in choices], MOST_NAMES_SHOWN)
     if by not in sample:
+        known = listed_names(choices)
         raise ConventionError(f"this sample has no field {by!r} to pick its chain by. Give it one of {known}.")
     value = sample[by]
     if hasattr(value, "tolist"):  # a number that a host has made a tensor, or a batch of them
@@ -60,13 +60,14 @@ def chosen_name(choices: Collection[Hashable], sample: Fields, by: Hashable) -> 
             raise ConventionError(f"{by!r} differs within this batch. Transform each sample before they are batched.")
         value = value[0]
     if not isinstance(value, Hashable) or value not in choices:
+        known = listed_names(choices)
         raise ConventionError(f"this sample's {by!r} is {value!r}, and there are chains only for {known}.")
     return value
 
 
-def is_mask(value: object) -> bool:
-    """Whether torchvision marks it as a mask."""
-    return is_a(value, "torchvision.tv_tensors", "Mask")
+def listed_names(names: Iterable[Hashable]) -> str:
+    """Keys or choices, as an error lists them."""
+    return listed([repr(name) for name in names], MOST_NAMES_SHOWN)
 
 
 def is_label(value: object) -> bool:
@@ -83,7 +84,7 @@ def require_keys(keys: Iterable[Hashable], present: Collection[Hashable]) -> Non
     for key in keys:
         if key not in present:
             raise KeyError(
-                f"this sample has no {key!r}, only {listed([repr(name) for name in present], MOST_NAMES_SHOWN)}. "
+                f"this sample has no {key!r}, only {listed_names(present)}. "
                 "If some samples lack it, pass allow_missing_keys=True."
             )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -110,7 +109,7 @@ class Label:
 
     @property
     def values(self) -> list[int]:
-        """Every stored value that means this label: ``value`` first, and then those in the ranges of ``also``."""
+        """Every stored value that means this label, with ``value`` before those in the ranges of ``also``."""
         values = []
         if self.value is not None:
             values.append(self.value)
@@ -167,7 +166,7 @@ class Legend:
 
     @property
     def short_name(self) -> str:
-        """The name that people usually type: the first alias, or ``name`` if there is none."""
+        """The name that people usually type, which is the first alias, or ``name`` if there is none."""
         if self.aliases:
             return self.aliases[0]
         return self.name
@@ -190,7 +189,7 @@ class Legend:
 
     @property
     def ignore_index(self) -> int | None:
-        """What ``to_train`` gives ignored labels: 255, or -100 where 255 is a class. It is None if none is ignored."""
+        """What ``to_train`` gives ignored labels. It is 255, -100 where 255 is a class, or None if none is ignored."""
         if any(label.train_id is None for label in self.labels):
             return self.default_ignore
         return None
@@ -373,7 +372,7 @@ def _label_from_dict(row: Mapping[str, Any]) -> Label:
 def _filled_fields(record: Label | Legend) -> dict[str, Any]:
     """Give the fields to save: those that are not empty, and always ``train_id``."""
     filled = {}
-    for declared in dataclasses.fields(record):
+    for declared in fields(record):
         value = getattr(record, declared.name)
         is_empty = value is False or value in (None, "", (), {})
         if declared.name == "train_id" or not is_empty:

@@ -7,14 +7,23 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from remaplabels.catalog.legend import BACKGROUND, IGNORE, Label, Legend, Stored, is_rgb, slug
+from remaplabels.catalog.legend import (
+    BACKGROUND,
+    BYTE_IGNORE,
+    IGNORE,
+    TORCH_IGNORE,
+    Label,
+    Legend,
+    Stored,
+    is_rgb,
+    slug,
+)
 from remaplabels.errors import ConventionError
 
 Color = tuple[int, int, int]
 
 NO_LINE = 0  # the line of a row that is implied, and is not in the file
-USUAL_IGNORE = 255  # what the masks of most tools hold for an ignored pixel
-IGNORE_VALUES = (USUAL_IGNORE, -1, -100)
+IGNORE_VALUES = (BYTE_IGNORE, -1, TORCH_IGNORE)
 IGNORE_NAMES = {"ignore", "_ignore_"}  # These are ignored at any value. The second is LabelMe's, as a slug.
 VOID_NAMES = {"void", "unlabeled", "unlabelled", "ignored", "no_data", "nodata"}  # These only at IGNORE_VALUES.
 # Spreadsheets write 3 as 3.0 or 3,0. Three decimals are refused, as 3.000 may be three thousand.
@@ -97,7 +106,7 @@ def with_implied(rows: Sequence[Row], implied: Row) -> list[Row]:
     return [*rows, implied]
 
 
-def with_ignore_value(rows: Sequence[Row], value: int = USUAL_IGNORE) -> list[Row]:
+def with_ignore_value(rows: Sequence[Row], value: int = BYTE_IGNORE) -> list[Row]:
     return with_implied(rows, Row(NO_LINE, IGNORE, value=value, void=True))
 
 

@@ -96,7 +96,7 @@ def audit(
     if images is not None:
         images = os.fspath(images)
         image_folder = ListedFolder(images)
-    selection = select(roots, patterns, usual_patterns=_usual_patterns(expected), images=images)
+    selection = select(roots, patterns, usual_patterns=expected.usual_patterns, images=images)
     cases = take_cases(selection, expected.convention, num_classes=num_classes, images=image_folder)
     selection.require_labels(patterns)
 
@@ -115,12 +115,6 @@ def audit(
         check = Check(selection=selection, cases=cases, terms=terms, patterns=patterns, images=images, key=key)
         add_fixes(report.findings, diagnosis, data, check)
     return report
-
-
-def _usual_patterns(expected: Expectation) -> Sequence[str]:
-    if expected.convention is None:
-        return ()
-    return expected.convention.patterns
 
 
 def _inspect(

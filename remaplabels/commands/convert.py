@@ -181,10 +181,7 @@ def _convert_by_value(request: Request, job: _Job, pool: Pool) -> tuple[Selectio
     """Inspect every file, and then remap those that pass."""
     recipe = recipe_for(request)
     expected = recipe.expected
-    usual_patterns: Sequence[str] = ()
-    if expected.convention is not None:
-        usual_patterns = expected.convention.patterns
-    selection = select([job.src], job.patterns, usual_patterns=usual_patterns)
+    selection = select([job.src], job.patterns, usual_patterns=expected.usual_patterns)
     cases = []
     if request.from_ is not None:  # A mapping reads no value as a class, so it may remap a file for each class.
         cases = take_cases(selection, expected.convention)

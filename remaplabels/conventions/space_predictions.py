@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from remaplabels import containers
 from remaplabels.catalog.legend import BACKGROUND, Label, Legend, slug, suggest
 from remaplabels.conventions.chains import chain_from_indices, code_of, label_for_class
 from remaplabels.conventions.logits import least_probable_in_numpy, require_class_axis
@@ -70,9 +70,7 @@ class WayBack:
         for row, classes in zip(outside, groups.values(), strict=True):
             row[classes] = False
 
-        torch_module = sys.modules.get("torch")
-        is_tensor = torch_module is not None and isinstance(logits, torch_module.Tensor)
-        if not is_tensor and not isinstance(logits, np.ndarray):
+        if not containers.is_tensor(logits) and not isinstance(logits, np.ndarray):
             raise LabelDtypeError(f"logits must be a NumPy array or a tensor, not {type(logits).__name__}")
         require_class_axis(logits.shape, len(self._class_names))
         if isinstance(logits, np.ndarray):

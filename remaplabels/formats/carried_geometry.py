@@ -63,7 +63,7 @@ class Carried(NamedTuple):
             return []
         if theirs is None:
             return []
-        dims = min(len(like.space), 3)
+        dims = len(like.space)
         as_hosts_read_it = placement.scaling(1 / like.place.millimetres_a_unit) @ theirs  # They ignore the unit.
         if placement.agree(mine, as_hosts_read_it, dims):
             return []

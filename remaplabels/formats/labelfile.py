@@ -13,7 +13,7 @@ import numpy as np
 
 from remaplabels.caching import cached_property
 from remaplabels.catalog.named_values import NamedValue
-from remaplabels.dtypes import Array, DType
+from remaplabels.dtypes import LABEL_KINDS, Array, DType
 from remaplabels.engine import blocks
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.blocks import Piece
@@ -133,7 +133,7 @@ class LabelFile:
     def __post_init__(self) -> None:
         self.shape = tuple(map(int, self.shape))
         self.dtype = _native(self.dtype)
-        if self.dtype.kind not in "biuf" or min(self.shape, default=0) < 1:
+        if self.dtype.kind not in LABEL_KINDS or min(self.shape, default=0) < 1:
             raise LabelFileError(f"it holds {self.dtype} of shape {self.shape}, which are not labels")
         if self.nbytes > ALWAYS_FINE and self.grid_of is None:
             self._require_plausible_size()

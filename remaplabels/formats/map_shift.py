@@ -22,7 +22,7 @@ def differences(label: Array, image: Array, dims: int, on_map: bool) -> Iterator
     if on_map:
         shift = _describe_shift(label, image)
     if shift is None:
-        yield from placement.differences(label, image, min(dims, 3))
+        yield from placement.differences(label, image, dims)
     else:
         yield shift
 

@@ -60,7 +60,8 @@ def affine_of(directions: Array, origin: Array) -> Array:
 
 
 def differences(mine: Array, theirs: Array, dims: int) -> Iterator[str]:
-    """How two affines disagree on their first ``dims`` axes."""
+    """How two affines disagree on their first ``dims`` axes, of which an affine has at most three."""
+    dims = min(dims, 3)
     my_spacing = np.maximum(np.linalg.norm(mine[:3, :dims], axis=0), LEAST_SPACING)
     their_spacing = np.maximum(np.linalg.norm(theirs[:3, :dims], axis=0), LEAST_SPACING)
     if not np.allclose(my_spacing, their_spacing, rtol=AXIS_TOLERANCE, atol=0):
@@ -78,7 +79,7 @@ def differences(mine: Array, theirs: Array, dims: int) -> Iterator[str]:
 
 
 def agree(mine: Array, theirs: Array, dims: int) -> bool:
-    return not any(differences(mine, theirs, min(dims, 3)))
+    return not any(differences(mine, theirs, dims))
 
 
 def _numbers(values: Array) -> str:

@@ -55,7 +55,7 @@ def of_black_and_white(records: Sequence[Record], expected: Expectation) -> Iter
     """A mask of 0 and 255 passes where 255 is ignored, though white may be its foreground."""
     if expected.convention is not None and expected.convention.binary:
         return
-    binary = [record for record in records if record.labels == BLACK_AND_WHITE and not _tags_white(record)]
+    binary = [record for record in records if record.labels == BLACK_AND_WHITE and not record.tags_white]
     if not binary:
         return
     indexed = [record for record in records if _holds_indices(record)]
@@ -87,12 +87,8 @@ def _holds_indices(record: Record) -> bool:
     return not set(record.labels).issubset(BLACK_AND_WHITE)
 
 
-def _tags_white(record: Record) -> bool:
-    return record.file is not None and record.file.nodata == WHITE
-
-
 def _holds_untagged_white(record: Record) -> bool:
-    return record.labels is not None and WHITE in record.labels and not _tags_white(record)
+    return record.labels is not None and WHITE in record.labels and not record.tags_white
 
 
 def of_interpolation(records: Sequence[Record], expected: Expectation) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from remaplabels.caching import cached_property
 from remaplabels.catalog.legend import slug, suggest
 from remaplabels.dtypes import Array
 from remaplabels.inspection.dataset_checks import Dataset
@@ -87,7 +88,7 @@ class Counts:
                 f"the weights would be wrong, as {counted(len(self.uncounted), 'label')} could not be counted whole: "
                 f"{listed(self.uncounted, most=3)}. Mend what the report finds, and check again"
             )
-        totals = self._totals()
+        totals = self._totals
         if not totals.labelled:
             raise ValueError("no pixel of any class was counted, so there are no weights")
 
@@ -103,6 +104,7 @@ class Counts:
             weights[occurs] = np.median(frequencies) / frequencies
         return weights
 
+    @cached_property
     def _totals(self) -> _Totals:
         index_of = self._indices()
         pixels = [0] * len(index_of)

@@ -67,6 +67,13 @@ class Expectation:
             return ()
         return self.table.class_names
 
+    @property
+    def usual_patterns(self) -> Sequence[str]:
+        """How the convention's label files are named."""
+        if self.convention is None:
+            return ()
+        return self.convention.patterns
+
     def named(self, indices: Sequence[int]) -> str:
         """Some classes, for a message."""
         if not self.class_names:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from remaplabels.catalog.legend import BYTE_IGNORE
 from remaplabels.catalog.name_comparison import NameFinder, means_nothing
 from remaplabels.conventions import as_convention
 from remaplabels.explain.causes import WRITE_AGAIN, Remedy
@@ -22,8 +23,6 @@ from remaplabels.inspection.record import Record
 from remaplabels.inspection.remedies import merged, request_for, requests_to_try
 from remaplabels.inspection.replay import Labels, Outcome, as_stored, can_replay, replay
 from remaplabels.inspection.request import NAMES, Request
-
-NO_DATA_BECOMES = 255  # unless the user has named an ignore value
 
 Remedies = Mapping[str, Remedy | None]  # for each file that has an error, or for the dataset; None if it has no remedy
 
@@ -65,7 +64,7 @@ def prove(dataset: Dataset, findings: Sequence[Finding], terms: Terms) -> Terms 
 def _as_remedied(dataset: Dataset, errors: Sequence[Finding], terms: Terms) -> Terms | Conversion | None:
     """The fix that the remedies of the errors ask for. There is none if some no-data has no remedy."""
     remedies = {finding.file: finding.remedy for finding in errors}
-    remedy = merged([remedy for remedy in remedies.values() if remedy is not None])
+    remedy = merged(remedies.values())
     if remedy is None:
         return None
     if remedy.keeps_the_labels:
@@ -79,7 +78,7 @@ def _as_remedied(dataset: Dataset, errors: Sequence[Finding], terms: Terms) -> T
 
 def _with_one_ignore_value(dataset: Dataset, errors: Sequence[Finding], terms: Terms) -> Conversion | None:
     """The conversion that writes all no-data as one ignore value, however it is marked, and mends the rest too."""
-    has_no_data = any(record.file and record.file.no_data for record in dataset.labels)
+    has_no_data = any(record.has_no_data for record in dataset.labels)
     needs_converting = any(finding.remedy and not finding.remedy.keeps_the_labels for finding in errors)
     needs_ignoring = any(finding.remedy and finding.remedy.ignore_index is not None for finding in errors)
     if not (has_no_data or (needs_converting and needs_ignoring)):
@@ -87,9 +86,9 @@ def _with_one_ignore_value(dataset: Dataset, errors: Sequence[Finding], terms: T
 
     ignore = terms.ignore_index
     if ignore is None:
-        ignore = NO_DATA_BECOMES
+        ignore = BYTE_IGNORE
     remedies = {finding.file: _remedy_with_ignore(finding, ignore) for finding in errors}
-    remedy = merged([remedy for remedy in remedies.values() if remedy is not None])
+    remedy = merged(remedies.values())
     if remedy is None or remedy.keeps_the_labels:
         return None
     terms = terms._replace(ignore_index=ignore)
@@ -203,8 +202,7 @@ def _ignores_drawn_white(record: Record, becomes: Labels | None, expected: Expec
     """Whether a black and white mask would keep its white where that is ignored, though it may be the foreground."""
     if expected.num_classes != 2 or expected.given_ignore != WHITE:
         return False
-    is_tagged = record.file is not None and record.file.nodata == WHITE
-    is_drawn = record.labels == (0, WHITE) and not record.padded and not is_tagged
+    is_drawn = record.labels == (0, WHITE) and not record.padded and not record.tags_white
     return is_drawn and becomes == record.labels
 
 
@@ -247,8 +245,7 @@ def _goal(dataset: Dataset, remedies: Remedies, terms: Terms) -> _Goal:
         remedy = remedies[at_fault]
         labels = None
         if remedy is not None:
-            has_no_data = record.file is not None and record.file.no_data is not None
-            labels = _mended_alone(record, recipe_of(remedy, has_no_data), expected)
+            labels = _mended_alone(record, recipe_of(remedy, record.has_no_data), expected)
         goal.labels.append(labels)
         if labels is not None:
             goal.mended.add(at_fault)

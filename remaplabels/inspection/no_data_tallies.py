@@ -12,7 +12,7 @@ NO_PIXELS = Tally(stored=(0,), counts=(0,), dtype="q", boundaries=0, singles=0, 
 
 def with_empty_tally(record: Record, expected: Expectation) -> Record:
     """Give a tally to the record of a file that is all no-data, which has none."""
-    if record.labels != () or record.file is None or record.file.no_data is None:
+    if record.labels != () or not record.has_no_data:
         return record
     return rejudged(record._replace(tally=NO_PIXELS), expected)
 

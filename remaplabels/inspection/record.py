@@ -12,6 +12,7 @@ from remaplabels.dtypes import Array
 from remaplabels.engine.axes import Shape
 from remaplabels.engine.census import Census
 from remaplabels.explain.faults import Fault, spatial_dims
+from remaplabels.explain.levels import WHITE
 from remaplabels.no_data import NoDataFound, Pixel
 
 if TYPE_CHECKING:
@@ -154,6 +155,16 @@ class Record(NamedTuple):
         if self.tally is None:
             return ()
         return self.tally.counts
+
+    @property
+    def has_no_data(self) -> bool:
+        """Whether its file marks pixels as no-data that its tally does not count."""
+        return self.file is not None and self.file.no_data is not None
+
+    @property
+    def tags_white(self) -> bool:
+        """Whether its file says that 255 is no-data."""
+        return self.file is not None and self.file.nodata == WHITE
 
     @property
     def is_label(self) -> bool:

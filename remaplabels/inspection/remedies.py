@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Literal, TypeVar
 
@@ -22,8 +22,9 @@ class _ContradictionError(Exception):
     """Two remedies ask for different things."""
 
 
-def merged(remedies: Sequence[Remedy]) -> Remedy | None:
+def merged(offered: Iterable[Remedy | None]) -> Remedy | None:
     """One remedy that does all of these. None if there are none, or they contradict each other."""
+    remedies = [remedy for remedy in offered if remedy is not None]
     if not remedies:
         return None
     tolerances = [remedy.tolerance for remedy in remedies if remedy.tolerance]

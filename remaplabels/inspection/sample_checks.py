@@ -82,7 +82,7 @@ def size_mismatch(where: str, spaces: Sequence[Shape], image: Shape) -> Finding 
 def place_mismatch(where: str, label: Array, image: Array, dims: int) -> Finding | None:
     """The first way in which the affines of a label and its image differ, after all transforms."""
     advice = "Their files disagree, or a step that flips, reorients or resamples was given only one of the two keys."
-    for difference in placement.differences(label, image, min(dims, 3)):
+    for difference in placement.differences(label, image, dims):
         return Finding(where, ERROR, "geometry", f"{difference} in its image", advice)
     return None
 

@@ -30,8 +30,8 @@ from remaplabels.formats.views import View
 from remaplabels.monai.dictionary import LabelTransformd
 from remaplabels.monai.readers import as_its_reader_sees, presentation_of
 from remaplabels.no_data import WITHOUT_CLASSES
-from remaplabels.samples import MOST_NAMES_SHOWN, Fields
-from remaplabels.text import listed, printable
+from remaplabels.samples import Fields, listed_names
+from remaplabels.text import printable
 from remaplabels.transforms.compose import Compose
 from remaplabels.transforms.files import check_names, reads_colors, run_around_no_data
 from remaplabels.transforms.keyed import Chains
@@ -269,7 +269,7 @@ def _check_datasets(by_name: Mapping[Hashable, Table], chains: Compose | dict[Ha
         raise TypeError('a dict for by_name= needs a dict of chains and by=, as in by="dataset"')
     for dataset in by_name:
         if dataset not in chains:
-            known = listed([repr(name) for name in chains], MOST_NAMES_SHOWN)
+            known = listed_names(chains)
             raise ValueError(f"by_name= has the key {dataset!r}, and there are chains only for {known}")
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from remaplabels.catalog.legend import BLACK
 from remaplabels.dtypes import Array
 from remaplabels.reporting.subject import Color, Declared, KeyEntry
 from remaplabels.text import listed
@@ -16,7 +17,6 @@ MOST_VALUES = 64  # A mask with more values is drawn as a photo is.
 MOST_BAD_VALUES = 4  # A key lists this many.
 LEAST_RANGE = 1e-9  # This stands in for the range of a picture of one value, which cannot be divided by.
 
-BLACK = (0, 0, 0)
 RED = (255, 0, 0)
 # These show both alone and over a photo. None is red or yellow, which mark faults.
 FIRST_COLORS = [

@@ -12,6 +12,7 @@ import imagecodecs
 import numpy as np
 from skimage import morphology
 
+from remaplabels.catalog.legend import BLACK
 from remaplabels.containers import in_color
 from remaplabels.dtypes import Array
 from remaplabels.engine.census import first_position, matches
@@ -19,7 +20,7 @@ from remaplabels.errors import LabelError
 from remaplabels.formats.labelfile import LabelFile
 from remaplabels.formats.opening import open_labels
 from remaplabels.formats.views import View
-from remaplabels.reporting.coloring import BLACK, RED, Colored, Coloring, as_photo, entry_of_bad
+from remaplabels.reporting.coloring import RED, Colored, Coloring, as_photo, entry_of_bad
 from remaplabels.reporting.subject import Color, Figure, KeyEntry, Subject
 
 WINDOW_SIDE = 2048  # Of a larger mask, only a part with this many pixels a side is drawn.

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, cast
 from remaplabels.dtypes import UINT8, Array, smallest
 from remaplabels.engine import axes
 from remaplabels.engine.axes import RGB
-from remaplabels.engine.plan import COLOR_SHIFTS, Color, Merge, Plan, Rule, Split
+from remaplabels.engine.plan import COLOR_MASK, COLOR_SHIFTS, Color, Merge, Plan, Rule, Split
 from remaplabels.errors import LabelShapeError, UnknownLabelError
 from remaplabels.transforms.arguments import choice, choice_or_label, optional_whole, whole
 from remaplabels.transforms.base import LabelTransform
@@ -23,7 +23,6 @@ ColorLike: TypeAlias = str | Sequence[int]  # "#rrggbb", or red, green and blue
 Palette: TypeAlias = Sequence[ColorLike] | Mapping[Any, ColorLike | int] | Array
 
 PACKED_COLORS = 2**24  # how many there are, at a byte for each channel
-ONE_BYTE = 255  # the mask that takes one channel out of a packed colour
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,7 +154,7 @@ class ClassIndexToRGB(LabelTransform):
         rule = Rule(UnknownLabelError, "has no colour in the palette", "Give the palette as {index: colour}, with it.")
         axis = axes.new_color_axis(plan.source_shape, plan.channels, self.channel_axis)
         to_packed_colors = plan.remap(mapping, "error", smallest(0, PACKED_COLORS), rule)
-        return spread(to_packed_colors, Split(COLOR_SHIFTS, mask=ONE_BYTE), axis, UINT8)
+        return spread(to_packed_colors, Split(COLOR_SHIFTS, mask=COLOR_MASK), axis, UINT8)
 
 
 def checked_order(order: object) -> str:

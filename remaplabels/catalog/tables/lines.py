@@ -6,10 +6,9 @@ import itertools
 import re
 from dataclasses import replace
 
-from remaplabels.catalog.legend import BACKGROUND, Legend, slug
+from remaplabels.catalog.legend import BACKGROUND, BYTE_IGNORE, Legend, slug
 from remaplabels.catalog.rows import (
     BACKGROUND_ROW,
-    USUAL_IGNORE,
     Row,
     class_name,
     color_from,
@@ -72,7 +71,7 @@ def read_names(source: Source) -> Legend | None:
     rows = []
     if first_two == [LABELME_IGNORE, LABELME_BACKGROUND]:
         ignore_line = min(names)
-        rows.append(Row(ignore_line, names.pop(ignore_line), value=USUAL_IGNORE))
+        rows.append(Row(ignore_line, names.pop(ignore_line), value=BYTE_IGNORE))
     elif not first_two or first_two[0] not in (LABELME_BACKGROUND, BACKGROUND):
         return None
     _refuse_gaps(list(names))

@@ -11,12 +11,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from remaplabels.catalog.legend import Legend, slug
+from remaplabels.catalog.legend import BYTE_IGNORE, Legend, slug
 from remaplabels.catalog.rows import (
     BACKGROUND_ROW,
     IGNORE_NAMES,
     NO_LINE,
-    USUAL_IGNORE,
     VOID_NAMES,
     Color,
     Row,
@@ -270,16 +269,16 @@ def _with_ignored_train_ids(rows: list[Row]) -> list[Row]:
     """A negative train id is ignored. So is 255, unless the classes run up to it."""
     ignored = {row.train_id for row in rows if row.train_id is not None and row.train_id < 0}
     if not _has_class_255(rows):
-        ignored.add(USUAL_IGNORE)
+        ignored.add(BYTE_IGNORE)
     return [replace(row, void=row.train_id in ignored) for row in rows]
 
 
 def _has_class_255(rows: list[Row]) -> bool:
     train_ids = {row.train_id for row in rows}
-    if USUAL_IGNORE + 1 in train_ids:
+    if BYTE_IGNORE + 1 in train_ids:
         return True
-    if USUAL_IGNORE - 1 not in train_ids:
+    if BYTE_IGNORE - 1 not in train_ids:
         return False
     # It may be the last of 256 classes, or the ignore value after 255 of them.
-    names = [slug(row.name) for row in rows if row.train_id == USUAL_IGNORE]
+    names = [slug(row.name) for row in rows if row.train_id == BYTE_IGNORE]
     return len(names) == 1 and names[0] not in VOID_NAMES | IGNORE_NAMES

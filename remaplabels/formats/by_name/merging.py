@@ -66,7 +66,7 @@ def merge(case: Case, legend: Legend, *, key: str | None = None) -> Merged:
     for source in sources[1:]:
         require_same_grid(source.file, grid)
 
-    painter = Painter(legend, grid)
+    painter = Painter(finder, grid)
     for source in sources:
         file = replace(source.file)  # A file keeps the pixels that it has decoded, and this copy is soon dropped.
         if source.by_own_names:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from remaplabels.catalog.legend import Label, Legend
+from remaplabels.catalog.legend import BYTE_IGNORE, Label
 from remaplabels.catalog.name_comparison import NameFinder
 from remaplabels.catalog.named_values import NamedValue
-from remaplabels.catalog.rows import USUAL_IGNORE
 from remaplabels.dtypes import INT32, UINT8, Array
 from remaplabels.engine.census import take_census
 from remaplabels.engine.plan import TOLERANCE
@@ -57,9 +56,9 @@ class Painter:
         given: The file that has each label, even if no pixel of it does.
     """
 
-    def __init__(self, legend: Legend, grid: LabelFile) -> None:
-        self.finder = NameFinder(legend)
-        self.labels = in_class_order(legend)
+    def __init__(self, finder: NameFinder, grid: LabelFile) -> None:
+        self.finder = finder
+        self.labels = in_class_order(finder.legend)
         self.no_data = len(self.labels) + 1
         self.unclaimed = self.finder.for_unclaimed()
         self.claims = Claims(grid_shape(grid), grid.memory_order, claimant_count=self.no_data)
@@ -135,9 +134,9 @@ class Painter:
             raise LabelFileError(f"{printable(source.path)} gives one value of a layer two names: save it again")
 
         claimants = {0: UNCLAIMED}
-        ignored = self.finder.legend.by_value.get(USUAL_IGNORE)
+        ignored = self.finder.legend.by_value.get(BYTE_IGNORE)
         if ignored is not None and ignored.train_id is None:
-            claimants[USUAL_IGNORE] = self._claimant_of[ignored]
+            claimants[BYTE_IGNORE] = self._claimant_of[ignored]
         for named in named_values:
             if named.name in self.finder:
                 claimants[named.value] = self._claimant_named(named.name, source)
